@@ -1,0 +1,36 @@
+"""The errors and warnings that proxframe raises on purpose. Each message names the cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ProxframeError(Exception):
+    """Base of every error that is the caller's to fix. The command line prints it and exits with 2."""
+
+
+class InputError(ProxframeError, ValueError):
+    """Bad data, a bad file or a bad option."""
+
+
+class SpecError(InputError):
+    """An unknown plugin, a bad parameter, or parts that do not fit together."""
+
+
+class PluginError(ProxframeError):
+    """A plugin breaks its contract, cannot be loaded or does not compile."""
+
+
+class ProxframeWarning(UserWarning):
+    """Base of every warning."""
+
+
+class ConvergenceWarning(ProxframeWarning):
+    """A run ended without a certificate within the tolerance."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown ...": the nearest known word, or else all of them."""
+    choices = sorted(known)
+    if nearest := get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

@@ -1,0 +1,23 @@
+"""How Python objects become compiled loops. docs/architecture.md explains the design.
+
+This is the only package that touches Numba's internals.
+"""
+
+from proxframe.fusion.kernel import Kernel, clock, compile_listeners, kernel, portable
+from proxframe.fusion.link import Link
+from proxframe.fusion.record import Record
+from proxframe.fusion.team import Team, share
+from proxframe.fusion.values import Frozen
+
+__all__ = [
+    "Frozen",
+    "Kernel",
+    "Link",
+    "Record",
+    "Team",
+    "clock",
+    "compile_listeners",
+    "kernel",
+    "portable",
+    "share",
+]

@@ -1,0 +1,220 @@
+"""Kernels: functions that compiled code inlines and that Python calls through the disk cache."""
+
+import functools
+import inspect
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, TypeVar, cast, overload
+
+import numba
+import numpy as np
+from numba.core import compiler, config, errors, serialize, types
+from numba.core.caching import NullCache
+from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.runtime import rtsys
+from numba.core.typing import fold_arguments
+from numba.extending import models, register_model
+
+from proxframe.errors import PluginError
+from proxframe.fusion import store
+from proxframe.fusion.fingerprint import digest, fingerprint, fusion_source
+from proxframe.fusion.pipeline import EntryPipeline, HelperPipeline
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Each is called, with no arguments, when a kernel is not in the cache and has to be compiled.
+compile_listeners: list[Callable[[], None]] = []
+
+
+class _Compiling(threading.local):
+    seconds = 0.0
+
+
+_compiling = _Compiling()
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while this thread compiles or loads kernels."""
+    return time.perf_counter() - _compiling.seconds
+
+
+class Kernel:
+    """A function with one compiled form for compiled callers and another for Python."""
+
+    def __init__(self, function: Any, *, inline: bool, allocates: bool, fastmath: Any) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func = function
+        self.inline = inline
+        self.targetoptions = {"_nrt": allocates, "fastmath": fastmath}
+        self._helpers: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.entry(*args, **keywords)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self.entry, instance)
+
+    def __reduce__(self) -> Any:
+        # By value, so that a plugin from a script can travel to a worker process.
+        allocates, fastmath = self.targetoptions.values()
+        build = functools.partial(Kernel, inline=self.inline, allocates=allocates, fastmath=fastmath)
+        return build, (self.py_func,)
+
+    @functools.cached_property
+    def _numba_type_(self) -> "KernelType":
+        return KernelType(self)
+
+    @functools.cached_property
+    def entry(self) -> "_Entry":
+        return _Entry(self)
+
+    def options(self) -> dict[str, Any]:
+        fixed = {"nopython": True, "error_model": "numpy", "forceinline": False, "no_cfunc_wrapper": True}
+        return self.targetoptions | fixed
+
+    def helper(self, arguments: tuple[Any, ...]) -> Any:
+        """The form that compiled callers link to."""
+        if arguments not in self._helpers:
+            flags = compiler.Flags()
+            cpu_target.options.parse_as_flags(flags, {**self.options(), "no_cpython_wrapper": True})
+            flags.no_compile = True
+            contexts = cpu_target.typing_context, cpu_target.target_context
+            try:
+                result = compiler.compile_extra(
+                    *contexts, self.py_func, arguments, None, flags, {}, pipeline_class=HelperPipeline
+                )
+            except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+                raise self.explain(error) from error
+            if self.inline:
+                result.library.get_function(result.fndesc.llvm_func_name).add_function_attribute("alwaysinline")
+            cpu_target.target_context.insert_user_function((self, arguments), result.fndesc, [result.library])
+            self._helpers[arguments] = result
+        return self._helpers[arguments]
+
+    def explain(self, error: Exception) -> PluginError:
+        """Numba's report, which can run to pages, cut to the kernel, the line and the reason."""
+        code, place = self.py_func.__code__, getattr(error, "loc", None)
+        file, line = (place.filename, place.line) if place else (code.co_filename, code.co_firstlineno)
+        lines = [text.strip(" >") for text in str(error).splitlines() if text.strip()]
+        reasons = [text for text in lines if not text.startswith("Failed in nopython mode")]
+        reason = " ".join(reasons[:2]) if reasons[0].endswith(":") else reasons[0]
+        return PluginError(f"{self.py_func.__qualname__} does not compile ({file}, line {line}): {reason}")
+
+
+class _DiskCache(NullCache):
+    def __init__(self, source: Kernel) -> None:
+        self.code = fingerprint(source)
+
+    def _key(self, signature: Any) -> str | None:
+        if not (self.code.persistent and all(getattr(part, "persistent", True) for part in signature)):
+            return None
+        versions = sys.version, numba.__version__, np.__version__, fusion_source()
+        machine = cpu_target.target_context.codegen().magic_tuple(), config.BOUNDSCHECK, repr(config.OPT)
+        return digest((self.code.digest, [str(part) for part in signature], versions, machine))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        key = self._key(signature)
+        if key and (content := store.load(key)):
+            # Loading needs Numba's runtime alone. Its compiler's tables take 0.2 s more to set up.
+            rtsys.initialize(context)
+            return compiler.CompileResult._rebuild(context, *pickle.loads(content))
+        for listener in compile_listeners:
+            listener()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if (key := self._key(signature)) and not result.library.has_dynamic_globals:
+            store.save(key, serialize.dumps(result._reduce()))
+
+
+class _Entry(CPUDispatcher):
+    def __init__(self, source: Kernel) -> None:
+        options = {**source.options(), "nogil": True}
+        super().__init__(source.py_func, targetoptions=options, pipeline_class=EntryPipeline)
+        self._source = source
+
+    def compile(self, signature: Any) -> Any:
+        started = time.perf_counter()
+        try:
+            if type(self._cache) is NullCache:  # type: ignore[has-type]
+                self._cache = _DiskCache(self._source)
+            return super().compile(signature)
+        except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+            raise self._source.explain(error) from error
+        finally:
+            _compiling.seconds += time.perf_counter() - started
+
+
+class KernelType(types.Callable):
+    """The Numba type of a kernel, or of a kernel bound to an object of type `this`."""
+
+    def __init__(self, source: Kernel, this: Any = None) -> None:
+        self.source, self.this = source, this
+        super().__init__(f"kernel {source.py_func.__qualname__} of {this}")
+
+    @property
+    def key(self) -> Any:
+        return self.source, self.this
+
+    def get_call_type(self, context: Any, args: Any, keywords: Any) -> Any:
+        receiver = () if self.this is None else (self.this,)
+        parameters = inspect.signature(self.source.py_func)
+        try:
+            folded = fold_arguments(
+                parameters,
+                (*receiver, *args),
+                dict(keywords),
+                lambda index, parameter, given: types.unliteral(given),
+                lambda index, parameter, default: types.Omitted(default),
+                None,
+            )
+        except errors.TypingError as error:
+            raise self.source.explain(error) from error
+        signature = self.source.helper(folded).signature.replace(pysig=parameters)
+        return signature.as_method() if receiver else signature
+
+    def get_call_signatures(self) -> Any:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return self.source, tuple(signature.args)
+
+
+@register_model(KernelType)
+def _model(manager: Any, kernel_type: KernelType) -> Any:
+    return models.OpaqueModel(manager, kernel_type) if kernel_type.this is None else manager[kernel_type.this]
+
+
+@numba.core.imputils.lower_constant(KernelType)
+def _constant(context: Any, builder: Any, kernel_type: KernelType, value: Any) -> Any:
+    return context.get_dummy_value()
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(*, inline: bool = ..., allocates: bool = ..., reorders: bool = ...) -> Callable[[F], F]: ...
+def kernel(function: Any = None, *, inline: bool = False, allocates: bool = False, reorders: bool = True) -> Any:
+    """Compile a function or a method, in place of `@njit`.
+
+    `inline` forces inlining, which a scalar function needs for its caller's loop to vectorise. Only a kernel
+    that `allocates` may create arrays; the others carry no reference counts. One that `reorders` lets the
+    compiler regroup sums, so that reductions vectorise. NaN and infinity always keep their meaning.
+    """
+    fastmath = {"reassoc", "contract"} if reorders else {"contract"}
+    build = functools.partial(Kernel, inline=inline, allocates=allocates, fastmath=fastmath)
+    return build if function is None else build(function)
+
+
+def portable(function: F) -> F:
+    """Mark a function that runs compiled under a compiled caller, and as plain Python under Python.
+
+    The loops that touch the objective are portable, so they also run around a callable or a cluster.
+    """
+    compiled = cast(Kernel, kernel(function))
+    vars(function).update(kernel=compiled, _numba_type_=compiled._numba_type_)
+    return function

@@ -1,0 +1,131 @@
+"""Eight doubles at a time, for the matrix kernels that the automatic vectoriser handles poorly.
+
+It gives up on short rows and never tiles registers. LLVM maps these operations to whatever the processor has.
+`left` is the number of entries that remain: with fewer than WIDTH, the others are neither read nor written.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 8
+_INT = ir.IntType(32)
+_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("lanes")
+register_model(_LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _DOUBLES))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, fastmath: tuple[str, ...] = ()) -> Any:
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [a.type for a in args]), name)
+    return builder.call(function, args, fastmath=fastmath)
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT, WIDTH)(None))
+
+
+def _access(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any, Any]:
+    """The pointer to lanes at flat position `args[1]`, whether all of them exist, and which do."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    pointer = builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(data.type.pointee, WIDTH).as_pointer())
+    left = args[2]
+    positions = ir.VectorType(left.type, WIDTH)(list(range(WIDTH)))
+    mask = builder.icmp_signed("<", positions, _broadcast(builder, left))
+    return pointer, builder.icmp_signed(">=", left, left.type(WIDTH)), mask
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any, left: Any) -> Any:
+    """The entries of a float32 or float64 array from flat position `start`, padded with zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, whole, mask = _access(context, builder, signature, args)
+        kind, bits = pointer.type.pointee, array.dtype.bitwidth
+        result = cgutils.alloca_once(builder, kind)
+        with builder.if_else(whole, likely=True) as (then, otherwise):
+            with then:
+                builder.store(builder.load(pointer, align=bits // 8), result)
+            with otherwise:
+                name = f"llvm.masked.load.v{WIDTH}f{bits}.p0"
+                builder.store(_call(builder, name, kind, pointer, _INT(bits // 8), mask, kind(None)), result)
+        return builder.load(result) if bits == 64 else builder.fpext(builder.load(result), _DOUBLES)
+
+    return _LANES(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, left: Any, lanes: Any) -> Any:
+    """Write into a float64 array from flat position `start`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, whole, mask = _access(context, builder, signature, args)
+        with builder.if_else(whole, likely=True) as (then, otherwise):
+            with then:
+                builder.store(args[3], pointer, align=8)
+            with otherwise:
+                _call(
+                    builder,
+                    f"llvm.masked.store.v{WIDTH}f64.p0",
+                    ir.VoidType(),
+                    args[3],
+                    pointer,
+                    _INT(8),
+                    mask,
+                )
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, types.int64, _LANES), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _LANES(types.float64), lambda context, builder, signature, args: _broadcast(builder, args[0])
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.v{WIDTH}f64", _DOUBLES, *args)
+
+    return _LANES(_LANES, _LANES, _LANES), emit
+
+
+@intrinsic
+def times(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name, double = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()
+        return _call(builder, name, double, double(-0.0), args[0], fastmath=("reassoc",))
+
+    return types.float64(_LANES), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start fetching the cache line at a flat position, which may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        pointer = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), emit
