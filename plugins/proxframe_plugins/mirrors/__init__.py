@@ -1,0 +1,1 @@
+"""Mirror maps, one a file."""

@@ -1,0 +1,1 @@
+"""Momentum schemes, one a file."""

@@ -1,0 +1,1 @@
+"""Penalties and constraints, one a file."""

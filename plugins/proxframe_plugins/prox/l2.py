@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+from numba import njit
+
+from proxframe.contracts import NonNegative, SeparableProx
+
+
+@dataclass(frozen=True)
+class L2(SeparableProx):
+    """g(x) = alpha * sum x_j^2 / 2, the ridge penalty."""
+
+    name = "l2"
+    smooth = True
+    alpha: NonNegative = 1.0
+
+    @njit
+    def value_at(self, x: float, j: int) -> float:
+        return 0.5 * self.alpha * x * x
+
+    @njit
+    def prox_at(self, x: float, step: float, j: int) -> float:
+        return x / (1.0 + step * self.alpha)
+
+    @njit
+    def subgradient_at(self, x: float, v: float, j: int) -> float:
+        return self.alpha * x

@@ -1,0 +1,1 @@
+"""Restart rules, one a file."""

@@ -1,0 +1,1 @@
+"""Step rules, one a file."""

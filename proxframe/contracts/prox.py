@@ -1,0 +1,169 @@
+"""Penalties and constraints g, given by the prox: prox(x, t) = argmin_u g(u) + |u - x|^2 / (2t)."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.contracts.parameters import parameters_of
+from proxframe.contracts.plugin import Plugin
+from proxframe.errors import SpecError
+from proxframe.fusion import kernel
+
+# So far out that g(FAR) / FAR is g's slope at infinity. A power of two, so that the division is exact.
+FAR = 2.0**400
+
+
+class Prox(Plugin):
+    """g of the whole vector. `value` and `prox` are enough to solve.
+
+    Kernels see x flat and without the intercept. A matrix, features by outputs, comes row after row.
+    """
+
+    kind = "prox"
+    required_kernels = ("value", "prox")
+
+    convex = True
+    smooth = False  # differentiable everywhere; such a plugin provides `subgradient`
+    separable = False  # a sum over coordinates
+    block_separable = False  # a sum over blocks of coordinates
+
+    def value(self, x: Vector) -> float:
+        """g(x): infinite outside a constraint, yet finite wherever `prox` lands, rounding included."""
+        raise NotImplementedError
+
+    def prox(self, x: Vector, step: float) -> None:
+        """Replace x by prox(x, step)."""
+        raise NotImplementedError
+
+    @kernel
+    def subgradient(self, x: Vector, v: Vector) -> None:
+        """Optional: replace v by the subgradient of g at x that is nearest to it."""
+
+    @kernel
+    def dual_norm(self, v: Vector) -> float:
+        """Optional: the least s >= 0 for which the conjugate is finite at v / s. For a norm, its dual norm."""
+        return 0.0
+
+    @kernel
+    def conjugate(self, v: Vector) -> float:
+        """Optional: sup_x v.x - g(x), asked only where `dual_norm(v)` <= 1. For a norm, 0.
+
+        Either this or `dual_norm` unlocks the duality gap.
+        """
+        return 0.0
+
+    @property
+    def has_conjugate(self) -> bool:
+        return self.provides("conjugate") or self.provides("dual_norm")
+
+    @property
+    def has_subgradient(self) -> bool:
+        return self.provides("subgradient")
+
+    def bind(self, shape: tuple[int, int]) -> Self:
+        """The plugin made ready for x of `shape`, features by outputs. Raise SpecError if it does not fit.
+
+        This one checks each `PerFeature` parameter and spreads it over the outputs.
+        """
+        spread = {}
+        for name, parameter in parameters_of(type(self)).items():
+            values = getattr(self, name)
+            if not (parameter.per_feature and isinstance(values, np.ndarray)):
+                continue
+            if values.shape == shape:
+                spread[name] = values.ravel()
+            elif values.shape == shape[:1]:
+                spread[name] = np.repeat(values, shape[1])
+            elif values.shape != (shape[0] * shape[1],):
+                raise SpecError(f"{self.label}: {name} has {values.size} entries for {shape[0]} features")
+        return self.replace(**spread)
+
+    def standardised(self, deviations: Vector) -> Self:
+        """The plugin to apply to x * deviations. Bounds on x should stay in its original units."""
+        return self
+
+    def pool(self, curvatures: Vector) -> Vector:
+        """The coordinates' curvatures, made equal wherever `scaled_prox` needs one step for all."""
+        return np.full_like(curvatures, curvatures.mean())
+
+    @kernel
+    def scaled_prox(self, x: Vector, step: float, scales: Vector) -> None:
+        """The prox with step * scales[j] for coordinate j, where 1 / scales has been through `pool`."""
+        self.prox(x, step * scales[0])
+
+    @kernel
+    def mark_unbounded(self, out: Vector) -> None:
+        """Set out[j] to 1 for each coordinate that can run off to infinity at no cost in g.
+
+        Shrinking a dual point cannot make it feasible there, so the certificate solves for those coordinates.
+        """
+
+
+class SeparableProx(Prox):
+    """g(x) = sum_j g_j(x_j). `value_at` and `prox_at` give every method and the duality gap."""
+
+    required_kernels = ("value_at", "prox_at")
+    separable = True
+
+    def value_at(self, x: float, j: int) -> float:
+        """g_j(x)."""
+        raise NotImplementedError
+
+    def prox_at(self, x: float, step: float, j: int) -> float:
+        """argmin_u g_j(u) + (u - x)^2 / (2 step)."""
+        raise NotImplementedError
+
+    @kernel(inline=True)
+    def subgradient_at(self, x: float, v: float, j: int) -> float:
+        """Optional: the subgradient of g_j at x that is nearest to v."""
+        return v
+
+    @property
+    def has_conjugate(self) -> bool:
+        return True
+
+    @property
+    def has_subgradient(self) -> bool:
+        return self.provides("subgradient_at")
+
+    def pool(self, curvatures: Vector) -> Vector:
+        return curvatures
+
+    @kernel
+    def value(self, x: Vector) -> float:
+        total = 0.0
+        for j in range(x.size):
+            total += self.value_at(x[j], j)
+        return total
+
+    @kernel
+    def prox(self, x: Vector, step: float) -> None:
+        for j in range(x.size):
+            x[j] = self.prox_at(x[j], step, j)
+
+    @kernel
+    def scaled_prox(self, x: Vector, step: float, scales: Vector) -> None:
+        for j in range(x.size):
+            x[j] = self.prox_at(x[j], step * scales[j], j)
+
+    @kernel
+    def subgradient(self, x: Vector, v: Vector) -> None:
+        for j in range(x.size):
+            v[j] = self.subgradient_at(x[j], v[j], j)
+
+    @kernel
+    def dual_norm(self, v: Vector) -> float:
+        largest = 0.0
+        for j in range(v.size):
+            slope = self.value_at(math.copysign(FAR, v[j]), j) * (1.0 / FAR)
+            if abs(v[j]) > largest * slope:
+                largest = abs(v[j]) / slope if slope > 0.0 else math.inf
+        return largest
+
+    @kernel
+    def mark_unbounded(self, out: Vector) -> None:
+        for j in range(out.size):
+            if self.value_at(FAR, j) < FAR**0.5 or self.value_at(-FAR, j) < FAR**0.5:
+                out[j] = 1.0

@@ -1,0 +1,89 @@
+"""The installed plugins, by kind and name."""
+
+import functools
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from typing import NamedTuple
+
+from proxframe.contracts import Plugin
+from proxframe.errors import PluginError, ProxframeWarning, SpecError, suggest
+from proxframe.registry.hooks import Manager
+
+
+class Entry(NamedTuple):
+    plugin: type[Plugin]
+    origin: str  # the package or file that provides it
+
+
+class Catalogue:
+    def __init__(self) -> None:
+        self._manager = Manager()
+        self._entries: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
+        self.defaults: dict[str, str] = {}
+        self.failures: list[str] = []
+
+    def add(self, plugin: type[Plugin], origin: str) -> None:
+        if not (isinstance(plugin, type) and issubclass(plugin, Plugin) and plugin.name):
+            raise PluginError(f"{plugin!r} is not a plugin class with a name")
+        claims = self._entries[plugin.kind].setdefault(plugin.name, [])
+        if all(entry.plugin is not plugin for entry in claims):
+            claims.append(Entry(plugin, origin))
+
+    def add_module(self, load: Callable[[], object], origin: str) -> None:
+        """Call the hooks of the module that `load` returns. A failure is reported and stops nothing else."""
+        try:
+            module = load()
+            if self._manager.is_registered(module):
+                return
+            others = self._manager.get_plugins()
+            self._manager.register(module)
+            for plugins in self._manager.subset_hook_caller("proxframe_plugins", others)():
+                for plugin in plugins:
+                    self.add(plugin, origin)
+            for defaults in self._manager.subset_hook_caller("proxframe_defaults", others)():
+                self.defaults = defaults | self.defaults
+        except Exception as error:
+            self.failures.append(f"the plugins of {origin} failed to load: {type(error).__name__}: {error}")
+            warnings.warn(self.failures[-1], ProxframeWarning, stacklevel=2)
+
+    def kinds(self) -> list[str]:
+        return [kind for kind, names in self._entries.items() if names]
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [entry for _, claims in sorted(self._entries[kind].items()) for entry in claims]
+
+    def find(self, kind: str, name: str) -> Entry:
+        claims = self._entries[kind].get(name)
+        if not claims:
+            elsewhere = [other for other in self.kinds() if name in self._entries[other]]
+            hint = f"{name!r} is a {elsewhere[0]}. " if elsewhere else ""
+            raise SpecError(
+                " ".join([f"unknown {kind} {name!r}. {hint}{suggest(name, self._entries[kind])}", *self.failures])
+            )
+        if len(claims) > 1:
+            origins = " and ".join(entry.origin for entry in claims)
+            raise PluginError(f"{kind} {name!r} is provided by both {origins}; rename or uninstall one")
+        return claims[0]
+
+    def kind_of(self, name: str) -> str:
+        """The kind of a name that is given without one."""
+        kinds = [kind for kind in self.kinds() if name in self._entries[kind]]
+        if not kinds:
+            known = {known for names in self._entries.values() for known in names}
+            raise SpecError(f"unknown plugin {name!r}. {suggest(name, known)}")
+        if len(kinds) > 1:
+            raise SpecError(f"{name!r} is ambiguous: write {' or '.join(f'{kind}/{name}' for kind in kinds)}")
+        return kinds[0]
+
+
+@functools.cache
+def catalogue() -> Catalogue:
+    """Every plugin in the entry-point group `proxframe`. The built-ins and the engine's methods arrive this way too."""
+    found = Catalogue()
+    points = [(point.dist.name if point.dist else point.module, point) for point in entry_points(group="proxframe")]
+    # Ours come first, so that installing a package cannot change what the defaults mean.
+    for origin, point in sorted(points, key=lambda pair: (pair[0] != "proxframe", pair[0])):
+        found.add_module(point.load, origin)
+    return found

@@ -1,0 +1,90 @@
+"""Specs: `name`, `name:value` or `name:key=value,key=value`, optionally after `kind/`."""
+
+import contextlib
+import dataclasses
+import warnings
+from typing import Any
+
+import numpy as np
+
+from proxframe.contracts import Plugin
+from proxframe.contracts.parameters import Parameter, parameters_of
+from proxframe.errors import SpecError, suggest
+from proxframe.registry.catalogue import catalogue
+
+Spec = str | Plugin | type[Plugin]
+
+
+def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
+    """The plugin that `spec` names, such as `plugin("l1:0.1", weights=w)`. Keywords override the spec.
+
+    `kind` is needed only for a name that several kinds share. A plugin instance or class passes through.
+    """
+    if isinstance(spec, str):
+        head, _, tail = spec.partition(":")
+        prefix, _, name = head.strip().lower().rpartition("/")
+        if prefix and prefix not in catalogue().kinds():
+            raise SpecError(f"unknown kind of plugin {prefix!r}. {suggest(prefix, catalogue().kinds())}")
+        cls = catalogue().find(prefix or kind or catalogue().kind_of(name), name).plugin
+        built = _build(cls, _parse_parameters(cls, tail) | parameters)
+    elif isinstance(spec, Plugin):
+        built = _build(type(spec), spec.parameters | parameters) if parameters else spec
+    elif isinstance(spec, type) and issubclass(spec, Plugin):
+        built = _build(spec, parameters)
+    else:
+        raise SpecError(f"a {kind or 'plugin'} is given by its name or as a plugin instance, not as {spec!r:.60}")
+    if kind and built.kind != kind:
+        raise SpecError(f"{built.label} cannot be used as the {kind}")
+    built.check_contract()
+    return built
+
+
+def _public(cls: type[Plugin]) -> dict[str, Parameter]:
+    return {name: parameter for name, parameter in parameters_of(cls).items() if parameter.public}
+
+
+def _build(cls: type[Plugin], values: dict[str, Any]) -> Plugin:
+    known, label = _public(cls), f"{cls.kind} {cls.name or cls.__name__!r}"
+    for name in values.keys() - known.keys():
+        raise SpecError(f"{label} has no parameter {name!r}. {suggest(name, known)}")
+    for name, parameter in known.items():
+        if parameter.default is dataclasses.MISSING and name not in values:
+            raise SpecError(f"{label} needs the parameter {name}, {parameter.describe()}")
+    return cls(**values)
+
+
+def _parse_parameters(cls: type[Plugin], text: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for position, item in enumerate(text.split(",") if text.strip() else ()):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not equals or key.startswith("@"):
+            if position > 0:
+                raise SpecError(f"in '{cls.name}:{text}', write {item.strip()!r} as key=value; decimals take a point")
+            if not _public(cls):
+                raise SpecError(f"{cls.kind} {cls.name!r} takes no parameters")
+            key, value = next(iter(_public(cls))), item.strip()
+        key = key.replace("-", "_")
+        if key in values:
+            raise SpecError(f"'{cls.name}:{text}' gives {key} twice")
+        values[key] = _parse_value(value)
+    return values
+
+
+def _parse_value(text: str) -> Any:
+    if text.startswith("@"):
+        return _read_array(text[1:])
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _read_array(path: str) -> Any:
+    """A .npy file, or text with numbers separated by spaces, commas or line ends."""
+    try:
+        if path.lower().endswith(".npy"):
+            return np.load(path, allow_pickle=False)
+        with open(path, encoding="utf-8-sig") as lines, warnings.catch_warnings(action="error"):
+            return np.loadtxt((line.replace(",", " ") for line in lines), ndmin=1)
+    except (OSError, ValueError, EOFError, UserWarning) as error:
+        raise SpecError(f"cannot read an array from {path}: {error}") from None
