@@ -1,0 +1,76 @@
+"""Running one prepared problem to its result."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.engine.driver import Driver, Outcome, Stopping
+from proxframe.engine.parts import Parts
+from proxframe.engine.problem import Problem
+from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning
+from proxframe.fusion import clock
+from proxframe.matrix.convert import as_numbers
+from proxframe.model import Model
+from proxframe.result import Result
+
+_ENDINGS = {
+    "max-iter": "it used up its iterations; raise max_iter",
+    "max-time": "it ran out of time; raise max_time",
+    "precision": "it reached the limit of floating-point precision; raise tol",
+    "stalled": "it stopped making progress; try another step rule or method",
+    "diverged": "the objective blew up; use a shorter step or a line search",
+    "no-minimiser": "the classes are separable, so no finite optimum exists; add a penalty, such as ridge",
+    "interrupted": "it was interrupted",
+}
+
+
+def starting_point(problem: Problem, x0: Any) -> Vector:
+    """From None, coefficients, or an earlier result. A start that breaks a constraint is projected."""
+    coordinates, size = problem.coordinates, problem.penalty.size
+    start = problem.null.copy() if coordinates.centre is not None else np.zeros_like(problem.null)
+    if x0 is not None:
+        given = as_numbers(x0.x if isinstance(x0, Model) else x0, "x0").astype(np.float64)
+        if given.shape not in (coordinates.shape, (size,)):
+            raise InputError(f"x0 has shape {given.shape}, but the problem has {size} coefficients")
+        if not np.isfinite(given).all():
+            raise InputError(f"x0 must be finite, but entry {np.argmin(np.isfinite(given))} is not")
+        point = coordinates.from_user(given, np.zeros(coordinates.shape[1]) + getattr(x0, "intercept", 0.0))
+        known = point.size if isinstance(x0, Model) else size
+        start[:known] = point[:known]
+    return problem.feasible(start)
+
+
+def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed: int, started: float) -> Outcome:
+    # Overflow at a trial point is expected, and handled where the value is judged.
+    with np.errstate(all="ignore"):
+        return Driver(problem, stopping, started).drive(parts.method.start(problem, parts, start, seed))
+
+
+def report(problem: Problem, parts: Parts, outcome: Outcome, started: float) -> Result:
+    """The result, with a warning if it has not converged."""
+    point, assessment, status, history = outcome
+    arrays = history.arrays()
+    message = "converged"
+    if status != "converged":
+        message = f"not converged ({status}, {assessment.kind} {assessment.certificate:.2g}): {_ENDINGS[status]}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    if parts.step and (remark := parts.step.review(arrays["objective"].min(initial=assessment.objective))):
+        warnings.warn(remark, ProxframeWarning, stacklevel=3)
+    x, intercept = problem.coordinates.to_user(point)
+    return Result(
+        x=x,
+        intercept=intercept,
+        loss=parts.loss,
+        classes=problem.model.sample.classes if problem.model else None,
+        parts=parts.specs(),
+        objective=assessment.objective,
+        status=status,
+        message=message,
+        iterations=history.iterations,
+        certificate=assessment.certificate,
+        certificate_kind=assessment.kind,
+        seconds=clock() - started,
+        history=arrays,
+    )

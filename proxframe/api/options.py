@@ -1,0 +1,50 @@
+"""Checks on the keywords that the public functions share."""
+
+import math
+import numbers
+from typing import Any
+
+from proxframe.contracts import Loss
+from proxframe.engine.driver import Stopping
+from proxframe.engine.parts import Method
+from proxframe.errors import InputError, SpecError
+
+
+def number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number that is not negative, not {value!r:.60}")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int = 0) -> int:
+    if number(name, value) % 1 or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def truth(name: str, value: Any) -> bool:
+    if isinstance(value, str) or value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r:.60}")
+    return bool(value)
+
+
+def wants_intercept(intercept: Any, loss: Loss) -> bool:
+    if intercept is None:
+        return loss.allows_intercept
+    if truth("intercept", intercept) and not loss.allows_intercept:
+        raise SpecError(f"{loss.label} takes no intercept; leave it out")
+    return bool(intercept)
+
+
+def stopping_rule(
+    method: Method, tol: Any, max_iter: Any, max_time: Any, callback: Any, progress: Any = None
+) -> Stopping:
+    if not (callback is None or callable(callback)):
+        raise InputError(f"callback must be a function of one argument, not {callback!r:.60}")
+    return Stopping(
+        number("tol", tol),
+        method.max_iter if max_iter is None else whole("max_iter", max_iter),
+        math.inf if max_time is None or max_time == math.inf else number("max_time", max_time),
+        callback,
+        progress,
+    )

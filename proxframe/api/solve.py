@@ -1,0 +1,72 @@
+"""`solve`: fit a linear model."""
+
+from collections.abc import Callable
+from typing import Any
+
+from proxframe.api.choose import choose_parts
+from proxframe.api.fit import report, run, starting_point
+from proxframe.api.options import stopping_rule, truth, wants_intercept, whole
+from proxframe.data import check_sample
+from proxframe.engine.driver import State
+from proxframe.engine.linear import team_for
+from proxframe.engine.prepare import prepare
+from proxframe.fusion import clock
+from proxframe.registry import Spec, plugin
+from proxframe.result import Result
+
+
+def solve(
+    X: Any,
+    y: Any = None,
+    loss: Spec = "squared",
+    prox: Spec = "none",
+    ridge: float = 0.0,
+    *,
+    method: Spec = "auto",
+    step: Spec | None = None,
+    momentum: Spec | None = None,
+    restart: Spec | None = None,
+    mirror: Spec | None = None,
+    intercept: bool | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    standardize: bool = False,
+    x0: Any = None,
+    tol: float = 1e-6,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    callback: Callable[[State], Any] | None = None,
+    progress: Callable[[State], Any] | None = None,
+) -> Result:
+    """Minimise sum_i w_i loss(a_i.x + b + offset_i, y_i) / sum_i w_i + g(x) + ridge |x|^2 / 2.
+
+    X is a NumPy array or a SciPy sparse matrix, rows by features. `loss`, `prox` (which is g), `method`, `step`,
+    `momentum`, `restart` and `mirror` are specs such as "l1:0.01", or plugin instances. `intercept=None` fits
+    b if the loss allows one. `standardize` penalises the coefficients of unit-variance columns. `x0` is a
+    starting x, or an earlier result.
+
+    The run ends when its certificate, relative to the objective, is at most `tol`. Any other ending warns.
+    `callback(state)` runs after each iteration and stops the run by returning True; `progress(state)` runs
+    between slices of work, and so does not slow it.
+    """
+    started = clock()
+    parts = choose_parts(
+        plugin(loss, "loss"),
+        prox,
+        ridge,
+        method,
+        step=step,
+        momentum=momentum,
+        restart=restart,
+        mirror=mirror,
+    )
+    stopping = stopping_rule(parts.method, tol, max_iter, max_time, callback, progress)
+    with_intercept, seed = wants_intercept(intercept, parts.loss), whole("seed", seed)
+    sample = check_sample(X, y, parts.loss, sample_weight, offset)
+    team = team_for(sample, None if threads is None else whole("threads", threads, least=1))
+    with team.working():
+        problem = prepare(sample, parts, with_intercept, truth("standardize", standardize), team)
+        outcome = run(problem, parts, starting_point(problem, x0), stopping, seed, started)
+    return report(problem, parts, outcome, started)

@@ -1,0 +1,5 @@
+"""From the user's arrays to checked, coded data."""
+
+from proxframe.data.sample import Sample, check_sample
+
+__all__ = ["Sample", "check_sample"]

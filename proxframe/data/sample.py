@@ -1,0 +1,53 @@
+"""The rows that a fit learns from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Table, Vector
+from proxframe.contracts import Labels, Loss
+from proxframe.data.targets import as_finite, code_targets, require
+from proxframe.errors import InputError
+from proxframe.matrix import Matrix, as_matrix
+
+
+@dataclass(frozen=True)
+class Sample:
+    matrix: Matrix
+    labels: Labels  # the weights sum to 1
+    offset: Table | None  # outputs by rows
+    outputs: int  # scores a row
+    classes: NDArray | None
+
+
+def check_sample(X: Any, y: Any, loss: Loss, sample_weight: Any = None, offset: Any = None) -> Sample:
+    matrix = as_matrix(X)
+    weights = check_weights(sample_weight, matrix.n_rows)
+    targets, classes = code_targets(loss, y, weights)
+    outputs = len(targets) if loss.target in ("classes", "vector") else 1
+    offsets = check_offset(offset, matrix.n_rows, outputs)
+    return Sample(matrix, Labels(targets=targets, weights=weights), offsets, outputs, classes)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Vector:
+    if sample_weight is None:
+        return np.full(n_rows, 1.0 / n_rows)
+    weights = as_finite(sample_weight, "sample_weight", n_rows)
+    if weights.ndim != 1:
+        raise InputError(f"sample_weight must be one number a row, but its shape is {weights.shape}")
+    require(weights >= 0, weights, "sample_weight", "non-negative")
+    if not weights.any():
+        raise InputError("sample_weight is zero for every row")
+    weights = weights / weights.max()
+    return weights / weights.sum()
+
+
+def check_offset(offset: Any, n_rows: int, outputs: int) -> Table | None:
+    if offset is None:
+        return None
+    offsets = np.atleast_2d(as_finite(offset, "offset", n_rows).T)
+    if len(offsets) not in (1, outputs):
+        raise InputError(f"offset has {len(offsets)} columns, but the loss has {outputs} scores a row")
+    return np.ascontiguousarray(np.broadcast_to(offsets, (outputs, n_rows)))

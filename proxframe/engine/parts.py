@@ -1,0 +1,78 @@
+"""The parts of one run, and what a method must provide to be driven."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from proxframe.arrays import Vector
+from proxframe.contracts import Mirror, Momentum, Plugin, Prox, Restart, Step
+from proxframe.data import Sample
+from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.history import Log
+from proxframe.engine.problem import Problem
+
+ROLES = ("step", "momentum", "restart", "mirror")
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A role is None if the method has no use for it."""
+
+    loss: Any  # a Loss, or a Function where there is no data matrix
+    prox: Prox
+    ridge: float
+    method: "Method"
+    step: Step | None = None
+    momentum: Momentum | None = None
+    restart: Restart | None = None
+    mirror: Mirror | None = None
+
+    def specs(self) -> dict[str, str]:
+        named = {role: getattr(self, role) for role in ("loss", "prox", "method", *ROLES)}
+        return {role: part.spec for role, part in named.items() if part is not None}
+
+
+class Run:
+    """A method under way. It works in bounded slices, between which the driver has control."""
+
+    # The run has stalled after this many iterations, and half of all so far, without progress.
+    patience = 500
+
+    @property
+    def x(self) -> Vector:
+        """The current point, in the engine's coordinates."""
+        raise NotImplementedError
+
+    def advance(self, iterations: int, log: Log) -> bool:
+        """Take up to this many iterations and log each. Returns False if it can go no further."""
+        raise NotImplementedError
+
+    def check_interval(self, iteration: int) -> int:
+        """Iterations until the next certificate. It must not depend on the time, or runs would not repeat."""
+        return 1
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        return certifier.assess(self.x)
+
+
+class Method(Plugin):
+    """One of the engine's loops. Its fields are its parameters."""
+
+    kind = "method"
+
+    roles: ClassVar[tuple[str, ...]] = ()  # which of ROLES it takes
+    max_iter: ClassVar[int]  # the default
+
+    def default(self, role: str, parts: Parts) -> str | None:
+        """The spec for a role that the user left open, given the roles before it. None leaves it to the catalogue."""
+        return None
+
+    def objection(self, parts: Parts) -> str | None:
+        """Why these parts cannot run in this loop and what to use instead, or None if they can."""
+        return None
+
+    def centres(self, parts: Parts, sample: Sample) -> bool:
+        """Whether to centre the columns and start from the best intercept, when there is one."""
+        return parts.mirror is None or parts.mirror.preconditions
+
+    def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        raise NotImplementedError

@@ -1,0 +1,124 @@
+"""Everything that is added to the data term: the prox's g and the ridge. Neither touches the intercept."""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import EPSILON, Vector
+from proxframe.contracts import Prox
+from proxframe.engine.vectors import dot
+from proxframe.fusion import Record, kernel
+
+# The prox with this many natural steps is, to rounding, the maximiser in the conjugate's definition.
+_ENDLESS_STEP = 2.0**100
+
+
+class Penalty(Record):
+    """Its kernels take the whole vector, of which the first `size` entries are penalised."""
+
+    prox: Prox
+    ridge: float
+    size: int
+    scales: Vector  # each coordinate's natural step: 1 / curvature, pooled as the prox needs
+    scratch: Vector
+    spare: Vector
+    separable: bool
+
+    @classmethod
+    def of(cls, prox: Prox, ridge: float, size: int, curvatures: Vector) -> "Penalty":
+        """`curvatures` is the diagonal of the Hessian of f, roughly."""
+        pooled = curvatures.copy()
+        pooled[:size] = prox.pool(curvatures[:size] + ridge)
+        scratch, spare = np.empty((2, size))
+        return cls(
+            prox=prox,
+            ridge=ridge,
+            size=size,
+            scales=1 / pooled,
+            scratch=scratch,
+            spare=spare,
+            separable=prox.separable,
+        )
+
+    @kernel
+    def value(self, x: Vector) -> float:
+        """g(x) + ridge |x|^2 / 2"""
+        own = x[: self.size]
+        return self.prox.value(own) + (0.5 * self.ridge * dot(own, own) if self.ridge else 0.0)
+
+    @kernel
+    def shrink(self, x: Vector) -> None:
+        """The prox of g with the natural steps, in place."""
+        self.prox.scaled_prox(x[: self.size], 1.0, self.scales)
+
+    @kernel
+    def step(self, x: Vector, gradient: Vector, length: float, out: Vector) -> float:
+        """A prox-gradient step of `length` natural steps, given the gradient of f alone.
+
+        Returns the decrease that the step predicts, per unit length: a scale-free measure of stationarity.
+        """
+        scales, ridge, size = self.scales, self.ridge, self.size
+        for j in range(x.size):
+            out[j] = x[j] - length * scales[j] * (gradient[j] + (ridge * x[j] if j < size else 0.0))
+        self.prox.scaled_prox(out[:size], length, scales)
+        total = 0.0
+        for j in range(x.size):
+            total += (out[j] - x[j]) * ((out[j] - x[j]) / scales[j])
+        return 0.5 * total / (length * length)
+
+    @kernel
+    def dual(self, x: Vector, gradient: Vector, released: Vector) -> tuple[float, float]:
+        """The largest s <= 1 at which the conjugate of the penalty is finite at -s gradient, and its value.
+
+        On the intercept, and where `released` is 1, the gradient must have been solved to zero. What rounding
+        left there is charged at x.
+        """
+        v, size, charge = self.scratch, self.size, 0.0
+        for j in range(size):
+            v[j] = (released[j] - 1.0) * gradient[j]
+            charge -= released[j] * gradient[j] * x[j]
+        for j in range(size, x.size):
+            charge -= gradient[j] * x[j]
+        if self.ridge > 0.0:
+            return 1.0, self._ridge_conjugate(v) + charge
+        norm = self.prox.dual_norm(v) * (1.0 + 8.0 * EPSILON)
+        scale = 1.0 / norm if norm > 1.0 else 1.0
+        for j in range(size):
+            v[j] *= scale
+        return scale, (self._derived_conjugate(v) if self.separable else self.prox.conjugate(v)) + scale * charge
+
+    @kernel
+    def _ridge_conjugate(self, v: Vector) -> float:
+        best = self.spare
+        for j in range(v.size):
+            best[j] = v[j] / self.ridge
+        self.prox.prox(best, 1.0 / self.ridge)
+        return dot(v, best) - self.value(best)
+
+    @kernel
+    def _derived_conjugate(self, v: Vector) -> float:
+        best, scales = self.spare, self.scales
+        for j in range(v.size):
+            best[j] = _ENDLESS_STEP * scales[j] * v[j]
+        self.prox.scaled_prox(best, _ENDLESS_STEP, scales)
+        value = dot(v, best) - self.prox.value(best)
+        # A prox that loses accuracy at such a step would understate the gap, so the maximiser is verified.
+        magnitude, error = 0.0, 0.0
+        for j in range(v.size):
+            v[j] = best[j] + scales[j] * v[j]
+            magnitude += v[j] * (v[j] / scales[j])
+        self.prox.scaled_prox(v, 1.0, scales)
+        for j in range(v.size):
+            error += (v[j] - best[j]) * ((v[j] - best[j]) / scales[j])
+        return value if error <= 1e-16 * magnitude else math.inf
+
+    @kernel
+    def _mark_unbounded(self, out: Vector) -> None:
+        self.prox.mark_unbounded(out)
+
+    def unbounded(self) -> Vector:
+        """1 for each penalised coordinate that can run off to infinity at no cost, else 0."""
+        marks = np.zeros(self.size)
+        if self.ridge == 0:
+            self._mark_unbounded(marks)
+        return marks

@@ -1,0 +1,77 @@
+"""A problem as the methods see it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.contracts import Loss, Prox
+from proxframe.engine.objective import Objective
+from proxframe.engine.penalty import Penalty
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """How the engine's vector relates to the user's coefficients and intercept.
+
+    The engine's coefficient is x * deviation, and its intercept is b + centre.x.
+    """
+
+    shape: tuple[int, int]  # features by outputs
+    intercept: bool = False
+    centre: Vector | None = None
+    deviations: Vector | None = None
+    flat: bool = True  # the user's x is a vector, and the intercept a number
+
+    def to_user(self, point: Vector) -> tuple[Any, Any]:
+        """x and the intercept."""
+        size = math.prod(self.shape)
+        x = point[:size].reshape(self.shape)
+        x = x.copy() if self.deviations is None else x / self.deviations[:, np.newaxis]
+        intercepts = point[size:] - self._shift(x) if self.intercept else np.zeros(self.shape[1])
+        return (x[:, 0], float(intercepts[0])) if self.flat else (x, intercepts)
+
+    def from_user(self, x: Any, intercepts: Vector) -> Vector:
+        x = np.reshape(x, self.shape)
+        scaled = x if self.deviations is None else x * self.deviations[:, np.newaxis]
+        return np.concatenate([scaled.ravel(), intercepts + self._shift(x) if self.intercept else []])
+
+    def _shift(self, x: Any) -> Any:
+        return 0.0 if self.centre is None else (self.centre[:, np.newaxis] * x).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """min f(x) + g(x) + ridge |x|^2 / 2, in the engine's coordinates."""
+
+    objective: Objective
+    penalty: Penalty
+    coordinates: Coordinates
+    curvatures: Vector  # the diagonal of the Hessian of f, roughly; all positive
+    null: Vector  # zero coefficients with the best intercept
+    null_value: float  # f there
+    origin_value: float  # f at zero, which sets the scale of rounding errors
+    convex: bool  # whether f is
+    loss: Loss | None = None  # for a linear model, with the `model` that holds its data
+    model: Any = None
+
+    def with_prox(self, prox: Prox) -> "Problem":
+        """The same data under another penalty."""
+        return replace(self, penalty=bind_penalty(prox, self.penalty.ridge, self.coordinates, self.curvatures))
+
+    def feasible(self, point: Vector) -> Vector:
+        """`point`, or its projection if it breaks a constraint."""
+        if self.penalty.value(point) < math.inf:
+            return point
+        projected = np.empty_like(point)
+        self.penalty.step(point, np.zeros_like(point), 1e-30, projected)
+        return projected
+
+
+def bind_penalty(prox: Prox, ridge: float, coordinates: Coordinates, curvatures: Vector) -> Penalty:
+    bound = prox.bind(coordinates.shape)
+    if coordinates.deviations is not None:
+        bound = bound.standardised(np.repeat(coordinates.deviations, coordinates.shape[1]))
+    return Penalty.of(bound, ridge, math.prod(coordinates.shape), curvatures)

@@ -1,0 +1,38 @@
+"""Vector helpers. They compile faster than array expressions and, unlike BLAS, wake no threads."""
+
+from proxframe.arrays import Vector
+from proxframe.fusion import kernel
+
+
+@kernel
+def dot(a: Vector, b: Vector) -> float:
+    total = 0.0
+    for j in range(a.size):
+        total += a[j] * b[j]
+    return total
+
+
+@kernel
+def copy(source: Vector, out: Vector) -> None:
+    for j in range(out.size):
+        out[j] = source[j]
+
+
+@kernel
+def fill(out: Vector, value: float) -> None:
+    for j in range(out.size):
+        out[j] = value
+
+
+@kernel
+def add_scaled(out: Vector, weight: float, v: Vector) -> None:
+    """out += weight * v"""
+    for j in range(out.size):
+        out[j] += weight * v[j]
+
+
+@kernel(reorders=False)
+def extrapolate(x: Vector, behind: Vector, weight: float, out: Vector) -> None:
+    """out = x + weight * (x - behind)"""
+    for j in range(out.size):
+        out[j] = x[j] + weight * (x[j] - behind[j])

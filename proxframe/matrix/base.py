@@ -1,0 +1,50 @@
+"""What the engine asks of a matrix."""
+
+from typing import Any
+
+from proxframe.arrays import Indices, Vector
+from proxframe.fusion import Record
+
+
+class Matrix(Record):
+    """A matrix stored as lines, which are its rows if `by_rows` and else its columns.
+
+    The two kernels serve both orders: X v is `dots` over rows or `combine` over columns, and X'u the reverse.
+    Each covers lines `first` to `last` and, along them, positions `start` to `stop`. Sparse storage takes
+    whole lines. With `squared`, each entry is squared first.
+    """
+
+    n_rows: int
+    n_columns: int
+    by_rows: bool
+
+    def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
+        """out[line] += line . v"""
+        raise NotImplementedError
+
+    def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
+        """out += sum of v[line] * line, skipping the zeros of v"""
+        raise NotImplementedError
+
+    @property
+    def entries(self) -> int:
+        """How many numbers are stored."""
+        raise NotImplementedError
+
+    @property
+    def sweeps_by_rows(self) -> bool:
+        """Whether a block of rows can be read on its own, so that one pass serves X x and X'u."""
+        raise NotImplementedError
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows stay in cache from the product to the transposed product."""
+        raise NotImplementedError
+
+    def split(self, parts: int) -> Indices:
+        """Bounds that share the work evenly: of rows if it `sweeps_by_rows`, else of columns."""
+        raise NotImplementedError
+
+    def unwrap(self) -> Any:
+        """The NumPy or SciPy array, rows by columns, over the same memory. Do not write to it."""
+        raise NotImplementedError

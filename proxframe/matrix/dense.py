@@ -1,0 +1,111 @@
+"""Dense float64 or float32 storage."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Indices, Vector
+from proxframe.fusion import kernel
+from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, store, times, total
+from proxframe.matrix.base import Matrix
+
+_BLOCK_BYTES = 2**17
+_STRIP = 4 * WIDTH
+
+
+@kernel(inline=True)
+def _entries(values: NDArray, position: int, left: int, squared: bool) -> object:
+    lanes = load(values, position, left)
+    return times(lanes, lanes) if squared else lanes
+
+
+class Dense(Matrix):
+    values: NDArray  # lines by positions
+    lookahead: int  # from an entry to its counterpart in the next block of rows
+
+    @classmethod
+    def over(cls, array: NDArray) -> "Dense":
+        """Wrap a contiguous array, in either order, without copying it."""
+        by_rows = array.flags.c_contiguous
+        n_rows, n_columns = array.shape
+        matrix = cls(
+            n_rows=n_rows,
+            n_columns=n_columns,
+            by_rows=by_rows,
+            values=array if by_rows else array.T,
+            lookahead=0,
+        )
+        matrix.lookahead = matrix.block_rows * (n_columns if by_rows else 1)
+        return matrix
+
+    @kernel
+    def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
+        values, lookahead = self.values, 0 if self.by_rows else self.lookahead
+        length = values.shape[1]
+        for a in range(first, last, 4):
+            # Four lines share each load of v. Past the last line, it stands in for the missing ones.
+            b, c, d = a + (a + 1 < last), a + 2 * (a + 2 < last), a + 3 * (a + 3 < last)
+            sum_a = sum_b = sum_c = sum_d = splat(0.0)
+            for j in range(start, stop, WIDTH):
+                lanes = load(v, j, stop - j)
+                sum_a = fma(_entries(values, a * length + j, stop - j, squared), lanes, sum_a)
+                sum_b = fma(_entries(values, b * length + j, stop - j, squared), lanes, sum_b)
+                sum_c = fma(_entries(values, c * length + j, stop - j, squared), lanes, sum_c)
+                sum_d = fma(_entries(values, d * length + j, stop - j, squared), lanes, sum_d)
+                if lookahead:
+                    for line in (a, b, c, d):
+                        prefetch(values, line * length + j + lookahead)
+            before = out[a]
+            out[d] += total(sum_d)
+            out[c] += total(sum_c)
+            out[b] += total(sum_b)
+            out[a] = before + total(sum_a)
+
+    @kernel
+    def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
+        values, lookahead = self.values, self.lookahead if self.by_rows else 0
+        length = values.shape[1]
+        # A strip of `out` stays in registers across a group of lines, which is small if the lines are long.
+        group = 8 if stop - start > 4 * _STRIP else 128
+        while first < last:
+            if v[first] == 0.0:
+                first += 1
+                continue
+            end = first + group if first + group < last else last
+            for j in range(start, stop, _STRIP):
+                left = stop - j
+                a, b = load(out, j, left), load(out, j + WIDTH, left - WIDTH)
+                c, d = load(out, j + 2 * WIDTH, left - 2 * WIDTH), load(out, j + 3 * WIDTH, left - 3 * WIDTH)
+                for line in range(first, end):
+                    if v[line] != 0.0:
+                        weight, at = splat(v[line]), line * length + j
+                        a = fma(_entries(values, at, left, squared), weight, a)
+                        b = fma(_entries(values, at + WIDTH, left - WIDTH, squared), weight, b)
+                        c = fma(_entries(values, at + 2 * WIDTH, left - 2 * WIDTH, squared), weight, c)
+                        d = fma(_entries(values, at + 3 * WIDTH, left - 3 * WIDTH, squared), weight, d)
+                        if lookahead:
+                            for offset in range(0, _STRIP, WIDTH):
+                                prefetch(values, at + offset + lookahead)
+                store(out, j, left, a)
+                store(out, j + WIDTH, left - WIDTH, b)
+                store(out, j + 2 * WIDTH, left - 2 * WIDTH, c)
+                store(out, j + 3 * WIDTH, left - 3 * WIDTH, d)
+            first = end
+
+    @property
+    def entries(self) -> int:
+        return self.values.size
+
+    @property
+    def sweeps_by_rows(self) -> bool:
+        return self.by_rows or self.n_rows > self.n_columns
+
+    @property
+    def block_rows(self) -> int:
+        fitting = _BLOCK_BYTES // (self.values.itemsize * self.n_columns) // WIDTH * WIDTH
+        return min(max(fitting, 4 if self.by_rows else 256), 512)
+
+    def split(self, parts: int) -> Indices:
+        return np.arange(parts + 1) * (self.n_rows if self.sweeps_by_rows else self.n_columns) // parts
+
+    def unwrap(self) -> NDArray:
+        return self.values if self.by_rows else self.values.T
