@@ -21,18 +21,16 @@ def project_on_simplex(x: Vector, total: float) -> None:
     for j in range(x.size):
         x[j] -= largest  # keeps huge inputs from swamping the total
         candidates[j] = x[j]
-    count, level = x.size, -total
-    while True:
+    count, level, settled = x.size, -total, False
+    while not settled:
         kept, mass = 0, 0.0
         for j in range(count):
             value = candidates[j]
             candidates[kept] = value
             kept += value > level
             mass += value if value > level else 0.0
-        level = (mass - total) / kept if mass - total > level * kept else level
-        if kept == count:
-            break
-        count = kept
+        raised = (mass - total) / kept
+        count, level, settled = kept, raised, not raised > level
     for j in range(x.size):
         x[j] = 0.0 if x[j] < level else x[j] - level
 
