@@ -1,6 +1,7 @@
 """From names to plugins: what is installed, what a spec means, and which parts fit together."""
 
 from proxframe.registry.catalogue import Catalogue, catalogue
+from proxframe.registry.files import load_file
 from proxframe.registry.specs import Spec, plugin
 
-__all__ = ["Catalogue", "Spec", "catalogue", "plugin"]
+__all__ = ["Catalogue", "Spec", "catalogue", "load_file", "plugin"]
