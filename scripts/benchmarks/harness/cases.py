@@ -1,0 +1,65 @@
+"""What a suite is made of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+TOLERANCES = tuple(float(f"{digit}e{-power}") for power in range(15) for digit in (3, 1))[1:]
+
+
+class Skip(Exception):
+    """The case or the peer cannot run here: a data set is missing, say."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    """`fit(setting)` is what is timed, so put the data in the solver's preferred layout beforehand.
+
+    `settings` are tolerances or budgets, the loosest first. Use `[None]` where there is nothing to choose.
+    A solver that stops only on a budget can give `count` instead: `count(accurate)` runs once, and returns the
+    first iteration whose answer is `accurate`, or None.
+    """
+
+    name: str
+    fit: Callable[[Any], Any]
+    settings: Sequence[Any] = TOLERANCES
+    count: Callable[[Callable[[Any], bool]], int | None] | None = None
+    default: Any = None  # for proxframe: a setting to report beside the loosest
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Solvers of one problem. Without an `objective`, every answer passes.
+
+    `objective(answer)` is computed apart from every solver, and may be an array, as for a path. If the `optimum`
+    is not known, the first peer at a tight setting gives it, and any solver that does better corrects it; on a
+    problem that is not `convex`, the first peer's value stands.
+    """
+
+    ours: Solver
+    peers: Sequence[Solver]
+    objective: Callable[[Any], Any] | None = None
+    optimum: Any = None
+    accuracy: float = 1e-6  # relative to the optimum
+    convex: bool = True
+    cap: float = 3.0  # seconds: a peer is dropped after a longer fit that is still not accurate
+
+
+@dataclass(frozen=True)
+class Race:
+    """proxframe must be `target` times as fast as the fastest peer. With no target, the ratio is only reported."""
+
+    name: str
+    build: Callable[[], Contest]
+    target: float | None = None
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Any other measurement. `measure()` returns a number, or a number and a note."""
+
+    name: str
+    measure: Callable[[], float | tuple[float, str]]
+    unit: str = ""
+    at_most: float | None = None
+    at_least: float | None = None

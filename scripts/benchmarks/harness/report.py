@@ -1,0 +1,67 @@
+"""Judging results, and putting them in words."""
+
+import math
+import statistics
+from types import ModuleType
+from typing import Any
+
+from benchmarks.harness.cases import Figure, Race
+
+Row = dict[str, Any]
+
+
+def judge(case: Race | Figure, result: Row) -> Row:
+    """The result with its `target` in words, and `met`, which is None where there is nothing to judge."""
+    row = {"case": case.name, **result, "target": "", "met": False if "failed" in result else None}
+    if isinstance(case, Figure):
+        figure, least, most = result.get("value"), case.at_least, case.at_most
+        row["unit"] = case.unit
+    else:
+        notes = result.get("peers", {}).values()
+        times = [note["seconds"] for note in notes if "seconds" in note]
+        times = times or [note["rough"] for note in notes if "rough" in note]
+        figure, least, most = min(times) / result["seconds"] if times else None, case.target, None
+        row["ratio"] = figure
+    if least is not None or most is not None:
+        row["target"] = f"at least {least:.3g}" if most is None else f"at most {most:.3g}"
+        if figure is not None:
+            row["met"] = bool((least or -math.inf) <= figure <= (math.inf if most is None else most))
+    return row
+
+
+def summarise(suite: ModuleType, rows: list[Row], whole: bool) -> list[Row]:
+    """The geometric mean of the ratios, which is judged only over the `whole` suite."""
+    ratios = [row["ratio"] for row in rows if row.get("ratio")]
+    if len(ratios) < 2:
+        return []
+    mean = statistics.geometric_mean(ratios)
+    target = getattr(suite, "GEOMETRIC_MEAN", None) if whole else None
+    return [judge(Figure(f"geometric mean of {len(ratios)} ratios", lambda: mean, "x", None, target), {"value": mean})]
+
+
+def describe(row: Row) -> str:
+    verdict = {True: "met", False: "MISSED", None: ""}[row["met"]]
+    head, tail = f"{row['case']:<46}", f"  {row['target']}: {verdict}" if row["target"] and verdict else ""
+    for ending in ("failed", "skipped"):
+        if ending in row:
+            return f"{head} {ending.upper()}: {row[ending]}"
+    if "value" in row:
+        return f"{head} {row['value']:9.3g} {row['unit']}{tail}" + (f"\n    {row['note']}" if "note" in row else "")
+    ratio = f"{row['ratio']:7.2f} x" if row["ratio"] else "  no peer has a time"
+    ours = [f"at {row['setting']}"] * (row["setting"] is not None)
+    ours += [f"{_time(row['default_seconds'])} by default"] if "default_seconds" in row else []
+    ranked = sorted(row["peers"].items(), key=lambda item: item[1].get("seconds", item[1].get("rough", math.inf)))
+    peers = "; ".join(_peer(name, note) for name, note in ranked)
+    source = "saved by an earlier run, for tuning only: " if row["saved"] else ""
+    details = f"  ({', '.join(ours)})" if ours else ""
+    return f"{head} {_time(row['seconds']):>10}{ratio}{tail}{details}\n    {source}{peers}"
+
+
+def _peer(name: str, note: Row) -> str:
+    if "dropped" in note:
+        return f"{name} dropped ({note['dropped']})"
+    return f"{name} {_time(note['seconds'])}" if "seconds" in note else f"{name} roughly {_time(note['rough'])}"
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1e3 * seconds:.3g} ms"

@@ -1,0 +1,61 @@
+"""The timing rule: the best of up to 7 warm fits, at the loosest setting that is accurate."""
+
+import gc
+import time
+from collections.abc import Callable
+from typing import Any
+
+from benchmarks.harness.cases import Solver
+
+REPEATS = 7
+BUDGET = 0.7  # seconds of repeats after the first fit
+PAUSE = 0.2  # for the last solver's BLAS and OpenMP threads to stop spinning
+
+
+class Dropped(Exception):
+    """A solver has no accurate time. The message says why."""
+
+
+def best_time(work: Callable[[], Any], expected: float = 0.0) -> float:
+    """Seconds. The first call may compile, so a second follows, unless the first was long and as `expected`."""
+    gc.collect()
+    time.sleep(PAUSE)
+    times: list[float] = []
+    while len(times) <= REPEATS and sum(times[1:]) < BUDGET:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+        if 3 * BUDGET < times[0] < 1.5 * expected:
+            break
+    return min(times)
+
+
+def rough_time(work: Callable[[], Any]) -> tuple[Any, float]:
+    """The answer and the seconds of one call, not counting time lost to other programs."""
+    wall, processor = time.perf_counter(), time.process_time()
+    answer = work()
+    return answer, min(time.perf_counter() - wall, time.process_time() - processor)
+
+
+def loosest(solver: Solver, accurate: Callable[[Any], bool], cap: float) -> tuple[Any, float]:
+    """The loosest accurate setting, and the rough time of a fit at it."""
+    if solver.count:
+        if (setting := solver.count(accurate)) is None:
+            raise Dropped("not accurate within its budget")
+        return setting, rough_time(lambda: solver.fit(setting))[1]
+    settings, looser = solver.settings, -1
+    # Every second setting, and then the one that was stepped over.
+    for index in sorted({*range(0, len(settings), 2), len(settings) - 1}):
+        answer, seconds = rough_time(lambda index=index: solver.fit(settings[index]))
+        if accurate(answer):
+            if index - 1 > looser:
+                answer, shorter = rough_time(lambda index=index: solver.fit(settings[index - 1]))
+                if accurate(answer):
+                    return settings[index - 1], shorter
+            elif index == 0:  # that fit may have compiled
+                seconds = rough_time(lambda: solver.fit(settings[0]))[1]
+            return settings[index], seconds
+        if index and seconds > cap:
+            raise Dropped(f"not accurate after {seconds:.2g} s")
+        looser = index
+    raise Dropped("not accurate at its tightest setting")
