@@ -159,11 +159,11 @@ class Loss(Plugin):
         for output in range(u.shape[0]):
             duals, targets = u[output, start:stop], labels.targets[output, start:stop]
             for i in range(weights.size):
-                total += weigh(weights[i], self.conjugate(scale * _unweigh(duals[i], weights[i]), targets[i]))
+                total += weigh(weights[i], self.conjugate(scale * unweigh(duals[i], weights[i]), targets[i]))
         return total
 
 
 @kernel(inline=True, reorders=False)
-def _unweigh(weighted: float, weight: float) -> float:
+def unweigh(weighted: float, weight: float) -> float:
     """Drawn in by two roundings, so that a derivative on the edge of the conjugate's domain stays inside."""
     return weighted / weight * (1.0 - 2.0**-51)
