@@ -2,6 +2,7 @@
 
 from proxframe.arrays import Vector
 from proxframe.contracts.plugin import Plugin
+from proxframe.fusion import kernel
 
 
 class Momentum(Plugin):
@@ -13,6 +14,7 @@ class Momentum(Plugin):
     memory_size = 0
     active = True  # false if the weights are always zero
     three_sequence = True  # beta equals gamma and theta is meaningful, as non-quadratic mirrors need
+    in_data_units = False  # the user gave a parameter in the data's units: the default mirror must not rescale
     default_restart: str | None = None
 
     def weights(self, memory: Vector, ratio: float) -> tuple[float, float, float]:
@@ -22,3 +24,8 @@ class Momentum(Plugin):
         once for one step, each time on a copy of the memory.
         """
         raise NotImplementedError
+
+    @kernel(inline=True)
+    def weights_at(self, memory: Vector, ratio: float, length: float) -> tuple[float, float, float]:
+        """Optional, for a scheme that depends on the step's `length` itself. This is what the engine calls."""
+        return self.weights(memory, ratio)
