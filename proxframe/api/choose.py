@@ -34,6 +34,8 @@ def choose_parts(loss: Plugin, prox: Spec | None, ridge: float, method: Spec | N
 def _default(role: str, parts: Parts) -> str:
     if role == "restart" and parts.momentum and parts.momentum.default_restart:
         return parts.momentum.default_restart
+    if own := catalogue().defaults.get(f"{parts.method.name} {role}"):
+        return own
     unscaled = role == "mirror" and parts.step and parts.step.explicit_length
     return catalogue().defaults["unscaled mirror" if unscaled else role]
 

@@ -1,6 +1,7 @@
 """Step rules. A rule proposes a length, then judges the trial. It sees scalars only."""
 
 import math
+from typing import ClassVar
 
 from proxframe.arrays import Vector
 from proxframe.contracts.plugin import Plugin
@@ -28,6 +29,7 @@ class Search(Record):
     ss: float = 0.0  # s.s, s.r and r.r for the last move s and gradient change r, if the rule `needs_secant`
     sr: float = 0.0
     rr: float = 0.0
+    judged: bool = True  # false if the method takes each proposal as it is, and never calls `judge`
 
     length: float = 0.0  # t, the length on trial
     attempt: int = 0  # trials of this step that came before
@@ -80,8 +82,10 @@ class Step(Plugin):
     # The factor by which a proposal usually exceeds the last length. Knowing it, the engine takes the next
     # gradient in the same pass over the data that tests the trial.
     growth = 1.0
+    holds_point = False  # v stays put while the rule retries, even though its `growth` exceeds 1
+    scheduled = False  # it needs no trial to judge, so it also suits the subgradient method and online learning
     explicit_length = False  # the user gave a length, which is in the data's units: the mirror must not rescale
-    default_momentum: str | None = None
+    default_momentum: ClassVar[str | None] = None
 
     def propose(self, memory: Vector, search: Search) -> float:
         """The first length to try."""

@@ -23,7 +23,7 @@ class Armijo(StartsAtLength):
 
     @njit
     def propose(self, memory: Vector, search: Search) -> float:
-        return entry(self.length, 0, search.last * self.grow)
+        return entry(self.length, 0, search.last * self.grow if search.iteration else search.first)
 
     @njit
     def judge(self, memory: Vector, search: Search) -> float:

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from numba import njit
 
@@ -16,7 +16,7 @@ class Backtracking(StartsAtLength):
 
     name = "backtracking"
     safeguarded = False
-    default_momentum = "nesterov"
+    default_momentum: ClassVar[str | None] = "nesterov"
 
     shrink: Fraction = 0.5
     grow: Annotated[float, Range(1, 10, "[]")] = 1.1

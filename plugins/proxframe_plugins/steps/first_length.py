@@ -21,3 +21,11 @@ class StartsAtLength(Step):
     @njit
     def first(self, search: Search) -> float:
         return entry(self.length, 0, search.first)
+
+
+@dataclass(frozen=True)
+class Schedule(StartsAtLength):
+    """Lengths that are set in advance. Without a `length`, they start from 1/L."""
+
+    scheduled = True
+    needs_lipschitz = True

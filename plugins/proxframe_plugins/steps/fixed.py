@@ -5,15 +5,14 @@ from numba import njit
 
 from proxframe.contracts import ACCEPT, Search, Vector
 from proxframe.maths import entry
-from proxframe_plugins.steps.first_length import StartsAtLength
+from proxframe_plugins.steps.first_length import Schedule
 
 
 @dataclass(frozen=True)
-class Fixed(StartsAtLength):
+class Fixed(Schedule):
     """t = length, taken on trust. Without a length, t = 1/L, lowered for good if the descent inequality fails."""
 
     name = "fixed"
-    needs_lipschitz = True
     safeguarded = False
     default_momentum = "nesterov"
 
