@@ -36,13 +36,14 @@ class Contest:
     problem that is not `convex`, the first peer's value stands.
     """
 
-    ours: Solver
+    ours: Solver | Sequence[Solver]  # several, as for layouts: `counts` picks the time that is judged
     peers: Sequence[Solver]
     objective: Callable[[Any], Any] | None = None
     optimum: Any = None
     accuracy: float = 1e-6  # relative to the optimum
     convex: bool = True
     cap: float = 3.0  # seconds: a peer is dropped after a longer fit that is still not accurate
+    counts: Callable[..., Any] = min
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,13 @@ class Referee:
                 note["seconds"] = best_time(lambda peer=peer, note=note: peer.fit(note["setting"]), note["rough"])
 
     def _time_ours(self) -> dict[str, Any]:
-        ours = self.contest.ours
+        if isinstance(self.contest.ours, Solver):
+            return self._time_one(self.contest.ours)
+        results = {ours.name: self._time_one(ours) for ours in self.contest.ours}
+        judged = self.contest.counts(results.values(), key=lambda result: result["seconds"])
+        return judged | {"variants": {name: result["seconds"] for name, result in results.items()}}
+
+    def _time_one(self, ours: Solver) -> dict[str, Any]:
         self._optimum(ours)
         setting, rough = loosest(ours, self._accurate, 5 * self.contest.cap)
         result = {"setting": setting, "seconds": best_time(lambda: ours.fit(setting), rough)}

@@ -50,6 +50,7 @@ def describe(row: Row) -> str:
     ratio = f"{row['ratio']:7.2f} x" if row["ratio"] else "  no peer has a time"
     ours = [f"at {row['setting']}"] * (row["setting"] is not None)
     ours += [f"{_time(row['default_seconds'])} by default"] if "default_seconds" in row else []
+    ours += [f"{name} {_time(seconds)}" for name, seconds in row.get("variants", {}).items()]
     ranked = sorted(row["peers"].items(), key=lambda item: item[1].get("seconds", item[1].get("rough", math.inf)))
     peers = "; ".join(_peer(name, note) for name, note in ranked)
     source = "saved by an earlier run, for tuning only: " if row["saved"] else ""
