@@ -5,6 +5,7 @@ import pluggy
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts.block_prox import BlockProx
 from proxframe.contracts.function import Function
+from proxframe.contracts.joint_loss import JointLoss
 from proxframe.contracts.loss import Labels, Loss
 from proxframe.contracts.mirror import Mirror, QuadraticMirror
 from proxframe.contracts.momentum import Momentum
@@ -23,6 +24,7 @@ from proxframe.contracts.parameters import (
 from proxframe.contracts.plugin import Plugin, plugins_in
 from proxframe.contracts.prox import Prox, SeparableProx
 from proxframe.contracts.restart import Restart, Trend
+from proxframe.contracts.row_loss import RowLoss
 from proxframe.contracts.step import ACCEPT, GIVE_UP, Search, Step
 from proxframe.errors import SpecError
 from proxframe.fusion import kernel
@@ -39,6 +41,7 @@ __all__ = [
     "Function",
     "Indices",
     "IntegerArray",
+    "JointLoss",
     "Labels",
     "Loss",
     "Mirror",
@@ -51,6 +54,7 @@ __all__ = [
     "QuadraticMirror",
     "Range",
     "Restart",
+    "RowLoss",
     "Search",
     "SeparableProx",
     "Share",

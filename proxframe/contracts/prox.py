@@ -28,6 +28,7 @@ class Prox(Plugin):
     smooth = False  # differentiable everywhere; such a plugin provides `subgradient`
     separable = False  # a sum over coordinates
     block_separable = False  # a sum over blocks of coordinates
+    sparsifying = False  # it leaves many exact zeros, and permuting the coordinates does not change it
 
     def value(self, x: Vector) -> float:
         """g(x): infinite outside a constraint, yet finite wherever `prox` lands, rounding included."""

@@ -31,11 +31,17 @@ class _EntryLibrary(codegen.JITCodeLibrary):
             if not function.is_declaration and function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
         if "NRT_incref" in {function.name for function in self._final_module.functions}:
-            # Reference counts hinder vectorising, so Numba's two rounds prune them in between.
-            super()._optimize_final_module()
-        else:
-            passes, builder = self._codegen._module_pass_manager()
-            passes.run(self._final_module, builder)
+            # Reference counts hinder vectorising, so a first round inlines and prunes them.
+            self._run_passes(level=1, vectorise=False)
+        self._run_passes(level=3, vectorise=True)
+
+    def _run_passes(self, level: int, vectorise: bool) -> None:
+        options = llvm.create_pipeline_tuning_options(level)
+        options.loop_vectorization = options.loop_unrolling = vectorise
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, builder)
 
 
 class _Pipeline(compiler.Compiler):

@@ -10,7 +10,10 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+from proxframe.fusion.values import WORD, borrowed_array
+
 WIDTH = 8
+STACK_BUFFER = 1024
 _INT = ir.IntType(32)
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 
@@ -33,14 +36,15 @@ def _broadcast(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(_INT, WIDTH)(None))
 
 
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", ir.VectorType(WORD, WIDTH)(list(range(WIDTH))), _broadcast(builder, count))
+
+
 def _access(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any, Any]:
     """The pointer to lanes at flat position `args[1]`, whether all of them exist, and which do."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     pointer = builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(data.type.pointee, WIDTH).as_pointer())
-    left = args[2]
-    positions = ir.VectorType(left.type, WIDTH)(list(range(WIDTH)))
-    mask = builder.icmp_signed("<", positions, _broadcast(builder, left))
-    return pointer, builder.icmp_signed(">=", left, left.type(WIDTH)), mask
+    return pointer, builder.icmp_signed(">=", args[2], WORD(WIDTH)), _first(builder, args[2])
 
 
 @intrinsic
@@ -105,6 +109,29 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def times(_: Any, a: Any, b: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
+def add_first(_: Any, a: Any, b: Any, count: Any) -> Any:
+    """a + b in the first `count` lanes and a in the others, with no branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(_first(builder, args[2]), builder.fadd(args[0], args[1]), args[0])
+
+    return _LANES(_LANES, _LANES, types.int64), emit
+
+
+@intrinsic
+def stack_buffer(_: Any) -> Any:
+    """An uninitialised vector of STACK_BUFFER doubles, which lives until the calling kernel returns."""
+    vector = types.Array(types.float64, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, ir.DoubleType(), size=STACK_BUFFER)
+        data.align = 8 * WIDTH
+        return borrowed_array(context, builder, vector, [data, WORD(STACK_BUFFER)])
+
+    return vector(), emit
 
 
 @intrinsic

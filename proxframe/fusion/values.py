@@ -119,7 +119,7 @@ def _array_parts(context: Any, builder: Any, kind: Any, address: Any) -> list[An
     return [data, *(builder.load(word_pointer(builder, shape, axis)) for axis in range(kind.ndim))]
 
 
-def _borrowed_array(context: Any, builder: Any, kind: Any, parts: list[Any]) -> Any:
+def borrowed_array(context: Any, builder: Any, kind: Any, parts: list[Any]) -> Any:
     """An array with no owner to count references on: the fused object keeps it alive."""
     data, *shape = parts
     strides = [WORD(context.get_abi_sizeof(data.type.pointee))]
@@ -138,7 +138,7 @@ def read_word(context: Any, builder: Any, kind: Any, address: Any, index: int) -
         return builder.load(word_pointer(builder, address, index, ir.DoubleType()))
     word = builder.load(word_pointer(builder, address, index))
     if isinstance(kind, types.Array):
-        return _borrowed_array(context, builder, kind, _array_parts(context, builder, kind, word))
+        return borrowed_array(context, builder, kind, _array_parts(context, builder, kind, word))
     if isinstance(kind, FusedType):
         return kind.read(context, builder, word)
     return context.cast(builder, word, types.int64, kind)
@@ -161,7 +161,7 @@ class FrozenType(FusedType):
     def field(self, context: Any, builder: Any, value: Any, name: str) -> Any:
         kind, member = self.fields[name], builder.extract_value(value, list(self.fields).index(name))
         if isinstance(kind, types.Array):
-            return _borrowed_array(context, builder, kind, cgutils.unpack_tuple(builder, member, kind.ndim + 1))
+            return borrowed_array(context, builder, kind, cgutils.unpack_tuple(builder, member, kind.ndim + 1))
         return member
 
 

@@ -70,7 +70,7 @@ def _survey(positions: NDArray, starts: NDArray) -> tuple[np.uint64, int]:
     for k in range(1, positions.size):
         falls += positions[k] <= positions[k - 1]
     for line in range(1, starts.size - 1):
-        first = np.int64(starts[line])
+        first = starts[line]
         if starts[line - 1] < starts[line] and first < positions.size:
             falls -= positions[first] <= positions[first - 1]
     return largest, falls

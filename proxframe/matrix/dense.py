@@ -9,6 +9,7 @@ from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, store, time
 from proxframe.matrix.base import Matrix
 
 _BLOCK_BYTES = 2**17
+_CACHED_BYTES = 2**25
 _STRIP = 4 * WIDTH
 
 
@@ -20,7 +21,7 @@ def _entries(values: NDArray, position: int, left: int, squared: bool) -> object
 
 class Dense(Matrix):
     values: NDArray  # lines by positions
-    lookahead: int  # from an entry to its counterpart in the next block of rows
+    lookahead: int  # how far ahead to prefetch: to the next lines that will be read; 0 if the cache holds them
 
     @classmethod
     def over(cls, array: NDArray) -> "Dense":
@@ -34,12 +35,13 @@ class Dense(Matrix):
             values=array if by_rows else array.T,
             lookahead=0,
         )
-        matrix.lookahead = matrix.block_rows * (n_columns if by_rows else 1)
+        if array.nbytes > _CACHED_BYTES:
+            matrix.lookahead = (matrix.block_rows if by_rows else 8) * matrix.values.shape[1]
         return matrix
 
     @kernel
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
-        values, lookahead = self.values, 0 if self.by_rows else self.lookahead
+        values, lookahead = self.values, self.lookahead
         length = values.shape[1]
         for a in range(first, last, 4):
             # Four lines share each load of v. Past the last line, it stands in for the missing ones.
@@ -52,8 +54,11 @@ class Dense(Matrix):
                 sum_c = fma(_entries(values, c * length + j, stop - j, squared), lanes, sum_c)
                 sum_d = fma(_entries(values, d * length + j, stop - j, squared), lanes, sum_d)
                 if lookahead:
-                    for line in (a, b, c, d):
-                        prefetch(values, line * length + j + lookahead)
+                    prefetch(values, a * length + j + lookahead)
+                    prefetch(values, c * length + j + lookahead)
+                    if not self.by_rows:
+                        prefetch(values, b * length + j + lookahead)
+                        prefetch(values, d * length + j + lookahead)
             before = out[a]
             out[d] += total(sum_d)
             out[c] += total(sum_c)
@@ -62,7 +67,7 @@ class Dense(Matrix):
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
-        values, lookahead = self.values, self.lookahead if self.by_rows else 0
+        values, lookahead = self.values, self.lookahead
         length = values.shape[1]
         # A strip of `out` stays in registers across a group of lines, which is small if the lines are long.
         group = 8 if stop - start > 4 * _STRIP else 128
@@ -83,8 +88,10 @@ class Dense(Matrix):
                         c = fma(_entries(values, at + 2 * WIDTH, left - 2 * WIDTH, squared), weight, c)
                         d = fma(_entries(values, at + 3 * WIDTH, left - 3 * WIDTH, squared), weight, d)
                         if lookahead:
-                            for offset in range(0, _STRIP, WIDTH):
-                                prefetch(values, at + offset + lookahead)
+                            prefetch(values, at + lookahead)
+                            prefetch(values, at + lookahead + WIDTH)
+                            prefetch(values, at + lookahead + 2 * WIDTH)
+                            prefetch(values, at + lookahead + 3 * WIDTH)
                 store(out, j, left, a)
                 store(out, j + WIDTH, left - WIDTH, b)
                 store(out, j + 2 * WIDTH, left - 2 * WIDTH, c)

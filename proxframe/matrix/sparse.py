@@ -7,37 +7,46 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import kernel
+from proxframe.fusion.simd import STACK_BUFFER, WIDTH, add_first, load, splat, stack_buffer, store, total
 from proxframe.matrix.base import Matrix
 
 _BLOCK_ENTRIES = 2**14
+_STRIP = 4 * WIDTH
+_CHUNK = STACK_BUFFER - _STRIP
 
 
 class Sparse(Matrix):
-    """Each line's positions rise strictly. Integers are unsigned, which spares Numba's wrap-around checks."""
+    """Each line's positions rise strictly. They are unsigned, which spares Numba's wrap-around checks."""
 
     values: NDArray
     positions: NDArray
-    starts: NDArray  # uint64; line i is starts[i] to starts[i + 1]
+    starts: Indices  # line i is starts[i] to starts[i + 1]
+    ragged: bool  # a line's length is no guide to the next one's
 
     @classmethod
     def over(cls, array: Any) -> "Sparse":
         """Wrap a SciPy CSR or CSC array without copying its entries."""
         positions = np.ascontiguousarray(array.indices)
+        lengths = np.diff(array.indptr[:257])
         return cls(
             n_rows=array.shape[0],
             n_columns=array.shape[1],
             by_rows=array.format == "csr",
             values=np.ascontiguousarray(array.data),
             positions=positions.view(f"u{positions.itemsize}"),
-            starts=array.indptr.astype(np.uint64),
+            starts=array.indptr.astype(np.int64),
+            ragged=3 * np.count_nonzero(lengths[1:] != lengths[:-1]) > lengths.size,
         )
 
     @kernel(reorders=False)
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
+        if self.ragged and not squared:
+            self._ragged_dots(first, last, v, out)
+            return
         values, positions, starts = self.values, self.positions, self.starts
         for line in range(first, last):
             total = 0.0
-            for k in range(starts[line], starts[line + 1]):
+            for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
                 value = np.float64(values[k])
                 total += (value * value if squared else value) * v[positions[k]]
             out[line] += total
@@ -45,12 +54,65 @@ class Sparse(Matrix):
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, positions, starts = self.values, self.positions, self.starts
+        if self.ragged and self.by_rows and not squared and starts[last] - starts[first] < _STRIP * (last - first):
+            self._ragged_combine(first, last, v, out)
+            return
         for line in range(first, last):
             weight = v[line]
             if weight != 0.0:
-                for k in range(starts[line], starts[line + 1]):
+                for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
                     value = np.float64(values[k])
                     out[positions[k]] += (value * value if squared else value) * weight
+
+    # Where lengths vary, a loop over each line's own entries spends most of its time on mispredicted exits.
+    # So one flat loop goes over a chunk of entries, and another over the chunk's lines, a strip at a time.
+
+    @kernel(reorders=False)
+    def _ragged_dots(self, line: int, last: int, v: Vector, out: Vector) -> None:
+        starts, terms = self.starts, stack_buffer()
+        for chunk in range(starts[line], starts[last], _CHUNK):
+            end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
+            values, positions, k = self.values[chunk:end], self.positions[chunk:end], 0
+            for i in range(values.size):
+                terms[i] = values[i] * v[positions[i]]
+            while line < last:
+                line_end = starts[line + 1]
+                sums, until = splat(0.0), (line_end if line_end < end else end) - chunk
+                while True:
+                    sums = add_first(sums, load(terms, k, WIDTH), until - k)
+                    sums = add_first(sums, load(terms, k + WIDTH, WIDTH), until - k - WIDTH)
+                    sums = add_first(sums, load(terms, k + 2 * WIDTH, WIDTH), until - k - 2 * WIDTH)
+                    sums = add_first(sums, load(terms, k + 3 * WIDTH, WIDTH), until - k - 3 * WIDTH)
+                    k += _STRIP
+                    if k >= until:
+                        break
+                out[line] += total(sums)
+                if line_end > end:
+                    break
+                k, line = until, line + 1
+
+    @kernel
+    def _ragged_combine(self, line: int, last: int, v: Vector, out: Vector) -> None:
+        starts, weights = self.starts, stack_buffer()
+        for chunk in range(starts[line], starts[last], _CHUNK):
+            end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
+            values, positions, k = self.values[chunk:end], self.positions[chunk:end], 0
+            while line < last:
+                line_end = starts[line + 1]
+                weight, until = splat(v[line]), (line_end if line_end < end else end) - chunk
+                while True:  # what spills past the line's end is overwritten by the next line
+                    store(weights, k, WIDTH, weight)
+                    store(weights, k + WIDTH, WIDTH, weight)
+                    store(weights, k + 2 * WIDTH, WIDTH, weight)
+                    store(weights, k + 3 * WIDTH, WIDTH, weight)
+                    k += _STRIP
+                    if k >= until:
+                        break
+                if line_end > end:
+                    break
+                k, line = until, line + 1
+            for i in range(values.size):
+                out[positions[i]] += values[i] * weights[i]
 
     @property
     def entries(self) -> int:
@@ -65,7 +127,7 @@ class Sparse(Matrix):
         return min(max(_BLOCK_ENTRIES * self.n_rows // (self.entries + 1) // 8 * 8, 8), 512)
 
     def split(self, parts: int) -> Indices:
-        bounds = np.searchsorted(self.starts, (np.arange(parts + 1) * self.entries // parts).astype(np.uint64))
+        bounds = np.searchsorted(self.starts, np.arange(parts + 1) * self.entries // parts)
         bounds[-1] = self.starts.size - 1
         return bounds
 
