@@ -25,6 +25,11 @@ class Solver:
     settings: Sequence[Any] = TOLERANCES
     count: Callable[[Callable[[Any], bool]], int | None] | None = None
     default: Any = None  # for proxframe: a setting to report beside the loosest
+    probe: Callable[[Any], Any] | None = None  # judged in place of `fit`, as a path is for a cross-validation
+    elsewhere: bool = False  # the work is done in other processes, which have nothing to warm up
+
+    def answer(self, setting: Any) -> Any:
+        return (self.probe or self.fit)(setting)
 
 
 @dataclass(frozen=True)

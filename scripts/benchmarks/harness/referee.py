@@ -82,7 +82,7 @@ class Referee:
         if ours.default is not None:
             answers = []
             result["default_seconds"] = best_time(lambda: answers.append(ours.fit(ours.default)), rough)
-            if not self._accurate(answers[-1]):
+            if not self._accurate(ours.probe(ours.default) if ours.probe else answers[-1]):
                 raise Dropped("not accurate at its default setting")
         return result
 
@@ -91,7 +91,7 @@ class Referee:
         contest = self.contest
         if contest.objective and contest.optimum is None and "optimum" not in self.page:
             setting = TIGHT if TIGHT in solver.settings else solver.settings[-1]
-            self.page["optimum"] = np.asarray(contest.objective(solver.fit(setting))).tolist()
+            self.page["optimum"] = np.asarray(contest.objective(solver.answer(setting))).tolist()
             self.page.save()
 
     def _accurate(self, answer: Any) -> bool:

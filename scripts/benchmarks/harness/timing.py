@@ -30,31 +30,35 @@ def best_time(work: Callable[[], Any], expected: float = 0.0) -> float:
     return min(times)
 
 
-def rough_time(work: Callable[[], Any]) -> tuple[Any, float]:
-    """The answer and the seconds of one call, not counting time lost to other programs."""
+def _rough_time(solver: Solver, work: Callable[[Any], Any], setting: Any) -> tuple[Any, float]:
+    """The answer and the seconds of one call, not counting time lost to other programs where that is known."""
     wall, processor = time.perf_counter(), time.process_time()
-    answer = work()
-    return answer, min(time.perf_counter() - wall, time.process_time() - processor)
+    answer = work(setting)
+    wall, processor = time.perf_counter() - wall, time.process_time() - processor
+    return answer, wall if solver.elsewhere else min(wall, processor)
 
 
 def loosest(solver: Solver, accurate: Callable[[Any], bool], cap: float) -> tuple[Any, float]:
     """The loosest accurate setting, and the rough time of a fit at it."""
-    if solver.count:
-        if (setting := solver.count(accurate)) is None:
-            raise Dropped("not accurate within its budget")
-        return setting, rough_time(lambda: solver.fit(setting))[1]
+    setting, seconds = (solver.count(accurate), None) if solver.count else _search(solver, accurate, cap)
+    if solver.count and setting is None:
+        raise Dropped("not accurate within its budget")
+    if seconds is None or solver.probe:
+        seconds = _rough_time(solver, solver.fit, setting)[1]
+    return setting, seconds
+
+
+def _search(solver: Solver, accurate: Callable[[Any], bool], cap: float) -> tuple[Any, float | None]:
+    """Tries every second setting, and then the one that was stepped over. The first fit may compile."""
     settings, looser = solver.settings, -1
-    # Every second setting, and then the one that was stepped over.
     for index in sorted({*range(0, len(settings), 2), len(settings) - 1}):
-        answer, seconds = rough_time(lambda index=index: solver.fit(settings[index]))
+        answer, seconds = _rough_time(solver, solver.answer, settings[index])
         if accurate(answer):
             if index - 1 > looser:
-                answer, shorter = rough_time(lambda index=index: solver.fit(settings[index - 1]))
+                answer, shorter = _rough_time(solver, solver.answer, settings[index - 1])
                 if accurate(answer):
                     return settings[index - 1], shorter
-            elif index == 0:  # that fit may have compiled
-                seconds = rough_time(lambda: solver.fit(settings[0]))[1]
-            return settings[index], seconds
+            return settings[index], seconds if index or solver.elsewhere else None
         if index and seconds > cap:
             raise Dropped(f"not accurate after {seconds:.2g} s")
         looser = index
