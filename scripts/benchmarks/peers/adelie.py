@@ -30,7 +30,6 @@ def fit_path(problem: Problem, alphas: np.ndarray, tol: float) -> list[tuple[Any
         _FAMILIES[problem.loss](problem.targets.astype(X.dtype)),
         groups=groups,
         penalty=np.ones(groups.size, X.dtype),
-        alpha=float(problem.prox != "l2"),
         lmda_path=(alphas / outputs).astype(X.dtype),
         intercept=problem.intercept,
         tol=tol,
@@ -45,10 +44,10 @@ def fit_path(problem: Problem, alphas: np.ndarray, tol: float) -> list[tuple[Any
 
 
 def solvers(problem: Problem) -> Iterator[Solver]:
-    # With several outputs it always groups a feature's coefficients.
-    penalties = ("l21", "l2") if problem.loss in ("multitask", "multinomial") else ("l1", "l2", "group-lasso")
+    # With several outputs it always groups a feature's coefficients. On a pure ridge it takes minutes.
+    penalties = ("l21",) if problem.loss in ("multitask", "multinomial") else ("l1", "group-lasso")
     if problem.loss in _FAMILIES and problem.prox in penalties:
         yield Solver("adelie", lambda tol: fit_path(problem, np.array([problem.alpha]), tol)[-1])
-        if not problem.is_tall and problem.prox != "l2":  # its screening needs the steps
+        if not problem.is_tall:  # its screening needs the steps
             alphas = problem.alpha * np.geomspace(30, 1, 8)
             yield Solver("adelie by a path", lambda tol: fit_path(problem, alphas, tol)[-1])
