@@ -10,6 +10,7 @@ from typing import Any
 from numba.core import types
 from numba.extending import intrinsic
 
+from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 
 # ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
@@ -43,6 +44,22 @@ def entry(_: Any, values: Any, j: Any, default: Any) -> Any:
         return args[2] if values == types.none else context.cast(builder, args[0], values, types.float64)
 
     return types.float64(values, types.int64, types.float64), emit
+
+
+@intrinsic
+def _count(_: Any, values: Any, default: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_array = isinstance(values, types.Array)
+        return context.make_array(values)(context, builder, args[0]).nitems if is_array else args[1]
+
+    return types.int64(values, types.int64), emit
+
+
+@kernel(inline=True)
+def require_entries(values: Any, count: int) -> None:
+    """Raise SpecError if `values` is an array of any other size. `entry` does not check, and `bind` may be skipped."""
+    if _count(values, count) != count:
+        raise SpecError("x does not have the size that the prox's parameters are for")
 
 
 @kernel(inline=True, reorders=False)

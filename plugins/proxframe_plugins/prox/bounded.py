@@ -7,16 +7,35 @@ from typing import Annotated, Self
 import numpy as np
 from numba import njit
 
-from proxframe.contracts import PerFeature, Range, SeparableProx, SpecError, Vector
-from proxframe.maths import clip, entry
+from proxframe.contracts import PerFeature, Range, SeparableProx, SpecError, Vector, kernel
+from proxframe.maths import clip, entry, require_entries
 
 Weights = Annotated[PerFeature, Range(0, math.inf, "[)")]
 Lower = Annotated[PerFeature, Range(ends="[)")]
 Upper = Annotated[PerFeature, Range(ends="(]")]
 
 
+class Sized(SeparableProx):
+    """A separable prox that may hold an array with an entry a coordinate. A direct call checks the size of x."""
+
+    unchecked_value, unchecked_prox = SeparableProx.value, SeparableProx.prox
+
+    def require_size(self, size: int) -> None:
+        raise NotImplementedError
+
+    @kernel
+    def value(self, x: Vector) -> float:
+        self.require_size(x.size)
+        return self.unchecked_value(x)
+
+    @kernel
+    def prox(self, x: Vector, step: float) -> None:
+        self.require_size(x.size)
+        self.unchecked_prox(x, step)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Bounded(SeparableProx):
+class Bounded(Sized):
     """A convex penalty that is infinite outside lower <= x <= upper. Its prox is the free one, clipped."""
 
     lower: Lower | None = None
@@ -33,6 +52,13 @@ class Bounded(SeparableProx):
     def standardised(self, deviations: Vector) -> Self:
         bounds = {"lower": self.lower, "upper": self.upper}
         return self.replace(**{side: bound * deviations for side, bound in bounds.items() if bound is not None})
+
+    @njit
+    def require_size(self, size: int) -> None:
+        require_entries(self.lower, size)
+        require_entries(self.upper, size)
+        if hasattr(self, "weights"):
+            require_entries(self.weights, size)
 
     @njit
     def barrier_at(self, x: float, j: int) -> float:

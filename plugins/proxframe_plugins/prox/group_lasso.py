@@ -4,7 +4,8 @@ from numba import njit
 
 from proxframe.contracts import NonNegative, Vector
 from proxframe.maths import entry
-from proxframe_plugins.prox.grouped import Grouped, norm, shrink_norm
+from proxframe_plugins.prox.grouped import Grouped
+from proxframe_plugins.prox.norms import nearest_norm_slope, norm, shrink_norm
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,4 @@ class GroupLasso(Grouped):
 
     @njit
     def block_subgradient(self, x: Vector, v: Vector, b: int) -> None:
-        strength, length, wanted = self.alpha * entry(self.weights, b, 1.0), norm(x), norm(v)
-        for i in range(x.size):
-            if length > 0.0:
-                v[i] = strength * x[i] / length
-            elif wanted > strength:
-                v[i] *= strength / wanted
+        nearest_norm_slope(x, v, self.alpha * entry(self.weights, b, 1.0))

@@ -6,25 +6,8 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from proxframe.contracts import Array, BlockProx, Indices, IntegerArray, Range, SpecError, Vector, kernel
-
-
-@kernel(inline=True)
-def norm(x: Vector) -> float:
-    """The Euclidean norm."""
-    total = 0.0
-    for i in range(x.size):
-        total += x[i] * x[i]
-    return math.sqrt(total)
-
-
-@kernel(inline=True)
-def shrink_norm(x: Vector, threshold: float) -> None:
-    """Shorten x by `threshold`, stopping at zero: the prox of the Euclidean norm."""
-    length = norm(x)
-    factor = 1.0 - threshold / length if length > threshold else 0.0
-    for i in range(x.size):
-        x[i] = factor * x[i] + 0.0  # adding zero turns -0 into 0
+from proxframe.contracts import Array, BlockProx, Indices, IntegerArray, Range, SpecError, Vector, derived, kernel
+from proxframe.maths import require_entries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +19,21 @@ class Grouped(BlockProx):
 
     groups: Annotated[int, Range(-(2**62), 2**62)] | IntegerArray = 1
     weights: Annotated[Array, Range(0, math.inf, "[)")] | None = None
+    width: int = derived(0)  # of the runs, if the groups are runs: they need no gathering, and no `bind` for a flat x
+
+    def __post_init__(self) -> None:
+        if isinstance(self.groups, int) and self.groups < 1:
+            raise SpecError(f"{self.label}: a group size must be at least 1, not {self.groups}")
+        if self.members is not None:
+            return
+        empty = np.empty(0, np.int64)
+        vars(self).update(members=empty, starts=empty, width=self.groups if isinstance(self.groups, int) else 0)
+        if np.ndim(self.groups) and np.size(self.groups):
+            flat = self.bind((np.size(self.groups), 1))
+            vars(self).update(members=flat.members, starts=flat.starts)
 
     def block_of(self, shape: tuple[int, int]) -> Indices:
         if isinstance(self.groups, int):
-            if self.groups < 1:
-                raise SpecError(f"{self.label}: a group size must be at least 1, not {self.groups}")
             return np.repeat(np.arange(shape[0]) // self.groups, shape[1])
         if self.groups.shape != shape[:1]:
             raise SpecError(f"{self.label}: groups has {self.groups.size} labels for {shape[0]} features")
@@ -50,4 +43,50 @@ class Grouped(BlockProx):
         bound = super().bind(shape)
         if self.weights is not None and self.weights.shape != (bound.starts.size - 1,):
             raise SpecError(f"{self.label}: weights has {self.weights.size} entries for {bound.starts.size - 1} groups")
-        return bound
+        return bound.replace(width=min(self.groups, shape[0]) * shape[1] if isinstance(self.groups, int) else 0)
+
+    gathered_value, gathered_prox = BlockProx.value, BlockProx.scaled_prox
+    gathered_dual_norm, gathered_subgradient = BlockProx.dual_norm, BlockProx.subgradient
+
+    @kernel(inline=True)
+    def runs(self, x: Vector) -> int:
+        """How many runs x holds, or 0 if the groups must be gathered. Checks that x fits."""
+        if self.width == 0:
+            require_entries(self.members, x.size)
+            return 0
+        count = (x.size + self.width - 1) // self.width
+        require_entries(self.weights, count)
+        return count
+
+    @kernel
+    def value(self, x: Vector) -> float:
+        total = 0.0
+        for b in range(self.runs(x)):
+            total += self.block_value(x[b * self.width : (b + 1) * self.width], b)
+        return total if self.width else self.gathered_value(x)
+
+    @kernel
+    def scaled_prox(self, x: Vector, step: float, scales: Vector) -> None:
+        for b in range(self.runs(x)):
+            self.block_prox(
+                x[b * self.width : (b + 1) * self.width], step * scales[b * self.width] if scales.size else step, b
+            )
+        if not self.width:
+            self.gathered_prox(x, step, scales)
+
+    @kernel
+    def dual_norm(self, v: Vector) -> float:
+        largest = 0.0
+        for b in range(self.runs(v)):
+            norm = self.block_dual_norm(v[b * self.width : (b + 1) * self.width], b)
+            largest = norm if norm > largest else largest
+        return largest if self.width else self.gathered_dual_norm(v)
+
+    @kernel
+    def subgradient(self, x: Vector, v: Vector) -> None:
+        for b in range(self.runs(x)):
+            self.block_subgradient(
+                x[b * self.width : (b + 1) * self.width], v[b * self.width : (b + 1) * self.width], b
+            )
+        if not self.width:
+            self.gathered_subgradient(x, v)

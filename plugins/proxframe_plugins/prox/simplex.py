@@ -1,38 +1,19 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from numba import njit
 
 from proxframe.contracts import Positive, Prox, Vector, kernel
+from proxframe.maths import clip
+from proxframe_plugins.prox.selection import water_level
 
 
-@kernel(allocates=True, reorders=False)
+@kernel(reorders=False)
 def project_on_simplex(x: Vector, total: float) -> None:
-    """Replace x by max(x - level, 0), with the level that makes it sum to `total`.
-
-    Michelot's method: the level that would be right if every candidate stayed positive is a lower bound, so
-    the candidates below it drop out. Rounds shrink the list geometrically in practice.
-    """
-    largest = -math.inf
+    """Replace x by max(x - level, 0), with the level that makes it sum to `total`."""
+    largest, depth = water_level(x, total, False)
     for j in range(x.size):
-        largest = x[j] if x[j] > largest else largest
-    candidates = np.empty(x.size)
-    for j in range(x.size):
-        x[j] -= largest  # keeps huge inputs from swamping the total
-        candidates[j] = x[j]
-    count, level, settled = x.size, -total, False
-    while not settled:
-        kept, mass = 0, 0.0
-        for j in range(count):
-            value = candidates[j]
-            candidates[kept] = value
-            kept += value > level
-            mass += value if value > level else 0.0
-        raised = (mass - total) / kept
-        count, level, settled = kept, raised, not raised > level
-    for j in range(x.size):
-        x[j] = 0.0 if x[j] < level else x[j] - level
+        x[j] = clip(x[j] - largest + depth, 0.0, math.inf)
 
 
 @dataclass(frozen=True)
