@@ -1,0 +1,140 @@
+"""The `sdca` method."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.dual_point import assess_with_dual
+from proxframe.engine.history import Log
+from proxframe.engine.parts import Method, Parts, Run
+from proxframe.engine.problem import Problem
+from proxframe.engine.stochastic.ascent import Ascent
+from proxframe.engine.stochastic.plan import objection_to_rows
+from proxframe.engine.stochastic.sampling import draw
+from proxframe.engine.stochastic.snapshots import SnapshotRun
+from proxframe.engine.vectors import dot
+
+# The damping holds the condition number to this share of the rows, at which an epoch gains a constant factor.
+_CONDITION = 1.0
+_FAINTEST_DAMPING = 1e-9  # of the strong convexity; it keeps the prox's step finite
+_MOST_SYNCS, _FEWEST_ROWS = 32, 1024
+
+
+@dataclass(frozen=True)
+class Sdca(Method):
+    """Prox-SDCA: maximise the dual exactly in one row's variable u_i at a time, with x = grad g*(-X'u).
+
+    It needs a strongly convex penalty. Where that is weak, and on the intercept, a proximal term around the last
+    epoch's x damps the steps and leaves the optimum as it is. damping=false keeps it only where g has no curvature.
+    """
+
+    name = "sdca"
+    max_iter = 20_000
+
+    sampling: Literal["lipschitz", "uniform"] = "lipschitz"
+    damping: bool = True
+
+    def objection(self, parts: Parts) -> str | None:
+        loss, prox = parts.loss, parts.prox
+        if objection := objection_to_rows(self, parts):
+            return objection
+        if not (loss.convex and loss.has_conjugate and loss.diagonal_hessian):
+            return (
+                f"{self.label} needs a convex loss of one score at a time with a conjugate, "
+                f"and {loss.label} is not one; use method 'svrg' or 'saga'"
+            )
+        if not (prox.convex and parts.ridge + np.max(prox.strong_convexity) > 0):
+            cure = "add a ridge, or use" if prox.convex else "use"
+            return f"{self.label} needs a strongly convex penalty, and {prox.label} is not; {cure} method 'auto'"
+        return None
+
+    def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        return SdcaRun(self, problem, x, seed)
+
+
+class SdcaRun(SnapshotRun):
+    def __init__(self, method: Sdca, problem: Problem, x: Vector, seed: int) -> None:
+        super().__init__(problem, x, seed)
+        model, matrix = problem.model, self.conditioning.matrix
+        sample, (features, outputs) = model.sample, model.shape
+        sums, coefficients = np.zeros((2, (features + 1) * outputs))
+        self.method, self.damping, self.probabilities = method, np.empty_like(x), sample.labels.weights
+        self.ascent = Ascent(
+            loss=model.loss,
+            rows=self.conditioning.rows,
+            labels=sample.labels,
+            offset=np.empty((0, 0)) if sample.offset is None else sample.offset,
+            smooth=model.loss.smooth,
+            duals=np.zeros((outputs, self.n_rows)),
+            sums=sums,
+            coefficients=coefficients,
+            scales=np.empty(features),
+            norms=np.empty(self.n_rows),
+            overlaps=np.zeros(self.n_rows),
+        )
+        # Between syncs x follows a quadratic model of the penalty. A sync costs the features.
+        self.syncs = max(1, min(_MOST_SYNCS, self.n_rows // _FEWEST_ROWS, matrix.entries // (16 * features)))
+
+    def fit(self) -> None:
+        conditioning, frame, ascent, penalty = self.conditioning, self.frame, self.ascent, self.problem.penalty
+        # A loss with kinks has slopes of about 1, so over the distance that it must cover it bends by 1 / its value.
+        conditioning.measure_bends(self.now.slot, math.inf if ascent.smooth else 1 / (abs(self.now.objective) or 1.0))
+        diagonal = conditioning.fit_columns(lazy=False)
+        convexity = np.zeros_like(diagonal)
+        own = penalty.prox.strong_convexity
+        convexity[: frame.size] = penalty.ridge + (own if penalty.separable else np.min(own))
+        wanted = _least_damping(diagonal, convexity, _CONDITION * self.n_rows * frame.outputs) * diagonal - convexity
+        self.damping[:] = np.maximum(wanted * (self.method.damping | (convexity == 0)), _FAINTEST_DAMPING * convexity)
+        self.damping[: frame.size] = penalty.prox.pool(self.damping[: frame.size])
+        frame.scales[:] = 1 / (convexity + self.damping)
+
+        scales, matrix = conditioning.column_scales(), conditioning.matrix
+        ascent.scales[:], ascent.norms[:] = scales[:-1], conditioning.row_norms()
+        if frame.intercept:
+            pull, ascent.overlaps[:] = ascent.scales * frame.centre, 0.0
+            matrix.dots(0, self.n_rows, 0, matrix.n_columns, pull, ascent.overlaps, False)
+            ascent.centre_norm = dot(pull, frame.centre) + scales[-1]
+        chances = (conditioning.weights > 0) * 1.0
+        if self.method.sampling == "lipschitz":
+            chances += conditioning.bends * ascent.norms
+        self.probabilities = chances / chances.sum()
+
+    def epoch(self, log: Log) -> bool:
+        frame = self.frame
+        anchor = frame.from_engine(self.now.x)
+        for part in np.array_split(draw(self.probabilities, self.n_rows, self.rng), self.syncs):
+            frame.place(self._primal(anchor), self.ascent.coefficients)
+            self.ascent.run(part)
+        self.count_visits(self.n_rows)
+        self.now = self.evaluate(frame.to_engine(self._primal(anchor)), 0)
+        log.add(self.now.objective, math.nan, False, self.problem.objective)
+        return True
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        if self.ascent.smooth:
+            return super().assess(certifier)
+        return assess_with_dual(certifier, self.now.x, self.ascent.duals)
+
+    def _primal(self, anchor: Vector) -> Vector:
+        """The x that goes with the duals: it minimises u.Xx + g(x) + the ridge + the damping."""
+        frame, penalty = self.frame, self.problem.penalty
+        steps, x = self.damping.copy(), np.empty_like(anchor)
+        steps[: frame.size] += penalty.ridge
+        steps = 1 / steps
+        frame.collect(self.ascent.sums, x)
+        x = (self.damping * anchor - x) * steps
+        penalty.prox.scaled_prox(x[: frame.size], 1.0, steps)
+        return x
+
+
+def _least_damping(diagonal: Vector, convexity: Vector, condition: float) -> float:
+    """About the least share of the `diagonal` that, where the convexity falls short of it, gives this condition."""
+    ratios = convexity / diagonal
+    share = 10 / condition  # no one coordinate takes up much of it
+    while (1 / np.maximum(ratios, share)).sum() > condition:
+        share *= 2
+    return share

@@ -1,0 +1,177 @@
+"""The outer loop of sgd, svrg and saga: an epoch of steps, then a full gradient to judge and certify it."""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import Indices, Vector
+from proxframe.contracts import QuadraticMirror, Trend
+from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.history import Log
+from proxframe.engine.objective import DERIVATIVES
+from proxframe.engine.parts import Parts
+from proxframe.engine.problem import Problem
+from proxframe.engine.stochastic.conditioning import Conditioning
+from proxframe.engine.stochastic.estimate import Estimate
+from proxframe.engine.stochastic.pace import Pace
+from proxframe.engine.stochastic.plan import Plan
+from proxframe.engine.stochastic.sampling import draw
+from proxframe.engine.stochastic.snapshots import Snapshot, SnapshotRun
+from proxframe.engine.stochastic.steps import EagerSteps, LazySteps, Steps
+from proxframe.engine.vectors import dot
+from proxframe.fusion import Link
+
+_MAX_ATTEMPTS = 60
+_ROUNDING = 1e-13  # of F: a smaller rise is no rise
+_LEAST_ROUND = 2**14  # rows drawn at once; at most this many or the number of rows, which bounds the memory
+
+
+class Epochs(SnapshotRun):
+    """With nothing stored about the rows, this is SGD. Subclasses keep what reduces its variance."""
+
+    remembers = biased = False  # see Estimate
+
+    def __init__(self, problem: Problem, parts: Parts, x: Vector, seed: int, plan: Plan) -> None:
+        assert parts.step
+        super().__init__(problem, x, seed)
+        self.parts, self.before = parts, self.now
+        self.pace = Pace(parts.step, plan.share, plan.inner)
+        self.adopt(plan)
+        self.store()
+
+    def adopt(self, plan: Plan) -> None:
+        """Make the buffers and the loop for this size of batch."""
+        self.plan = plan
+        self.estimate = Estimate.of(self.problem.model, self.conditioning.rows, plan.batch, self.remembers, self.biased)
+        self.steps = _steps(self.problem, self.parts, self.conditioning, self.estimate, plan.lazy)
+
+    def store(self) -> None:
+        """Keep each row's derivative at `now`, which the last pass over the data must have been for."""
+        self.estimate.stored[:] = self.problem.model.slots[DERIVATIVES]
+        self.frame.raw_gradient(self.now.gradient, self.estimate.mean)
+
+    def accepted(self) -> None:
+        """`now` has just become the end of an epoch."""
+
+    def rejected(self) -> None:
+        """An epoch from `now` is about to be redone."""
+
+    def slack(self) -> float:
+        """How far an epoch may raise F and stand."""
+        return _ROUNDING * abs(self.now.objective) + 1e-28 * abs(self.problem.origin_value)
+
+    def order(self, count: int) -> Indices:
+        return draw(self.conditioning.probabilities, count, self.rng)
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        found = super().assess(certifier)
+        self.pace.search.lower_bound = certifier.lower_bound
+        return found
+
+    def fit(self) -> None:
+        """Under a mirror that does not precondition, the loss's curvature bound serves for the whole run."""
+        conditioning, mirror = self.conditioning, self.parts.mirror
+        assert isinstance(mirror, QuadraticMirror)
+        bound = math.inf if mirror.preconditions else self.parts.loss.curvature_bound
+        conditioning.measure_bends(self.now.slot, bound)
+        if mirror.preconditions:
+            diagonal = conditioning.fit_columns(self.plan.lazy)
+            conditioning.fit_metric(mirror, diagonal, self.now.x, self._smooth_gradient(self.now))
+        else:
+            self.frame.scales[:] = 1 / mirror.metric(1 / self.problem.penalty.scales)
+        conditioning.fit_sampling(self.plan.by_lipschitz)
+        if isinstance(self.steps, LazySteps):
+            self.steps.centred = np.flatnonzero(self.frame.centre)
+        if bound < math.inf:
+            self.next_fit = math.inf
+
+    def epoch(self, log: Log) -> bool:
+        frame, pace, now = self.frame, self.pace, self.now
+        pace.set_safe_length(self.conditioning.safe_length(self.plan.batch, self.plan.memory))
+        self._describe()
+        pace.propose(now.objective)
+        start = frame.from_engine(now.x)
+        while 0 < pace.length < math.inf and pace.search.attempt < _MAX_ATTEMPTS:
+            self._walk(start)
+            trial = self.evaluate(frame.to_engine(self.steps.x), 1 - now.slot)
+            if pace.accepts(trial.objective - now.objective, self.slack(), self.steps.x - start, frame.scales):
+                log.add(trial.objective, self.steps.length, self.steps.restarts > 0, self.problem.objective)
+                self.before, self.now = now, trial
+                self.accepted()
+                return True
+            if self.next_fit < math.inf:  # the curvature may have changed
+                self.next_fit = 0
+            self.rejected()
+        return False
+
+    def _walk(self, start: Vector) -> None:
+        plan, n_rows = self.plan, self.n_rows
+        whole = plan.batch == n_rows
+        self.estimate.probabilities = np.full(n_rows, 1 / n_rows) if whole else self.conditioning.probabilities
+        self.steps.begin(start, self.pace.length)
+        at_once = 1 if whole else math.ceil(max(n_rows, _LEAST_ROUND) / plan.batch)
+        for done in range(0, plan.inner, at_once):
+            self.steps.run(np.arange(n_rows) if whole else self.order(min(at_once, plan.inner - done) * plan.batch))
+        self.count_visits(plan.inner * plan.batch)
+
+    def _smooth_gradient(self, snapshot: Snapshot) -> Vector:
+        """Of f and the ridge, in the frame."""
+        gradient, penalty = self.frame.gradient(snapshot.gradient), self.problem.penalty
+        gradient[: penalty.size] += penalty.ridge * snapshot.x[: penalty.size]
+        return gradient
+
+    def _describe(self) -> None:
+        """Tell the step rule what it needs, from full gradients."""
+        step, search, scales = self.pace.step, self.pace.search, self.frame.scales
+        if step.needs_secant:
+            move = self.frame.from_engine(self.now.x - self.before.x)
+            change = self._smooth_gradient(self.now) - self._smooth_gradient(self.before)
+            search.ss, search.sr, search.rr = dot(move, move / scales), dot(move, change), dot(change, change * scales)
+        if step.needs_subgradient:
+            slope, prox, size = self._smooth_gradient(self.now), self.problem.penalty.prox, self.frame.size
+            x, own = self.now.x[:size], slope[:size]
+            if prox.has_subgradient:
+                nearest = -own
+                prox.subgradient(x, nearest)
+                own += nearest
+            else:
+                stepped = x - self.pace.safe * scales[:size] * own
+                prox.scaled_prox(stepped, self.pace.safe, scales)
+                own[:] = (x - stepped) / (self.pace.safe * scales[:size])
+            search.subgradient_square = dot(slope, slope * scales)
+
+
+def _steps(problem: Problem, parts: Parts, conditioning: Conditioning, estimate: Estimate, lazy: bool) -> Steps:
+    frame, momentum, restart = conditioning.frame, parts.momentum, parts.restart
+    assert momentum
+    assert restart
+    shared = {
+        "frame": frame,
+        "prox": problem.penalty.prox,
+        "ridge": problem.penalty.ridge,
+        "take": Link(estimate.take),
+        "coefficients": estimate.coefficients,
+        "mean": estimate.mean,
+        "correction": estimate.correction,
+        "batch": estimate.size,
+        "x": np.empty(frame.scales.size),
+    }
+    if lazy:
+        centred, moved_at = np.flatnonzero(frame.centre), np.zeros(frame.gain.size, np.int64)
+        return LazySteps(
+            rows=estimate.rows, centred=centred, moved_at=moved_at, totals=np.zeros(frame.outputs), **shared
+        )
+    gradient, ahead, anchor, previous = np.empty((4, frame.scales.size))
+    return EagerSteps(
+        momentum=momentum,
+        restart=restart,
+        accelerated=momentum.active,
+        watched=restart.active,
+        trend=Trend(),
+        memory=np.zeros(momentum.memory_size),
+        gradient=gradient,
+        ahead=ahead,
+        anchor=anchor,
+        previous=previous,
+        **shared,
+    )

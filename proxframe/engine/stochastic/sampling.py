@@ -1,0 +1,45 @@
+"""The order in which rows are visited."""
+
+import numpy as np
+
+from proxframe.arrays import Indices, Vector
+from proxframe.fusion import kernel
+
+
+def draw(probabilities: Vector, count: int, rng: np.random.Generator) -> Indices:
+    """`count` rows in random order, in which row i appears count * probabilities[i] times, rounded up or down.
+
+    Each place holds row i with probability probabilities[i], as in independent draws, but no row is left out by
+    bad luck. With equal probabilities and one draw a row, this is a shuffle.
+    """
+    order = np.zeros(count + _SPARE, np.int64)
+    _deal(probabilities, rng.random(), order)
+    _shuffle(order[:count], rng.integers(2**62))
+    return order[:count]
+
+
+_SPARE = 1
+
+
+@kernel
+def _deal(probabilities: Vector, phase: float, order: Indices) -> None:
+    """Systematic sampling: place k takes the row whose share of the line holds k + 1 - phase."""
+    count, reach, last = order.size - _SPARE, phase, 0
+    # Marking where each row begins, and then filling forwards, avoids a branch that cannot be predicted.
+    for i in range(probabilities.size):
+        if probabilities[i] > 0.0:
+            order[np.uint64(reach if reach < count else count)] = i
+        reach += count * probabilities[i]
+    for k in range(count):
+        last = order[k] if order[k] > last else last
+        order[k] = last
+
+
+@kernel
+def _shuffle(order: Indices, seed: int) -> None:
+    """Fisher and Yates's shuffle, from the high bits of Knuth's linear congruential generator."""
+    state = np.uint64(seed)
+    for k in range(1, order.size):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = (state >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]

@@ -1,0 +1,125 @@
+"""Rows in any order, for the methods that visit a few at a time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Indices, Table, Vector
+from proxframe.fusion import Record, kernel
+from proxframe.fusion.simd import prefetch
+from proxframe.matrix.base import Matrix
+from proxframe.matrix.convert import as_matrix
+from proxframe.matrix.dense import Dense
+from proxframe.matrix.sparse import Sparse
+
+
+class Rows(Record):
+    """A storage says where a row's entries lie and which column each is in. Every loop is written once, here.
+
+    Vectors over the columns are flat: features by outputs, row after row. Vectors over the chosen rows are
+    tables of outputs by rows.
+    """
+
+    values: NDArray
+
+    def span(self, i: int) -> tuple[np.uint64, np.uint64]:
+        """Row i is values[start:stop]."""
+        raise NotImplementedError
+
+    def column(self, k: np.uint64, start: np.uint64) -> np.uint64:
+        """Of values[k], in the row that begins at `start`."""
+        raise NotImplementedError
+
+    def fetch(self, i: int) -> None:
+        """Start loading a row that will be needed soon."""
+        raise NotImplementedError
+
+    @kernel(inline=True)
+    def dot(self, i: int, v: Vector, output: int, outputs: int) -> float:
+        values, total = self.values, 0.0
+        start, stop = self.span(i)
+        for k in range(start, stop):
+            total += values[k] * v[self.column(k, start) * np.uint64(outputs) + np.uint64(output)]
+        return total
+
+    @kernel(inline=True)
+    def add(self, i: int, weight: float, out: Vector, output: int, outputs: int) -> None:
+        """out += weight * row i"""
+        values = self.values
+        start, stop = self.span(i)
+        for k in range(start, stop):
+            out[self.column(k, start) * np.uint64(outputs) + np.uint64(output)] += weight * values[k]
+
+    @kernel
+    def dots(self, chosen: Indices, v: Vector, out: Table) -> None:
+        """out[:, r] += (row chosen[r]) . v"""
+        outputs = out.shape[0]
+        for r in range(chosen.size):
+            if outputs == 1:  # a constant stride makes a faster loop
+                out[0, r] += self.dot(chosen[r], v, 0, 1)
+            else:
+                for c in range(outputs):
+                    out[c, r] += self.dot(chosen[r], v, c, outputs)
+
+    @kernel
+    def combine(self, chosen: Indices, weights: Table, out: Vector) -> None:
+        """out += sum of weights[:, r] * (row chosen[r])"""
+        outputs = weights.shape[0]
+        for r in range(chosen.size):
+            if outputs == 1:
+                self.add(chosen[r], weights[0, r], out, 0, 1)
+            else:
+                for c in range(outputs):
+                    self.add(chosen[r], weights[c, r], out, c, outputs)
+
+
+class DenseRows(Rows):
+    width: int
+
+    @kernel(inline=True)
+    def span(self, i: int) -> tuple[np.uint64, np.uint64]:
+        return np.uint64(i * self.width), np.uint64((i + 1) * self.width)
+
+    @kernel(inline=True)
+    def column(self, k: np.uint64, start: np.uint64) -> np.uint64:
+        return k - start
+
+    @kernel(inline=True)
+    def fetch(self, i: int) -> None:
+        for ahead in (0, 8, 16, 24):
+            prefetch(self.values, i * self.width + ahead)
+
+
+class SparseRows(Rows):
+    positions: NDArray
+    starts: Indices
+
+    @kernel(inline=True)
+    def span(self, i: int) -> tuple[np.uint64, np.uint64]:
+        return np.uint64(self.starts[np.uint64(i)]), np.uint64(self.starts[np.uint64(i + 1)])
+
+    @kernel(inline=True)
+    def column(self, k: np.uint64, start: np.uint64) -> np.uint64:
+        return np.uint64(self.positions[k])
+
+    @kernel(inline=True)
+    def fetch(self, i: int) -> None:
+        start = self.starts[np.uint64(i)]
+        for ahead in (0, 8, 16):
+            prefetch(self.values, start + ahead)
+        for ahead in (0, 16):
+            prefetch(self.positions, start + ahead)
+
+
+def stored_by_rows(matrix: Matrix) -> Matrix:
+    """The matrix itself, or one copy if it is stored by columns."""
+    if matrix.by_rows:
+        return matrix
+    array = matrix.unwrap()
+    return as_matrix(np.ascontiguousarray(array) if isinstance(matrix, Dense) else array.tocsr())
+
+
+def rows_of(matrix: Matrix) -> Rows:
+    """Over the same memory as a matrix that is stored by rows."""
+    if isinstance(matrix, Sparse):
+        return SparseRows(values=matrix.values, positions=matrix.positions, starts=matrix.starts)
+    return DenseRows(values=matrix.unwrap().reshape(-1), width=matrix.n_columns)
