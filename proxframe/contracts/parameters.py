@@ -1,7 +1,6 @@
 """Parameter types. A plugin's annotations check its values and give each one a single compiled type."""
 
 import dataclasses
-import functools
 import math
 import numbers
 import types
@@ -74,7 +73,7 @@ class Parameter(NamedTuple):
                 continue
             if type(converted) in (float, int) and not self.limits.holds(converted):
                 break
-            if isinstance(converted, np.ndarray) and not (allowed := self.limits.holds(converted)).all():
+            if _element_type(kind) and not (allowed := self.limits.holds(converted)).all():
                 place = int(np.argmin(allowed))
                 raise ValueError(f"{self.name} must be in {self.limits}, but entry {place} is {converted.flat[place]}")
             return converted
@@ -128,10 +127,12 @@ def _unwrap(hint: Any, notes: list[Any]) -> list[Any]:
 
 def parameters_of(cls: Any) -> dict[str, Parameter]:
     """A plugin's fields, the one that `name:value` sets first."""
-    return _parameters_of(cls)
+    # Kept on the class, to travel with it: a worker cannot resolve the annotations of a class from a script.
+    if "_parameters" not in vars(cls):
+        cls._parameters = _parameters_of(cls)
+    return cls._parameters
 
 
-@functools.cache
 def _parameters_of(cls: type) -> dict[str, Parameter]:
     if not dataclasses.is_dataclass(cls):
         return {}

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib
+import inspect
 import pkgutil
 from typing import Any, ClassVar, Self
 
@@ -25,12 +26,17 @@ class Plugin(Frozen):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        for name, member in vars(cls).items():
+            if isinstance(member, Kernel) and hasattr(cls, "kind"):
+                member.owner = f"{cls.kind} {cls.name!r}" if cls.name else ""
+                member.in_place = any(_returns_nothing(base) for base in _contract_methods(cls, name))
         if own := vars(cls).get("__post_init__"):
 
             @functools.wraps(own)
             def checked_first(self: Plugin) -> None:
                 Plugin.__post_init__(self)
                 own(self)
+                self._forget_compiled_form()  # it may have called a kernel and then set a field
 
             cls.__post_init__ = checked_first  # type: ignore[method-assign]
 
@@ -39,7 +45,7 @@ class Plugin(Frozen):
         for parameter in parameters_of(type(self)).values():
             if parameter.public:
                 try:
-                    vars(self)[parameter.name] = parameter.normalise(getattr(self, parameter.name))
+                    object.__setattr__(self, parameter.name, parameter.normalise(getattr(self, parameter.name)))
                 except ValueError as error:
                     raise SpecError(f"{self.label}: {error}") from None
 
@@ -77,9 +83,30 @@ class Plugin(Frozen):
         for kernel in self.required_kernels:
             if not isinstance(getattr(type(self), kernel, None), Kernel):
                 raise PluginError(f"{self.label} needs a method {kernel!r}, decorated with @njit")
+        for name in _undecorated_kernels(type(self)):  # type: ignore[arg-type]
+            raise PluginError(f"{self.label}: the method {name!r} must be decorated with @njit")
         frozen = getattr(getattr(self, "__dataclass_params__", None), "frozen", True)
         if not frozen:
             raise PluginError(f"{self.label} must be declared with @dataclass(frozen=True)")
+        for name in vars(self).keys() - parameters_of(type(self)).keys():
+            if isinstance(getattr(type(self), name, None), int | float):  # kernels would read the class's value
+                raise PluginError(f"{self.label}: {name} is set on the instance, so it must be a dataclass field")
+
+
+def _contract_methods(cls: type, name: str) -> list[Any]:
+    return [
+        vars(base)[name] for base in cls.__mro__[1:] if name in vars(base) and base.__module__.startswith(__package__)
+    ]
+
+
+def _returns_nothing(method: Any) -> bool:
+    return getattr(method, "__annotations__", {}).get("return", ...) is None
+
+
+@functools.cache
+def _undecorated_kernels(cls: type) -> list[str]:
+    plain = [name for name, _ in inspect.getmembers(cls, inspect.isfunction)]
+    return [name for name in plain if any(isinstance(method, Kernel) for method in _contract_methods(cls, name))]
 
 
 def plugins_in(module_name: str) -> list[type[Plugin]]:

@@ -20,6 +20,9 @@ from numba.core.typing.templates import builtin_registry
 # Their versions are part of every cache key, so their code need not be followed.
 _LIBRARIES = {"numpy", "numba", "llvmlite", "math", "operator", "builtins"}
 
+# What each global name held when a digest first depended on it, by (id of the namespace, name).
+_bindings: dict[tuple[int, str], tuple[dict[str, Any], object]] = {}
+
 
 class Fingerprint(NamedTuple):
     digest: str
@@ -35,6 +38,11 @@ def digest(value: object) -> str:
 def fingerprint(value: object) -> Fingerprint:
     walk = _Walk()
     return Fingerprint(digest(walk.describe(value)), walk.persistent)
+
+
+def digests_hold() -> bool:
+    """False once a module has been reloaded or a constant rebound: what compiles may then differ from its digest."""
+    return all(namespace.get(name) is value for (_, name), (namespace, value) in list(_bindings.items()))
 
 
 @functools.cache
@@ -63,7 +71,7 @@ def _overloads(function: Callable[..., Any]) -> list[Any]:
 
 class _Walk:
     def __init__(self) -> None:
-        self.seen: set[object] = set()
+        self.seen: dict[object, int] = {}
         self.persistent = True
 
     def describe(self, value: Any, names: tuple[str, ...] = ()) -> object:
@@ -76,7 +84,7 @@ class _Walk:
             parts = value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames
             return parts, self.describe(value.co_consts)
         if isinstance(value, tuple | list):
-            return [self.describe(item, names) for item in value]
+            return getattr(value, "_fields", None), [self.describe(item, names) for item in value]
         if isinstance(value, dict):
             return self.describe(sorted(value.items(), key=lambda item: repr(item[0])), names)
         if isinstance(value, set | frozenset):
@@ -85,10 +93,17 @@ class _Walk:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
         if isinstance(value, enum.EnumMeta):
             return repr(value.__members__)
+        if isinstance(value, type) and hasattr(value, "class_type"):  # @jitclass
+            parts = value.class_type
+            return self.describe(
+                [list(parts.struct.items()), parts.jit_methods, parts.jit_props, parts.jit_static_methods]
+            )
         if isinstance(value, type):
             return repr(value), getattr(value, "_fields", None), getattr(value, "_field_defaults", None)
         if hasattr(value, "py_func"):  # a Kernel or an @njit function
-            return self.describe(getattr(value, "targetoptions", None)), self._function(value.py_func)
+            fixed = None if getattr(value, "_can_compile", True) else value.nopython_signatures
+            options = [getattr(value, "targetoptions", None), getattr(value, "locals", None), fixed]
+            return self.describe(options), self._function(value.py_func)
         if hasattr(value, "_dispatcher"):  # @vectorize
             return self.describe(value._dispatcher)
         if hasattr(value, "_defn"):  # @intrinsic
@@ -98,18 +113,24 @@ class _Walk:
     def _module(self, module: ModuleType, names: tuple[str, ...]) -> object:
         if _is_library(module.__name__) or (module, names) in self.seen:
             return module.__name__
-        self.seen.add((module, names))
-        members = vars(module)
-        return [(name, self.describe(members[name], names)) for name in names if name in members]
+        self.seen[module, names] = len(self.seen)
+        return self.describe(self._look_up(vars(module), names), names)
+
+    def _look_up(self, namespace: dict[str, Any], names: tuple[str, ...]) -> list[tuple[str, Any]]:
+        found = [(name, namespace[name]) for name in names if name in namespace]
+        for name, value in found if self.persistent else ():
+            _bindings.setdefault((id(namespace), name), (namespace, value))
+        return found
 
     def _function(self, function: FunctionType) -> object:
         if function in self.seen or _is_library(function.__module__):
-            return function.__module__, function.__qualname__
-        self.seen.add(function)
+            # Closures from one factory share a name, and differ in when they were met.
+            return function.__module__, function.__qualname__, self.seen.get(function)
+        self.seen[function] = len(self.seen)
         home = sys.modules.get(function.__module__)
-        if function.__module__ == "__main__" or not hasattr(home, "__file__"):
+        if function.__module__ in ("__main__", "__mp_main__") or not hasattr(home, "__file__"):
             self.persistent = False
         used = tuple(sorted(_names(function.__code__)))
         captured = [cell.cell_contents for cell in function.__closure__ or ()]
-        reached = [(name, function.__globals__[name]) for name in used if name in function.__globals__]
+        reached = self._look_up(function.__globals__, used)
         return self.describe([function.__code__, function.__defaults__, captured, reached], used)

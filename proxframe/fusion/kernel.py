@@ -3,6 +3,7 @@
 import functools
 import inspect
 import pickle
+import re
 import sys
 import threading
 import time
@@ -12,7 +13,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 import numpy as np
-from numba.core import compiler, config, errors, serialize, types
+from numba.core import compiler, config, errors, imputils, serialize, types
 from numba.core.caching import NullCache
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
@@ -21,13 +22,23 @@ from numba.extending import models, register_model
 
 from proxframe.errors import PluginError
 from proxframe.fusion import store
-from proxframe.fusion.fingerprint import digest, fingerprint, fusion_source
+from proxframe.fusion.fingerprint import digest, digests_hold, fingerprint, fusion_source
 from proxframe.fusion.pipeline import EntryPipeline, HelperPipeline
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Each is called, with no arguments, when a kernel is not in the cache and has to be compiled.
 compile_listeners: list[Callable[[], None]] = []
+
+# Numba lets the AttributeError of a misspelt `np.something` through as it is.
+_COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError, AttributeError
+_PLAINER = {
+    r"Unknown attribute ('\w+') of type (\w+)@\w+": r"\2 has no field, constant trait or @njit method \1",
+    r"Untyped global name ('\w+'): .*<class 'function'>": r"\1 is a plain function; decorate it with @njit",
+    r"Untyped global name 'super'.*": "super() does not compile; move the shared code to an @njit function",
+    r"No implementation of function .* found for signature:": "Numba has no version of",
+    r"(?<=\w)@[0-9a-f]{24}": "",
+}
 
 
 class _Compiling(threading.local):
@@ -44,6 +55,9 @@ def clock() -> float:
 
 class Kernel:
     """A function with one compiled form for compiled callers and another for Python."""
+
+    owner = ""  # how messages refer to the plugin that it belongs to
+    in_place = False  # its caller takes no result, so one that it returned would be lost
 
     def __init__(self, function: Any, *, inline: bool, allocates: bool, fastmath: Any) -> None:
         functools.update_wrapper(self, function)
@@ -62,7 +76,7 @@ class Kernel:
         # By value, so that a plugin from a script can travel to a worker process.
         allocates, fastmath = self.targetoptions.values()
         build = functools.partial(Kernel, inline=self.inline, allocates=allocates, fastmath=fastmath)
-        return build, (self.py_func,)
+        return build, (self.py_func,), {"owner": self.owner, "in_place": self.in_place}
 
     @functools.cached_property
     def _numba_type_(self) -> "KernelType":
@@ -87,22 +101,44 @@ class Kernel:
                 result = compiler.compile_extra(
                     *contexts, self.py_func, arguments, None, flags, {}, pipeline_class=HelperPipeline
                 )
-            except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+                self._check_result(result.signature)
+            except _COMPILE_ERRORS as error:
                 raise self.explain(error) from error
             if self.inline:
                 result.library.get_function(result.fndesc.llvm_func_name).add_function_attribute("alwaysinline")
-            cpu_target.target_context.insert_user_function((self, arguments), result.fndesc, [result.library])
+            self._register(arguments, result)
             self._helpers[arguments] = result
         return self._helpers[arguments]
+
+    def _register(self, arguments: tuple[Any, ...], result: Any) -> None:
+        call = imputils.user_function(result.fndesc, [result.library])
+
+        @functools.wraps(call)
+        def counted(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            """A caller that counts references releases the view that it is given, so it must first take one."""
+            return imputils.impl_ret_borrowed(
+                context, builder, signature.return_type, call(context, builder, signature, args)
+            )
+
+        cpu_target.target_context._defns[self, arguments].append(
+            call if self.targetoptions["_nrt"] else counted, call.signature
+        )
+
+    def _check_result(self, signature: Any) -> None:
+        if self.in_place and signature.return_type != types.none:
+            raise errors.TypingError("it must write its result in place, as in x[j] = ..., and return nothing")
 
     def explain(self, error: Exception) -> PluginError:
         """Numba's report, which can run to pages, cut to the kernel, the line and the reason."""
         code, place = self.py_func.__code__, getattr(error, "loc", None)
         file, line = (place.filename, place.line) if place else (code.co_filename, code.co_firstlineno)
-        lines = [text.strip(" >") for text in str(error).splitlines() if text.strip()]
+        lines = [text.strip().removeprefix(">>> ") for text in str(error).splitlines() if text.strip()]
         reasons = [text for text in lines if not text.startswith("Failed in nopython mode")]
         reason = " ".join(reasons[:2]) if reasons[0].endswith(":") else reasons[0]
-        return PluginError(f"{self.py_func.__qualname__} does not compile ({file}, line {line}): {reason}")
+        for pattern, plainer in _PLAINER.items():
+            reason = re.sub(pattern, plainer, reason)
+        subject = " of ".join(filter(None, [self.py_func.__qualname__, self.owner]))
+        return PluginError(f"{subject} does not compile ({file}, line {line}): {reason}")
 
 
 class _DiskCache(NullCache):
@@ -127,7 +163,7 @@ class _DiskCache(NullCache):
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if (key := self._key(signature)) and not result.library.has_dynamic_globals:
+        if (key := self._key(signature)) and not result.library.has_dynamic_globals and digests_hold():
             store.save(key, serialize.dumps(result._reduce()))
 
 
@@ -143,7 +179,7 @@ class _Entry(CPUDispatcher):
             if type(self._cache) is NullCache:  # type: ignore[has-type]
                 self._cache = _DiskCache(self._source)
             return super().compile(signature)
-        except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+        except _COMPILE_ERRORS as error:
             raise self._source.explain(error) from error
         finally:
             _compiling.seconds += time.perf_counter() - started
@@ -189,7 +225,7 @@ def _model(manager: Any, kernel_type: KernelType) -> Any:
     return models.OpaqueModel(manager, kernel_type) if kernel_type.this is None else manager[kernel_type.this]
 
 
-@numba.core.imputils.lower_constant(KernelType)
+@imputils.lower_constant(KernelType)
 def _constant(context: Any, builder: Any, kernel_type: KernelType, value: Any) -> Any:
     return context.get_dummy_value()
 

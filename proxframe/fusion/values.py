@@ -6,6 +6,7 @@ an object to a kernel costs one address, however many arrays it holds.
 
 import array
 import functools
+import numbers
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,6 +31,8 @@ from proxframe.fusion.kernel import Kernel, KernelType
 
 WORD = ir.IntType(64)
 _CONSTANTS = (bool, int, float)
+_PYTHON_ONLY = types.Opaque("Python object")
+_COMPILED_FORM = "_field_values", "_numba_type_", "_address", "_words"
 # NumPy's array object starts with its data pointer, rank and shape pointer (PyArrayObject_fields).
 _DATA_WORD = object.__basicsize__ // 8
 _SHAPE_WORD = _DATA_WORD + 2
@@ -96,8 +99,7 @@ def fused_type(cls: Any, names: tuple[str, ...], keys: tuple[Any, ...]) -> Fused
             return types.Array(from_dtype(key[0]), key[1], "C")
         if isinstance(key, types.Type):
             return key
-        # Anything else is for Python's eyes only.
-        return typeof(key()) if key in _CONSTANTS else types.none
+        return typeof(key()) if key in (*_CONSTANTS, type(None)) else _PYTHON_ONLY
 
     owner, persistent = _identity(cls)
     fields = tuple(zip(names, map(numba_type, keys), strict=True))
@@ -132,7 +134,7 @@ def borrowed_array(context: Any, builder: Any, kind: Any, parts: list[Any]) -> A
 
 def read_word(context: Any, builder: Any, kind: Any, address: Any, index: int) -> Any:
     """The compiled value of the field in word `index`."""
-    if kind == types.none:
+    if kind in (types.none, _PYTHON_ONLY):
         return context.get_dummy_value()
     if kind == types.float64:
         return builder.load(word_pointer(builder, address, index, ir.DoubleType()))
@@ -178,6 +180,17 @@ class _FrozenModel(models.StructModel):
         super().__init__(manager, frozen, [(name, _held(kind)) for name, kind in frozen.fields.items()])
 
 
+def _for_kernels(value: Any) -> Any:
+    """A field in a form that compiled code can read, if it has one."""
+    if isinstance(value, tuple | list) and value and all(isinstance(item, numbers.Real) for item in value):
+        value = np.array(value)
+    if not isinstance(value, np.ndarray | np.generic):
+        return value
+    if value.dtype.kind not in "biufc":
+        return object()
+    return np.ascontiguousarray(value, value.dtype.newbyteorder("=")) if value.ndim else value.item()
+
+
 class Frozen(Fused):
     """A frozen dataclass whose `@njit` methods compiled code can call. Fields are run-time values."""
 
@@ -190,12 +203,14 @@ class Frozen(Fused):
                 fastmath = member.targetoptions.get("fastmath", {"contract"})
                 setattr(cls, name, Kernel(member.py_func, inline=True, allocates=True, fastmath=fastmath))
 
+    @functools.cached_property
     def _field_values(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in getattr(self, "__dataclass_fields__", ())}
+        """Kept, since compiled code holds only their addresses."""
+        return {name: _for_kernels(getattr(self, name)) for name in getattr(self, "__dataclass_fields__", ())}
 
     @functools.cached_property
     def _numba_type_(self) -> FusedType:  # type: ignore[override]
-        values = self._field_values()
+        values = self._field_values
         return fused_type(type(self), tuple(values), tuple(map(type_key, values.values())))
 
     @functools.cached_property
@@ -205,11 +220,15 @@ class Frozen(Fused):
                 return array.array("q", array.array("d", [value]).tobytes())[0]
             return value if type(value) in _CONSTANTS else address_of(value)
 
-        words = array.array("q", map(word, self._field_values().values()))
+        words = array.array("q", map(word, self._field_values.values()))
         return vars(self).setdefault("_words", words).buffer_info()[0]
 
+    def _forget_compiled_form(self) -> None:
+        for name in _COMPILED_FORM:
+            vars(self).pop(name, None)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: v for name, v in vars(self).items() if name not in ("_numba_type_", "_address", "_words")}
+        return {name: value for name, value in vars(self).items() if name not in _COMPILED_FORM}
 
 
 @infer_getattr
