@@ -26,7 +26,7 @@ _ENDINGS = {
 }
 
 
-def starting_point(problem: Problem, x0: Any) -> Vector:
+def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
     """From None, coefficients, or an earlier result. A start that breaks a constraint is projected."""
     coordinates, size = problem.coordinates, problem.penalty.size
     start = problem.null.copy() if coordinates.centre is not None else np.zeros_like(problem.null)
@@ -39,7 +39,7 @@ def starting_point(problem: Problem, x0: Any) -> Vector:
         point = coordinates.from_user(given, np.zeros(coordinates.shape[1]) + getattr(x0, "intercept", 0.0))
         known = point.size if isinstance(x0, Model) else size
         start[:known] = point[:known]
-    return problem.feasible(start)
+    return parts.method.admit(problem, parts, start, x0 is not None)
 
 
 def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed: int, started: float) -> Outcome:

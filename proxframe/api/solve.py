@@ -68,5 +68,5 @@ def solve(
     team = team_for(sample, None if threads is None else whole("threads", threads, least=1))
     with team.working():
         problem = prepare(sample, parts, with_intercept, truth("standardize", standardize), team)
-        outcome = run(problem, parts, starting_point(problem, x0), stopping, seed, started)
+        outcome = run(problem, parts, starting_point(problem, parts, x0), stopping, seed, started)
     return report(problem, parts, outcome, started)

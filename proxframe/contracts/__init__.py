@@ -7,7 +7,8 @@ from proxframe.contracts.block_prox import BlockProx
 from proxframe.contracts.function import Function
 from proxframe.contracts.joint_loss import JointLoss
 from proxframe.contracts.loss import Labels, Loss
-from proxframe.contracts.mirror import Mirror, QuadraticMirror
+from proxframe.contracts.mirror import BregmanProx, Mirror, QuadraticMirror
+from proxframe.contracts.mixing import Mixing
 from proxframe.contracts.momentum import Momentum
 from proxframe.contracts.parameters import (
     Array,
@@ -36,6 +37,7 @@ __all__ = [
     "GIVE_UP",
     "Array",
     "BlockProx",
+    "BregmanProx",
     "Count",
     "Fraction",
     "Function",
@@ -45,6 +47,7 @@ __all__ = [
     "Labels",
     "Loss",
     "Mirror",
+    "Mixing",
     "Momentum",
     "NonNegative",
     "PerFeature",

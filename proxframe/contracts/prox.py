@@ -28,6 +28,7 @@ class Prox(Plugin):
     smooth = False  # differentiable everywhere; such a plugin provides `subgradient`
     separable = False  # a sum over coordinates
     block_separable = False  # a sum over blocks of coordinates
+    strong_convexity: float | Vector = 0.0  # the mu, or each mu_j, for which g(x) - sum mu_j x_j^2 / 2 is convex
     sparsifying = False  # it leaves many exact zeros, and permuting the coordinates does not change it
 
     def value(self, x: Vector) -> float:

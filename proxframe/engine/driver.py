@@ -67,7 +67,7 @@ class Driver:
         if self._assessed_at < self.history.iterations:
             self.certifier.hurried = True
             self.latest = run.assess(self.certifier)
-        x = run.x.copy()
+        x = run.answer.copy()
         # An exhausted budget returns the last iterate, so that tol=0 gives the textbook one.
         if (
             status not in ("converged", "max-iter")
@@ -117,7 +117,7 @@ class Driver:
         if not abs(found.objective) < math.inf:
             return "diverged"
         if self._best is None or found.objective < self._best[0].objective:
-            self._best = found, run.x.copy()
+            self._best = found, run.answer.copy()
         objective, certificate = self._marks
         least_fall = max(1e-4 * tol, FINEST) * self.certifier.scale(found.objective)
         if found.objective < objective - least_fall or found.certificate < 0.9 * certificate:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from proxframe.arrays import Vector
-from proxframe.contracts import Mirror, Momentum, Plugin, Prox, Restart, Step
+from proxframe.contracts import BregmanProx, Mirror, Momentum, Plugin, Prox, Restart, Step
 from proxframe.data import Sample
 from proxframe.engine.certificate import Assessment, Certifier
 from proxframe.engine.history import Log
@@ -25,9 +25,10 @@ class Parts:
     momentum: Momentum | None = None
     restart: Restart | None = None
     mirror: Mirror | None = None
+    bregman: BregmanProx | None = None  # the prox in the geometry of a mirror that is not quadratic
 
     def specs(self) -> dict[str, str]:
-        named = {role: getattr(self, role) for role in ("loss", "prox", "method", *ROLES)}
+        named = {self.loss.kind: self.loss} | {role: getattr(self, role) for role in ("prox", "method", *ROLES)}
         return {role: part.spec for role, part in named.items() if part is not None}
 
 
@@ -41,6 +42,11 @@ class Run:
     def x(self) -> Vector:
         """The current point, in the engine's coordinates."""
         raise NotImplementedError
+
+    @property
+    def answer(self) -> Vector:
+        """The point that `assess` judges and the result holds."""
+        return self.x
 
     def advance(self, iterations: int, log: Log) -> bool:
         """Take up to this many iterations and log each. Returns False if it can go no further."""
@@ -73,6 +79,10 @@ class Method(Plugin):
     def centres(self, parts: Parts, sample: Sample) -> bool:
         """Whether to centre the columns and start from the best intercept, when there is one."""
         return parts.mirror is None or parts.mirror.preconditions
+
+    def admit(self, problem: Problem, parts: Parts, point: Vector, given: bool) -> Vector:
+        """The start, made from `point`: the user's if `given`, else the null model."""
+        return problem.feasible(point)
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
         raise NotImplementedError

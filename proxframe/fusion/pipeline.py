@@ -14,7 +14,12 @@ import llvmlite.binding as llvm
 from numba.core import bytecode, codegen, compiler
 
 
-class _HelperLibrary(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _HelperLibrary(_Library):
     def _optimize_final_module(self) -> None:
         pass
 
@@ -22,10 +27,7 @@ class _HelperLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class _EntryLibrary(codegen.JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
+class _EntryLibrary(_Library):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if not function.is_declaration and function.linkage == llvm.Linkage.linkonce_odr:

@@ -31,6 +31,10 @@ def _call(builder: Any, name: str, result: Any, *args: Any, fastmath: tuple[str,
     return builder.call(function, args, fastmath=fastmath)
 
 
+def _fma(builder: Any, *args: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.v{WIDTH}f64", _DOUBLES, *args)
+
+
 def _broadcast(builder: Any, value: Any) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_INT, WIDTH)(None))
@@ -101,7 +105,7 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{WIDTH}f64", _DOUBLES, *args)
+        return _fma(builder, *args)
 
     return _LANES(_LANES, _LANES, _LANES), emit
 
@@ -143,6 +147,38 @@ def total(_: Any, lanes: Any) -> Any:
         return _call(builder, name, double, double(-0.0), args[0], fastmath=("reassoc",))
 
     return types.float64(_LANES), emit
+
+
+@intrinsic
+def add_gram_tile(_: Any, panel: Any, rows: Any, a: Any, b: Any, out: Any, row: Any) -> Any:
+    """out[row + i, b + j] += sum over r < rows of panel[r, a + i] * panel[r, b + j], for i < 8 and j < 16.
+
+    The sixteen running sums stay in registers. Both tables must be padded to whole tiles.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source, target = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 4))
+
+        def place(table: Any, line: Any, column: Any, shift: int) -> Any:
+            start = builder.add(builder.mul(line, builder.extract_value(table.shape, 1)), column)
+            return builder.gep(table.data, [builder.add(start, WORD(shift))])
+
+        def strip(table: Any, line: Any) -> list[Any]:
+            return [builder.bitcast(place(table, line, args[3], shift), _DOUBLES.as_pointer()) for shift in (0, WIDTH)]
+
+        sums = [[cgutils.alloca_once_value(builder, _DOUBLES(None)) for _ in range(2)] for _ in range(WIDTH)]
+        with cgutils.for_range(builder, args[1]) as loop:
+            right = [builder.load(pointer, align=8) for pointer in strip(source, loop.index)]
+            for i, pair in enumerate(sums):
+                left = _broadcast(builder, builder.load(place(source, loop.index, args[2], i)))
+                for lanes, running in zip(right, pair, strict=True):
+                    builder.store(_fma(builder, left, lanes, builder.load(running)), running)
+        for i, pair in enumerate(sums):
+            for pointer, running in zip(strip(target, builder.add(args[5], WORD(i))), pair, strict=True):
+                builder.store(builder.fadd(builder.load(pointer, align=8), builder.load(running)), pointer, align=8)
+        return context.get_dummy_value()
+
+    return types.none(panel, types.int64, types.int64, types.int64, out, types.int64), emit
 
 
 @intrinsic
