@@ -1,6 +1,7 @@
 """The installed plugins, by kind and name."""
 
 import functools
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -27,7 +28,9 @@ class Catalogue:
     def add(self, plugin: type[Plugin], origin: str) -> None:
         if not (isinstance(plugin, type) and issubclass(plugin, Plugin) and plugin.name):
             raise PluginError(f"{plugin!r} is not a plugin class with a name")
-        claims = self._entries[plugin.kind].setdefault(plugin.name, [])
+        if re.search(r"[\s:/,=]", plugin.name):
+            raise PluginError(f"the name {plugin.name!r} cannot be written in a spec; use letters, digits and hyphens")
+        claims = self._entries[plugin.kind].setdefault(plugin.name.lower(), [])
         if all(entry.plugin is not plugin for entry in claims):
             claims.append(Entry(plugin, origin))
 
@@ -39,12 +42,14 @@ class Catalogue:
                 return
             others = self._manager.get_plugins()
             self._manager.register(module)
+            if not self._manager.get_hookcallers(module):
+                raise PluginError("its entry point names a module with no proxframe_plugins() function")
             for plugins in self._manager.subset_hook_caller("proxframe_plugins", others)():
                 for plugin in plugins:
                     self.add(plugin, origin)
             for defaults in self._manager.subset_hook_caller("proxframe_defaults", others)():
                 self.defaults = defaults | self.defaults
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.failures.append(f"the plugins of {origin} failed to load: {type(error).__name__}: {error}")
             warnings.warn(self.failures[-1], ProxframeWarning, stacklevel=2)
 

@@ -73,9 +73,11 @@ def _parse_parameters(cls: type[Plugin], text: str) -> dict[str, Any]:
 def _parse_value(text: str) -> Any:
     if text.startswith("@"):
         return _read_array(text[1:])
-    for number in (int, float):
-        with contextlib.suppress(ValueError):
-            return number(text)
+    with contextlib.suppress(ValueError):
+        if abs(whole := int(text)) < 2**63:
+            return whole
+    with contextlib.suppress(ValueError):
+        return float(text)
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
