@@ -1,0 +1,5 @@
+"""`python -m proxframe`."""
+
+from proxframe.cli import main
+
+main(prog_name="proxframe")

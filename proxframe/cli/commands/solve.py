@@ -1,0 +1,97 @@
+"""`proxframe solve`: fit one model."""
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from proxframe.cli import options
+from proxframe.cli.console import note, print_json, progress
+
+
+@click.command("solve", short_help="Fit a linear model to a file.")
+@options.data_argument
+@options.problem_options()
+@options.method_options()
+@options.run_options
+@click.option("--x0", type=click.Path(dir_okay=False), help="Start from a saved model (.json), or a file of numbers.")
+@options.data_options
+@options.test_option
+@options.save_option
+@click.option("--coefficients", type=options.OutputFile(), help="Write every coefficient: .csv, .tsv or .json.")
+@click.option("--history", type=options.OutputFile(), help="Write a row for each iteration: .csv, .tsv or .json.")
+@options.plot_option
+@click.option("--top", type=click.IntRange(0), default=20, metavar="N", help="Show the N largest coefficients.")
+@options.json_option
+@options.quiet_option
+def command(
+    data: str | None,
+    reading: dict[str, Any],
+    test: str | None,
+    top: int,
+    as_json: bool,
+    quiet: bool,
+    **keywords: Any,
+) -> None:
+    """Minimise the mean loss of a linear model on DATA, plus a penalty.
+
+    DATA is LIBSVM text, a table, Parquet, .npy or .npz, compressed or not, or - for standard input. Without it,
+    a problem is generated. A SPEC is name, name:value or name:key=value,key=value; `proxframe plugins` lists them.
+
+    The exit status is 0 if the fit converged, 1 if it did not, and 2 for bad usage or input.
+    """
+    from proxframe.api.solve import solve
+    from proxframe.cli.loading import load_data, load_held_out
+    from proxframe.cli.reporting import scores_in_words
+
+    outputs = {name: keywords.pop(name) for name in ("save", "coefficients", "history", "plot")}
+    _settle_parts(keywords)
+    with progress(quiet) as show:
+        training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
+        held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
+        rows = {"sample_weight": training.sample_weight, "offset": training.offset}
+        result = replace(solve(training.X, training.y, progress=show, **rows, **keywords), schema=training.schema)
+        _write(result, **outputs)
+        scores = result.evaluate(held_out) if held_out else None
+        largest_alpha = None if result.x.any() or not result.converged else _explain_zeros(training, keywords)
+    if as_json:
+        about = {"data": data, "rows": training.X.shape[0], "test": scores, "largest_alpha": largest_alpha}
+        print_json(result.as_dict() | about)
+    else:
+        more = [("data", f"{data or 'generated'} ({training.summary})")]
+        click.echo(result.summary(top, more + ([("test", scores_in_words(scores))] if scores else [])))
+    click.get_current_context().exit(0 if result.converged else 1)
+
+
+def _settle_parts(keywords: dict[str, Any]) -> None:
+    """Build the plugins and refuse parts that do not fit, before a large file is read."""
+    from proxframe.api.choose import choose_parts
+    from proxframe.io.model_file import load_model
+    from proxframe.io.read import read_array
+    from proxframe.registry import plugin
+
+    keywords.update({kind: plugin(keywords[kind], kind) for kind in ("loss", "prox")})
+    roles = {role: keywords[role] for role in ("step", "momentum", "restart", "mirror")}
+    choose_parts(keywords["loss"], keywords["prox"], keywords["ridge"], keywords["method"], **roles)
+    if start := keywords["x0"]:
+        keywords["x0"] = load_model(start) if start.lower().endswith(".json") else read_array(start.removeprefix("@"))
+
+
+def _write(result: Any, save: str | None, coefficients: str | None, history: str | None, plot: str | None) -> None:
+    from proxframe.io.output import write_table
+
+    if save:
+        result.save(save)
+    if coefficients:
+        write_table(coefficients, result.coefficients())
+    if history:
+        write_table(history, result.history)
+    if plot:
+        from proxframe.plots.fit import plot_fit
+
+        plot_fit(result, plot)
+
+
+def _explain_zeros(data: Any, keywords: dict[str, Any]) -> float | None:
+    note("every coefficient is zero")
+    return None

@@ -1,0 +1,81 @@
+"""What a column of text holds: numbers, with a decimal point or a decimal comma, or the levels of a factor."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+from numpy.typing import NDArray
+
+from proxframe.errors import InputError
+from proxframe.io.layout import MISSING
+from proxframe.text import quote
+
+_COMMA_NUMBER = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
+_POINT_NUMBER = r"^[+-]?[0-9]*\.[0-9]+([eE][+-]?[0-9]+)?$"
+_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+# A number as people dress it: with a currency, a percent sign, brackets, grouped digits or a typeset minus.
+_DRESSED_NUMBER = (
+    r"^['(<>=~]?\s*[+\-\x{2212}\x{2013}]?\s*(\p{Sc}|[A-Z]{3} )?\s*"
+    r"-?[.,]?\d[\d.,'\x{2019}_\s]*([eEdD][+\-\x{2212}]?\d+)?"
+    r"\s*(%|\p{Sc}|[A-Z]{3})?[)\-]?$"
+)
+
+
+class Places(NamedTuple):
+    """Says where a cell is."""
+
+    origin: str
+    line_of: Callable[[int], int] | None = None  # the line of a file on which a row starts
+    rows: NDArray | None = None  # the original number of each row, if some were dropped
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        row = row if self.rows is None else int(self.rows[row])
+        line = f"line {self.line_of(row)} (row {row + 1})" if self.line_of else f"row {row} (counting from 0)"
+        return InputError(f"{self.origin}, {line}, column {quote(column)}: {problem}")
+
+
+def first(mask: pl.Series) -> int:
+    return int(mask.arg_true()[0])
+
+
+def blank_missing(texts: pl.Series, is_factor: bool) -> pl.Series:
+    """A column that is declared a factor may have a level called NA."""
+    return texts.set(texts.is_in([""] if is_factor else MISSING).fill_null(False), None)
+
+
+def decimal_mark(columns: list[pl.Series], has_points: bool, places: Places) -> str:
+    """A comma is the decimal mark only where nothing else can be meant."""
+    commas = [(texts, texts.str.contains(_COMMA_NUMBER)) for texts in columns]
+    commas = [(texts, found) for texts, found in commas if found.any()]
+    if not commas or has_points or any(texts.str.contains(_POINT_NUMBER).any() for texts in columns):
+        return "."
+    if all(texts.filter(found).str.contains(_THOUSANDS).all() for texts, found in commas):
+        texts, found = commas[0]
+        raise places.error(
+            first(found),
+            texts.name,
+            f"the comma in {quote(texts[first(found)])} could be a decimal mark or could group thousands; "
+            "pass --decimal , or save the file without grouping",
+        )
+    return ","
+
+
+def as_numbers(texts: pl.Series, decimal: str, required: bool, places: Places) -> pl.Series:
+    """The column as numbers, or unchanged if it is a factor. One that is partly numbers is an error."""
+    spelled = texts if decimal == "." else texts.str.replace_many([".", ","], ["!", "."])
+    numbers = spelled.cast(pl.Float64, strict=False)
+    if numbers.null_count() == texts.null_count():
+        return numbers
+    if not required:
+        counts = texts.drop_nulls().alias("text").value_counts()
+        numeric = counts["text"].str.contains(_DRESSED_NUMBER)
+        if 2 * numeric.sum() <= len(counts) and 2 * counts["count"].filter(numeric).sum() <= counts["count"].sum():
+            return texts
+    row = first(numbers.is_null() & texts.is_not_null())
+    mark = "point" if decimal == "." else "comma"
+    cure = "" if required else ", or leave the column out with --drop, or treat it as categories with --factor"
+    raise places.error(
+        row,
+        texts.name,
+        f"{quote(texts[row])} is not a number. Write plain digits with a decimal {mark} and no grouping or unit{cure}",
+    )

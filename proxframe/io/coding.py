@@ -1,0 +1,180 @@
+"""From a polars frame to a Dataset: missing values, factors and labels."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from proxframe.errors import InputError, ProxframeWarning
+from proxframe.io.cells import Places, as_numbers, blank_missing, decimal_mark, first
+from proxframe.io.request import Request
+from proxframe.io.roles import Roles
+from proxframe.io.schema import Column, Dataset, Schema
+from proxframe.text import counted, listing, quote
+
+MAX_LEVELS = 1_000_000
+_DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X is stored sparse
+
+
+def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool = False) -> Dataset:
+    used = dict.fromkeys([*roles.features, *roles.target, *filter(None, [roles.weight, roles.offset])])
+    if frame.is_empty():
+        raise InputError(f"{places.origin} has no rows")
+    frame = _settled(_pick(frame, list(used)), roles, request, places, from_text)
+    kept = _complete_rows(frame, request.drop_missing, places)
+    if kept is not None:
+        frame, places = frame.filter(kept), places._replace(rows=np.flatnonzero(kept))
+    kinds = frame.schema
+    if request.like and request.like.columns is not None:
+        columns = request.like.columns
+    else:
+        columns = tuple(
+            Column(name) if kinds[name].is_float() else _factor(frame[name], places) for name in roles.features
+        )
+        if from_text and columns[0].levels is None:
+            _warn_of_counter(frame[columns[0].name], places)
+    notes = [f"column {quote(name)} names the rows, so it is no feature" for name in roles.row_names]
+    if not request.like and (factors := [f"{c.name} ({len(c.levels):,})" for c in columns if c.levels]):
+        notes.append(f"factors, with their numbers of levels: {listing(factors)}")
+    return Dataset(
+        _matrix(frame, columns, places),
+        _targets(frame, roles.target),
+        frame[roles.weight].to_numpy(writable=True) if roles.weight else None,
+        frame[roles.offset].to_numpy(writable=True) if roles.offset else None,
+        Schema(columns, None, tuple(roles.target), roles.weight, roles.offset),
+        tuple(notes),
+        kept,
+    )
+
+
+def _pick(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """`select` would read a name such as "*" or "^a$" as a pattern."""
+    by_name = {series.name: series for series in frame.get_columns()}
+    return pl.DataFrame([by_name[name] for name in names])
+
+
+def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool) -> pl.DataFrame:
+    """Every column as floats, or as text or an Enum if it holds categories."""
+    numeric = {roles.weight, roles.offset}
+    if request.like and request.like.columns is not None:
+        numeric.update(column.name for column in request.like.columns if column.levels is None)
+    settled, undecided = {}, []
+    for series in frame.get_columns():
+        name, kind = series.name, series.dtype
+        is_category = kind in (pl.Categorical, pl.Enum) and name not in numeric
+        if kind in (pl.Float64, pl.Float32) and name not in roles.factors:
+            settled[name] = series
+        elif not (kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)):
+            raise InputError(f"{places.origin}: column {quote(name)} holds {kind}; convert it to numbers or drop it")
+        elif name in roles.factors or is_category:
+            settled[name] = _as_levels(series)
+        elif kind in (pl.String, pl.Categorical, pl.Enum):
+            texts = series.cast(pl.String)
+            undecided.append(blank_missing(texts, False) if from_text else texts)
+        else:
+            settled[name] = series.cast(pl.Float64)
+    decimal = request.decimal or "."
+    if undecided and from_text and not request.decimal:
+        has_points = any(s.dtype.is_float() and (s != s.round()).any() for s in settled.values())
+        decimal = decimal_mark(undecided, has_points, places)
+    for texts in undecided:
+        is_label = texts.name in roles.target and not from_text
+        settled[texts.name] = texts if is_label else as_numbers(texts, decimal, texts.name in numeric, places)
+    return pl.DataFrame([settled[name] for name in frame.columns])
+
+
+def _as_levels(series: pl.Series) -> pl.Series:
+    if series.dtype == pl.Enum:
+        return series
+    if series.dtype.is_float():
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return blank_missing(series.cast(pl.String), True)
+
+
+def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArray | None:
+    """The rows with no missing value, or None if that is all of them."""
+    kept, fault = np.ones(frame.height, bool), None
+    for series in frame.get_columns():
+        is_float = series.dtype.is_float()
+        if not series.has_nulls() and not (is_float and not np.isfinite(series.sum())):
+            continue
+        if is_float and (endless := series.is_infinite()).any():
+            raise places.error(first(endless), series.name, "the value is infinite")
+        if (missing := (series.fill_nan(None) if is_float else series).is_null()).any():
+            kept &= ~missing.to_numpy()
+            fault = min(fault or (frame.height, ""), (first(missing), series.name), key=lambda place: place[0])
+    if fault is None:
+        return None
+    lost = f"{frame.height - np.count_nonzero(kept):,} of {counted(frame.height, 'row')}"
+    if not may_drop:
+        raise places.error(*fault, f"the value is missing. Fill it in, or pass --drop-missing to drop {lost}")
+    if not kept.any():
+        raise places.error(*fault, "the value is missing, and every row has a missing value")
+    warnings.warn(f"{places.origin}: dropped {lost} with missing values", ProxframeWarning, stacklevel=2)
+    return kept
+
+
+def _factor(series: pl.Series, places: Places) -> Column:
+    count, rows = series.n_unique(), len(series)
+    if count > MAX_LEVELS or count == rows > 2 or count > max(0.9 * rows, 50):
+        reason = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else "it names the rows and predicts nothing"
+        raise InputError(
+            f"{places.origin}: column {quote(series.name)} is text with {count:,} levels in {rows:,} rows, such as "
+            f"{quote(series[0])}; {reason}. Leave it out with --drop"
+        )
+    levels = series.unique().sort().cast(pl.String)
+    if series.dtype != pl.Enum and not (values := levels.cast(pl.Float64, strict=False)).has_nulls():
+        levels = levels.gather(np.argsort(values.to_numpy(), kind="stable"))
+    return Column(series.name, tuple(levels))
+
+
+def _warn_of_counter(series: pl.Series, places: Places) -> None:
+    if len(series) >= 10 and series[0] in (0, 1) and series[1] == series[0] + 1 and (series.diff()[1:] == 1).all():
+        message = f"column {quote(series.name)} counts the rows, and is used as a feature; --drop leaves it out"
+        warnings.warn(f"{places.origin}: {message}", ProxframeWarning, stacklevel=2)
+
+
+def _codes(series: pl.Series, column: Column, places: Places) -> NDArray:
+    """The position of each row's level among the coded ones; -1 for the baseline."""
+    texts, levels = series.cast(pl.String), column.levels or ()
+    codes = texts.cast(pl.Enum(levels), strict=False).to_physical()
+    if codes.has_nulls():
+        row = first(codes.is_null())
+        problem = f"the model has not seen the level {quote(texts[row])}. It knows: {listing(levels, 10)}"
+        raise places.error(row, column.name, problem)
+    return codes.to_numpy().astype(np.int32) - column.baseline
+
+
+def _matrix(frame: pl.DataFrame, columns: tuple[Column, ...], places: Places) -> Any:
+    numeric = [column.name for column in columns if column.levels is None]
+    numbers = _pick(frame, numeric).to_numpy(writable=True) if numeric else np.empty((frame.height, 0))
+    if len(numeric) == len(columns):
+        return numbers
+    # Each row has one entry for each column: its number, or a 1 at its level.
+    widths = [1 if column.levels is None else len(column.levels) - column.baseline for column in columns]
+    starts, shape = np.cumsum([0, *widths]), (frame.height, len(columns))
+    values, positions = np.ones(shape), np.tile(starts[:-1].astype(np.int32), (frame.height, 1))
+    values[:, [column.levels is None for column in columns]] = numbers
+    for j, column in enumerate(columns):
+        if column.levels is not None:
+            codes = _codes(frame[column.name], column, places)
+            values[:, j], positions[:, j] = codes >= 0, np.minimum(starts[j] + np.maximum(codes, 0), starts[-1] - 1)
+    from scipy import sparse
+
+    row_starts = np.arange(0, values.size + 1, len(columns), np.int32 if values.size < 2**31 else np.int64)
+    X = sparse.csr_array((values.ravel(), positions.ravel(), row_starts), shape=(frame.height, starts[-1]))
+    X.eliminate_zeros()
+    return X if starts[-1] - len(numeric) > max(_DENSE_LEVELS, len(numeric)) else X.toarray()
+
+
+def _targets(frame: pl.DataFrame, names: list[str]) -> NDArray | None:
+    series = [frame[name] for name in names]
+    if len(series) > 1 and (words := [one.name for one in series if not one.dtype.is_float()]):
+        raise InputError(f"several targets must all be numbers, but column {quote(words[0])} is text")
+    if len(series) != 1:
+        return np.column_stack(series) if series else None
+    if series[0].dtype.is_float():
+        return series[0].to_numpy(writable=True)
+    return series[0].cast(pl.String).to_numpy().astype(str)

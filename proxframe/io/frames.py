@@ -1,0 +1,76 @@
+"""pandas frames, polars frames and named arrays, as Datasets."""
+
+import warnings
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from proxframe.errors import InputError, ProxframeWarning
+from proxframe.io.request import Request
+from proxframe.io.roles import Roles, resolve
+from proxframe.io.schema import Column, Dataset, Schema
+from proxframe.text import label, quote
+
+
+def is_frame(X: Any) -> bool:
+    return any(
+        kind.__name__ in ("DataFrame", "LazyFrame") and kind.__module__.partition(".")[0] in ("pandas", "polars")
+        for kind in type(X).__mro__
+    )
+
+
+def read_frame(frame: Any, request: Request) -> Dataset:
+    from_pandas = hasattr(frame, "iloc")
+    frame = frame if from_pandas else frame.lazy().collect()
+    names = list(map(str, frame.columns))
+    if len(set(names)) < len(names):
+        raise InputError(f"X has several columns named {quote(Counter(names).most_common(1)[0][0])}")
+    roles = resolve(names, request, "X")
+    for name in roles.row_names:
+        warnings.warn(f"column {quote(name)} of X names the rows, so it is no feature", ProxframeWarning, stacklevel=4)
+    if not from_pandas:
+        return code_columns(frame.to_dict(), roles, request, "X")
+    kinds = set(frame.dtypes)
+    if (
+        roles.features == names
+        and not roles.factors
+        and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds)
+    ):
+        X = frame.to_numpy(dtype=np.result_type(np.float32, *kinds))  # no copy, if the columns share a float type
+        with np.errstate(all="ignore"):
+            if np.isfinite(X.sum()):
+                return Dataset(X, schema=Schema(tuple(map(Column, names))))
+    used = {*roles.features, *roles.target, roles.weight, roles.offset}
+    columns = {name: _from_pandas(frame.iloc[:, j]) for j, name in enumerate(names) if name in used}
+    return code_columns(columns, roles, request, "X")
+
+
+def code_columns(columns: dict[str, Any], roles: Roles, request: Request, origin: str) -> Dataset:
+    import polars as pl
+
+    from proxframe.io.cells import Places
+    from proxframe.io.coding import code_frame
+
+    try:
+        frame = pl.DataFrame([pl.Series(name, values) for name, values in columns.items()])
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{origin} has a column that is neither numbers nor text: {error}") from None
+    return code_frame(frame, roles, request, Places(origin))
+
+
+def _from_pandas(series: Any) -> Any:
+    """`polars.from_pandas` would need pyarrow."""
+    import polars as pl
+
+    kind = series.dtype
+    if kind.name == "category":
+        levels = [label(level) for level in kind.categories.tolist()]
+        codes = pl.Series(series.cat.codes.to_numpy().astype(np.int64)).replace(-1, None)
+        return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
+    if kind.kind in "biuf":
+        return series.to_numpy(dtype=np.float32 if kind == np.float32 else np.float64, na_value=np.nan)
+    if kind.kind != "O":
+        raise InputError(f"X: column {quote(series.name)} holds {kind}; convert it to numbers or drop it")
+    cells = zip(series.tolist(), series.isna().tolist(), strict=True)
+    return pl.Series([None if missing else str(value) for value, missing in cells], dtype=pl.String)

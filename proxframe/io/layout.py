@@ -1,0 +1,160 @@
+"""The layout of a text table, told from its first lines: the separator, the header and what lies above it."""
+
+import contextlib
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+from proxframe.errors import InputError
+from proxframe.io.request import Request
+from proxframe.io.source import Source
+from proxframe.text import counted, quote
+
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
+_SEPARATORS = "\t;|, "  # of two that fit equally well, the first is taken
+_NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_SAMPLED = 32  # fields of a row that are enough to judge a separator
+
+Record = tuple[int, list[str]]  # the line on which a row starts, and its fields
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str  # a space stands for any run of spaces and tabs
+    lines_above: int  # above the first row of data, the header included
+    names: list[str]
+    has_header: bool
+    plain: list[bool]  # for each column, whether its first rows hold only numbers with a decimal point
+    notes: tuple[str, ...] = ()
+
+
+def records(source: Source, lines: Iterable[str], separator: str, above: int = 0) -> Iterator[Record]:
+    """The rows that are not blank, without the spaces around their fields."""
+    lines = islice(lines, above, None)
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), above + 1
+    try:
+        for row in reader:
+            fields = [field.strip() for field in row]
+            if any(fields):
+                yield line, fields
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        raise source.error(f"{error}; is a quotation mark left open?", line) from None
+
+
+def filled(fields: list[str]) -> int:
+    """The number of fields, not counting empty ones at the end."""
+    count = len(fields)
+    while count and not fields[count - 1]:
+        count -= 1
+    return count
+
+
+def default_names(width: int) -> list[str]:
+    return [f"column_{position}" for position in range(1, width + 1)]
+
+
+def find_layout(source: Source, request: Request) -> Layout:
+    above = request.skip_rows
+    lines = source.head_below(above)
+    separator = request.separator or max(_SEPARATORS, key=lambda candidate: _fitness(source, lines, candidate))
+    rows = [(above + line, fields) for line, fields in records(source, lines, separator)]
+    if not rows:
+        raise source.error("it has no rows")
+    usual = _usual_length([fields for _, fields in rows])
+    width = max(filled(fields) for _, fields in rows if len(fields) == usual)
+    later = [fields for _, fields in rows[len(rows) // 2 :][:16] if len(fields) == usual]
+    numeric = [j for j, cells in enumerate(zip(*later, strict=True)) if _mostly_numbers(cells)]
+
+    def is_data(fields: list[str]) -> bool:
+        return 2 * sum(_is_number(fields[j]) for j in numeric if j < len(fields)) > len(numeric)
+
+    def is_title(fields: list[str]) -> bool:
+        if is_data(fields):
+            return False
+        few = sum(map(bool, fields)) < max(min(2, width), width - 1) and (width > 2 or filled(fields) < width)
+        return few or len(fields) < width or (filled(fields) > width and separator == " ")
+
+    start = next((k for k, (_, fields) in enumerate(rows) if not is_title(fields)), 0)
+    first = rows[start][1]
+    header = request.header
+    if header is None:
+        header = _is_header(first[:width], numeric, request)
+    names = first[:width] if header else None
+    if start and request.header is not False and is_data(first) and not (header and request.header is None):
+        line, previous = rows[start - 1]
+        if filled(previous) == width - 1 and not previous[0].startswith("#"):  # R leaves row names unnamed
+            names, start = ["", *previous[: width - 1]], start - 1
+        elif 2 * filled(previous) > width and separator != " " and not previous[0].startswith("#"):
+            raise source.error(f"the header has {filled(previous)} names, but the rows have {width} fields", line)
+    if names is not None and filled(rows[start][1]) > width:  # a named column may be empty at the top
+        names = rows[start][1][: filled(rows[start][1])]
+    body = rows[start + (names is not None) :]
+    if not body:
+        raise source.error("it has a header but no rows")
+    cells = list(zip_longest(*(fields for _, fields in body[:16]), fillvalue=""))
+    columns = _checked_names(source, names, rows[start][0]) if names else default_names(width)
+    plain = [j < len(cells) and _all_plain(cells[j]) for j in range(len(columns))]
+    notes = [f"skipped {counted(start, 'line')} above the table, from {quote(' '.join(rows[0][1]).strip())}"] * (
+        start > 0
+    )
+    return Layout(separator, body[0][0] - 1, columns, names is not None, plain, tuple(notes))
+
+
+def _is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def _mostly_numbers(cells: Iterable[str]) -> bool:
+    known = [_is_number(text) for text in cells if text not in MISSING]
+    return 2 * sum(known) > len(known)
+
+
+def _all_plain(cells: Iterable[str]) -> bool:
+    known = [text for text in cells if text]
+    return bool(known) and "," not in "".join(known) and all(map(_NUMBER.fullmatch, known))
+
+
+def _usual_length(rows: list[list[str]]) -> int:
+    """The commonest number of fields. A tie goes to the later rows, which are less likely to be titles."""
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
+
+
+def _fitness(source: Source, lines: list[str], separator: str) -> float:
+    """Higher if the separator cuts the lines into equally many fields, and if those are numbers."""
+    rows = []
+    if any(separator in line for line in lines):
+        with contextlib.suppress(InputError):
+            rows = [fields for _, fields in records(source, lines, separator) if not fields[0].startswith("#")]
+    if not rows or (usual := _usual_length(rows)) == 1:
+        return 0.01 * (separator == ",")
+    alike = [fields[:_SAMPLED] for fields in rows if len(fields) == usual]
+    cells = [text for fields in alike[-16:] for text in fields if text not in MISSING]
+    # Words are cut by spaces in any table, so spaces need numbers between them to count for much.
+    floor = 0.1 if separator == " " else 0.5
+    return len(alike) / len(rows) * (floor + sum(map(_is_number, cells)) / max(len(cells), 1))
+
+
+def _is_header(fields: list[str], numeric: list[int], request: Request) -> bool:
+    if not numeric or any(name in fields for name in request.target if not _is_number(name)):
+        return True
+    named = [text for text in fields if text]
+    if len(named) > 2 and named == [str(k) for k in range(len(named))] and len(named) < len(fields):
+        return True  # pandas numbers the columns that have no names
+    cells = [fields[j] for j in numeric if j < len(fields) and fields[j] not in MISSING]
+    words = sum(not _is_number(text) and text.lower().lstrip("+-") not in ("inf", "infinity") for text in cells)
+    # Years can name columns, but fractions do not: one word among those is a fault in the first row.
+    return words > sum(_is_number(text) and not text.isdecimal() for text in cells)
+
+
+def _checked_names(source: Source, names: list[str], line: int) -> list[str]:
+    names = [name or (f"column_{j + 1}" if j else "") for j, name in enumerate(names)]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise source.error(f"{count} columns are named {quote(name)}; rename them, or pass --no-header", line)
+    return names

@@ -1,0 +1,73 @@
+"""How the columns of a file became the features of a model."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+
+class Column(NamedTuple):
+    """A number, which is one feature, or a factor, which is one feature for each coded level."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+    baseline: bool = False  # the first level has no feature: the intercept stands for it
+
+    @property
+    def keys(self) -> list[tuple[str, ...]]:
+        """The name, and the level if there is one, of each of its features."""
+        if self.levels is None:
+            return [(self.name,)]
+        return [(self.name, level) for level in self.levels[self.baseline :]]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model remembers of its training data, so that new data is read the same way."""
+
+    columns: tuple[Column, ...] | None = None  # for a table
+    index_base: int | None = None  # for LIBSVM text: the index of the first feature
+    target: tuple[str, ...] = ()
+    weight: str | None = None
+    offset: str | None = None
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        return None if self.columns is None else ["=".join(key) for column in self.columns for key in column.keys]
+
+    def with_baselines(self) -> "Schema":
+        """Without a feature for the first level of each factor."""
+        if self.columns is None:
+            return self
+        return replace(self, columns=tuple(c._replace(baseline=c.levels is not None) for c in self.columns))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """What `read_data` returns. It unpacks as `X, y`; passed whole, it brings its names, weights and offsets too."""
+
+    X: Any
+    y: NDArray | None = None
+    sample_weight: NDArray | None = None
+    offset: NDArray | None = None
+    schema: Schema = Schema()
+    notes: tuple[str, ...] = ()  # what the reader skipped or decided
+    kept: NDArray | None = None  # if rows were dropped, which of the file's rows were not
+
+    def __iter__(self) -> Any:
+        return iter((self.X, self.y))
+
+    def __getitem__(self, position: int) -> Any:
+        return (self.X, self.y)[position]
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        return self.schema.feature_names
+
+    @property
+    def summary(self) -> str:
+        storage = f", {self.X.nnz:,} stored entries" if hasattr(self.X, "nnz") else ""
+        return f"{self.X.shape[0]:,} rows, {self.X.shape[1]:,} features{storage}"
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.summary})"
