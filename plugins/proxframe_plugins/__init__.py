@@ -16,4 +16,8 @@ def proxframe_defaults() -> dict[str, str]:
         "restart": "none",
         "mirror": "diagonal",
         "unscaled mirror": "euclidean",
+        "constant step": "fixed",
+        "decaying step": "sqrt-decay",
+        "lbfgs step": "wolfe",
+        "subgradient step": "polyak",
     }

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from proxframe.api.options import number
-from proxframe.contracts import Plugin
+from proxframe.contracts import BregmanProx, Mirror, Plugin, Prox, QuadraticMirror
 from proxframe.engine.methods.auto import choose_method
 from proxframe.engine.parts import ROLES, Parts
-from proxframe.errors import SpecError
+from proxframe.errors import ProxframeError, SpecError
 from proxframe.registry import Spec, catalogue, plugin
 
 
@@ -18,17 +18,42 @@ def choose_parts(loss: Plugin, prox: Spec | None, ridge: float, method: Spec | N
     penalty = plugin("none" if prox is None else prox, "prox")
     automatic = method is None or (isinstance(method, str) and method.strip().lower() == "auto")
     loop = choose_method(loss, penalty, bool(named)) if automatic or method is None else plugin(method, "method")
-    for role, part in named.items():
-        if role not in loop.roles:
+    for role, part in list(named.items()):
+        if role not in loop.roles and not getattr(part, "active", True):
+            del named[role]  # asking for none of what the method does not have
+        elif role not in loop.roles:
             takers = alternatives("method", lambda other, role=role: role in other.roles)  # type: ignore[misc]
             raise SpecError(f"{loop.label} takes no {role}; drop {part.label} or use {takers}")
     parts = Parts(loss, penalty, number("ridge", ridge), loop, **named)
     for role in ROLES:
         if role in loop.roles and role not in named:
             parts = replace(parts, **{role: plugin(loop.default(role, parts) or _default(role, parts), role)})
-    if objection := _objection(parts) or loop.objection(parts):
+    if objection := loop.objection(parts) or _objection(parts):
         raise SpecError(objection)
+    if parts.mirror and not isinstance(parts.mirror, QuadraticMirror):
+        bregman = bregman_for(parts.mirror, penalty)
+        parts = replace(parts, bregman=bregman, prox=bregman.restricted(penalty))
     return parts
+
+
+def bregman_for(mirror: Mirror, prox: Prox) -> BregmanProx:
+    """The installed prox of this g in this geometry. One that is named for the pair beats a general one."""
+    installed: list[Any] = [entry.plugin for entry in catalogue().entries("bregman")]
+    if names := [found.name for found in installed if found.suits(mirror, prox)]:
+        own = f"{mirror.name}+{prox.name}"
+        return plugin(own if own in names else names[0], "bregman")
+    partners = alternatives("prox", lambda other: any(_pairs(found, mirror, other) for found in installed))
+    raise SpecError(
+        f"{mirror.label} has no Bregman prox for prox {prox.spec!r}, and a Euclidean one would converge to a wrong "
+        f"point; use {partners}, or {alternatives('mirror', lambda other: issubclass(other, QuadraticMirror))}"
+    )
+
+
+def _pairs(bregman: type[BregmanProx], mirror: Mirror, prox: type[Prox]) -> bool:
+    try:
+        return bregman.suits(mirror, plugin(prox))
+    except ProxframeError:  # it cannot be built without parameters
+        return bregman.name == f"{mirror.name}+{prox.name}"
 
 
 def _default(role: str, parts: Parts) -> str:
@@ -36,7 +61,8 @@ def _default(role: str, parts: Parts) -> str:
         return parts.momentum.default_restart
     if own := catalogue().defaults.get(f"{parts.method.name} {role}"):
         return own
-    unscaled = role == "mirror" and parts.step and parts.step.explicit_length
+    in_data_units = (parts.step and parts.step.explicit_length) or (parts.momentum and parts.momentum.in_data_units)
+    unscaled = role == "mirror" and in_data_units
     return catalogue().defaults["unscaled mirror" if unscaled else role]
 
 
@@ -54,6 +80,17 @@ def _objection(parts: Parts) -> str | None:
             f"{restart.label} has nothing to restart with {momentum.label}; "
             f"drop the restart or use {alternatives('momentum', lambda other: other.active)}"
         )
+    if parts.mirror and not isinstance(parts.mirror, QuadraticMirror):
+        if momentum and not momentum.three_sequence:
+            return (
+                f"{momentum.label} would leave the domain of {parts.mirror.label}; "
+                f"use {alternatives('momentum', lambda other: other.three_sequence)}"
+            )
+        if step and step.needs_slope:
+            return (
+                f"{step.label} searches a straight line, and {parts.mirror.label} steps along a curve; "
+                f"use {alternatives('step', lambda other: not other.needs_slope)}"
+            )
     if step and step.needs_slope and not (prox.smooth and prox.has_subgradient):
         return (
             f"{step.label} needs a smooth objective, and {prox.label} is not smooth; "

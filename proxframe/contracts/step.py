@@ -87,6 +87,11 @@ class Step(Plugin):
     explicit_length = False  # the user gave a length, which is in the data's units: the mirror must not rescale
     default_momentum: ClassVar[str | None] = None
 
+    @property
+    def searches(self) -> bool:
+        """Whether it relies on judging trials of a smooth objective."""
+        return self.needs_secant or (self.provides("judge") and not (self.scheduled or self.needs_subgradient))
+
     def propose(self, memory: Vector, search: Search) -> float:
         """The first length to try."""
         raise NotImplementedError

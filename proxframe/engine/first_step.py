@@ -24,12 +24,18 @@ def _usable(length: float) -> float:
     return length if 0 < length < math.inf else 1.0
 
 
+def step_along(problem: Problem, slot: int, direction: Vector, square: float) -> float:
+    """1 / (the curvature along a direction whose squared norm is `square`) at the point in `slot`, or 0 if none."""
+    problem.objective.fix_curvature(slot)
+    bend = _bend(problem, direction, np.empty_like(direction))
+    return square / bend if bend > 0 and 0 < square / bend < math.inf else 0.0
+
+
 def local_step(problem: Problem, slot: int, gradient: Vector, scales: Vector) -> float:
     """1 / (the curvature along the gradient), at the point in `slot`. It costs one pass."""
-    problem.objective.fix_curvature(slot)
     direction = scales * gradient
-    bend = _bend(problem, direction, np.empty_like(direction))
-    return _usable(dot(direction, gradient) / bend if bend > 0 else float((1 / (scales * problem.curvatures)).min()))
+    length = step_along(problem, slot, direction, dot(direction, gradient))
+    return _usable(length or float((1 / (scales * problem.curvatures)).min()))
 
 
 def lipschitz_step(problem: Problem, slot: int, scales: Vector, rng: np.random.Generator) -> float:

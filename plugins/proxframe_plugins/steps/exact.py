@@ -7,7 +7,7 @@ from proxframe.contracts import ACCEPT, Fraction, Search, Vector
 from proxframe_plugins.steps.first_length import StartsAtLength
 
 # After this many trials the slopes are probably rounding, so the tolerance doubles with each further one.
-_PATIENCE = 20
+_PATIENCE = 10
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Exact(StartsAtLength):
     needs_slope = True
     memory_size = 5  # the bracket's ends (a far end of 0 is still open), the last trial, its slope and its stride
 
-    tolerance: Fraction = 1e-9
+    tolerance: Fraction = 1e-8
 
     @njit
     def propose(self, memory: Vector, search: Search) -> float:

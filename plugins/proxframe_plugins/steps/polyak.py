@@ -13,12 +13,13 @@ class Polyak(Step):
 
     F* is `optimum` if given, else the best proven lower bound. The guard is a non-monotone search, with a level
     that caps F(x) - F* and follows the steps that the search accepts, so a poor or missing F* does no harm.
+    Where no trial is judged, as in the subgradient method, the level instead falls while progress is slow.
     guard=false is the bare formula. `length`, if given, is the first step.
     """
 
     name = "polyak"
     needs_subgradient = True
-    memory_size = 1  # the level; 0 until it is set
+    memory_size = 3  # the level, 0 until it is set; the best objective when it was last changed, and the steps since
 
     optimum: float | None = None
     guard: bool = True
@@ -42,10 +43,28 @@ class Polyak(Step):
         if search.iteration == 0 and given > 0.0:
             return given
         height = search.objective - entry(self.optimum, 0, search.lower_bound)
-        if self.guard and memory[0] > 0.0 and not 0.0 < height < memory[0]:
+        if self.guard and not search.judged:
+            capped = search.objective - search.best + self._level(memory, search, height)
+            height = height if 0.0 < height < capped else capped
+        elif self.guard and memory[0] > 0.0 and not 0.0 < height < memory[0]:
             height = memory[0]
         length = height / search.subgradient_square
         return length if 0.0 < length < math.inf else search.last
+
+    @njit
+    def _level(self, memory: Vector, search: Search, height: float) -> float:
+        """How far below the best objective to aim."""
+        memory[2] += 1.0
+        if memory[0] == 0.0:
+            memory[0] = height if 0.0 < height < math.inf else search.first * search.subgradient_square
+        elif memory[1] - search.best >= 0.5 * memory[0]:
+            memory[0] *= 1.5
+        elif memory[2] > 20.0 + search.iteration / 20:
+            memory[0] *= 0.5
+        else:
+            return memory[0]
+        memory[1], memory[2] = search.best, 0.0
+        return memory[0]
 
     @njit
     def judge(self, memory: Vector, search: Search) -> float:

@@ -1,0 +1,1 @@
+"""Objectives with no data matrix, one a file."""

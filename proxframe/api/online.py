@@ -1,0 +1,172 @@
+"""`Online`: mirror descent on losses that arrive one at a time."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.api.choose import alternatives, bregman_for
+from proxframe.api.options import truth, whole
+from proxframe.arrays import Table, Vector
+from proxframe.contracts import Loss, QuadraticMirror, Search
+from proxframe.data.targets import as_finite, code_targets
+from proxframe.engine.bregman import mirror_start
+from proxframe.engine.online import FORMS, Learner, Weighted, WeightedProx
+from proxframe.engine.penalty import Penalty
+from proxframe.engine.vectors import dot
+from proxframe.errors import InputError, SpecError, suggest
+from proxframe.matrix.convert import as_numbers, is_sparse
+from proxframe.registry import Spec, plugin
+
+# A stream goes in pieces of about this many entries, which bounds the memory and the wait for Ctrl-C.
+_PIECE = 2**20
+_NOWHERE = np.empty((0, 0))
+
+
+class Online:
+    """Plays `x`, is told the gradient of that round's loss, and moves by a step of mirror descent.
+
+    The defaults are Hedge. `step` is a rule whose lengths are set in advance; without a `length` it starts from 1.
+    `form` matters once the length changes: "stabilised" and "dual-averaging" keep the regret sublinear, and
+    "plain" may not. A learner can be pickled, and resumes exactly.
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        mirror: Spec = "entropy",
+        prox: Spec = "simplex",
+        step: Spec = "fixed:0.05",
+        *,
+        form: str = "stabilised",
+        x0: Any = None,
+    ) -> None:
+        size = self.n_features = whole("n_features", n_features, least=1)
+        geometry, penalty, rule = plugin(mirror, "mirror"), plugin(prox, "prox"), plugin(step, "step")
+        if rule.searches or rule.needs_subgradient:
+            others = alternatives("step", lambda other: other.scheduled)
+            raise SpecError(f"{rule.label} needs an objective, which online learning does not have; use {others}")
+        if form not in FORMS:
+            raise InputError(f"unknown form {form!r}. {suggest(str(form), FORMS)}")
+        start = None if x0 is None else self._as_point(x0, "x0")
+        if isinstance(geometry, QuadraticMirror):
+            penalty = penalty.bind((size, 1))
+            geometry, bregman = Weighted(1 / penalty.pool(geometry.metric(np.ones(size)))), WeightedProx()
+        else:
+            bregman = bregman_for(geometry, penalty)
+            penalty = bregman.restricted(penalty).bind((size, 1))
+        x, dual = mirror_start(geometry, bregman, penalty, size, start), np.empty(size)
+        geometry.to_dual(x, dual)
+        self._learner = learner = Learner(
+            mirror=geometry,
+            bregman=bregman,
+            prox=penalty,
+            step=rule,
+            search=Search(judged=False),
+            memory=np.zeros(rule.memory_size),
+            form=FORMS.index(form),
+            x=x,
+            dual=dual,
+            origin=dual.copy(),
+            gradient_sum=np.zeros(size),
+        )
+        learner.length = learner.propose()
+
+    @property
+    def x(self) -> Vector:
+        """The point for the coming round."""
+        return self._learner.x.copy()
+
+    @property
+    def rounds(self) -> int:
+        return self._learner.search.iteration
+
+    @property
+    def total_loss(self) -> float:
+        """The sum over the rounds of the loss and g, at the points played. A gradient G counts as the loss G.x."""
+        return self._learner.loss_sum
+
+    def update(self, gradient: Any) -> None:
+        """Play one round, whose loss has this gradient at `x`."""
+        row = as_numbers(gradient, "gradient")
+        if row.shape != (self.n_features,):
+            raise InputError(f"gradient has shape {row.shape}, not ({self.n_features},); for a stream, use run")
+        if not self._learner.play_gradients(_as_table(row[np.newaxis]), _NOWHERE):
+            raise self._failure(row, "gradient")
+
+    def run(self, X: Any, y: Any = None, loss: Spec | None = None, *, record: bool = False) -> Table | None:
+        """Play a round for each row of X, in compiled code. With `record`, returns the points played.
+
+        Without a `loss`, each row is that round's gradient. With one, the round's loss is loss(row.x, y_i), and
+        labels are -1 (or 0) and 1.
+        """
+        rows = X.tocsr() if is_sparse(X) else as_numbers(X, "X")
+        if rows.ndim != 2 or rows.shape[1] != self.n_features:
+            raise InputError(f"X must have a row of {self.n_features} for each round, but its shape is {rows.shape}")
+        if loss is None and y is not None:
+            raise InputError("y needs a loss; without one, the rows of X are gradients")
+        scorer = None if loss is None else plugin(loss, "loss")
+        targets = _targets(scorer, y, rows.shape[0]) if scorer else np.empty(0)
+        played = np.empty(rows.shape) if truth("record", record) else _NOWHERE
+        for span, piece in _pieces(rows):
+            if scorer:
+                done = self._learner.play_rows(scorer, piece, targets[span], played[span])
+            else:
+                done = self._learner.play_gradients(piece, played[span])
+            if done < len(piece):
+                raise self._failure(piece[done], f"row {span.start + done} of X (counting from 0)")
+        return played if record else None
+
+    def regret(self, comparator: Any = None) -> float:
+        """sum_k G_k.(x_k - u) + g(x_k) - g(u), against the `comparator` u or else the best fixed point in hindsight.
+
+        That is the regret if the losses are linear, and bounds it if they are convex.
+        """
+        learner, rounds = self._learner, self.rounds
+        if comparator is not None:
+            u = self._as_point(comparator, "comparator")
+            return learner.linear_sum - dot(learner.gradient_sum, u) - rounds * learner.prox.value(u)
+        if not (learner.prox.convex and learner.prox.has_conjugate):
+            raise InputError(f"the best point under {learner.prox.label} is not known; give a comparator")
+        penalty = Penalty.of(learner.prox, 0.0, self.n_features, np.ones(self.n_features))
+        scale, conjugate = penalty.dual(learner.x, learner.gradient_sum / max(rounds, 1), np.zeros(self.n_features))
+        return learner.linear_sum + rounds * conjugate if scale == 1 else math.inf
+
+    def __copy__(self) -> "Online":
+        return copy.deepcopy(self)  # two learners must not share one state
+
+    def _as_point(self, values: Any, name: str) -> Vector:
+        if np.shape(values) != (self.n_features,):
+            raise InputError(f"{name} has shape {np.shape(values)}, not ({self.n_features},)")
+        return np.array(as_finite(values, name, self.n_features))
+
+    def _failure(self, row: NDArray, name: str) -> InputError:
+        if not np.isfinite(row).all():
+            return InputError(f"{name} must be finite, but entry {np.argmin(np.isfinite(row))} is not")
+        if not np.isfinite(self._learner.x).all():
+            return InputError(f"x was not finite after round {self.rounds}; use a shorter step")
+        return InputError(f"the loss is not finite for {name}")
+
+
+def _as_table(rows: NDArray) -> Table:
+    return np.ascontiguousarray(rows, np.float64)
+
+
+def _pieces(rows: Any) -> Iterator[tuple[slice, Table]]:
+    height = max(1, _PIECE // rows.shape[1])
+    for start in range(0, rows.shape[0], height):
+        span = slice(start, start + height)
+        yield span, _as_table(rows[span].toarray() if is_sparse(rows) else rows[span])
+
+
+def _targets(loss: Loss, y: Any, rounds: int) -> Vector:
+    if not (loss.separable_rows and loss.diagonal_hessian) or loss.target in ("classes", "vector"):
+        raise SpecError(f"{loss.label} is no loss of one score and one target; pass its gradients to update")
+    if loss.target == "binary" and y is not None:
+        # A piece of a stream may hold one class only, so the labels cannot be learnt from it.
+        labels = as_finite(y, "y", rounds)
+        return code_targets(loss, np.where(labels == 0, -1.0, labels), np.ones(rounds), np.array([-1.0, 1.0]))[0][0]
+    return code_targets(loss, y, np.ones(rounds))[0][0]
