@@ -32,10 +32,12 @@ def raw_table(rng: Generator, rows: int, features: int) -> np.ndarray:
 
 
 def text(rng: Generator, rows: int, features: int, words: int = 60) -> Any:
-    """CSR tf-idf rows of unit length, with Zipf's law for the words."""
+    """CSR tf-idf rows of unit length, with Zipf's law for the words. Half of a row's words are on its topic."""
     lengths = 1 + rng.poisson(words * rng.lognormal(-0.125, 0.5, size=rows))
     frequencies = 1 / (np.arange(features) + 10.0)
-    columns = rng.choice(rng.permutation(features), size=lengths.sum(), p=frequencies / frequencies.sum())
+    ranks = rng.choice(features, size=lengths.sum(), p=frequencies / frequencies.sum())
+    topics = np.repeat(rng.integers(1, 51, size=rows), lengths) * rng.integers(2, size=ranks.size)
+    columns = rng.permutation(features)[(ranks + topics * (features // 51)) % features]
     X = sparse.csr_matrix((np.ones(columns.size), (np.repeat(np.arange(rows), lengths), columns)), (rows, features))
     X.data = (1 + np.log(X.data)) * (1 + np.log(rows / np.bincount(X.indices)[X.indices]))
     X.data /= np.repeat(np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])), np.diff(X.indptr))

@@ -10,6 +10,7 @@ from benchmarks.harness.cases import Solver
 REPEATS = 7
 BUDGET = 0.7  # seconds of repeats after the first fit
 PAUSE = 0.2  # for the last solver's BLAS and OpenMP threads to stop spinning
+_TICK = 0.004  # of the processor clock, while the watch on a peer is set
 
 
 class Dropped(Exception):
@@ -35,7 +36,7 @@ def _rough_time(solver: Solver, work: Callable[[Any], Any], setting: Any) -> tup
     wall, processor = time.perf_counter(), time.process_time()
     answer = work(setting)
     wall, processor = time.perf_counter() - wall, time.process_time() - processor
-    return answer, wall if solver.elsewhere else min(wall, processor)
+    return answer, wall if solver.elsewhere else min(wall, processor + _TICK)
 
 
 def loosest(solver: Solver, accurate: Callable[[Any], bool], cap: float) -> tuple[Any, float]:
