@@ -6,9 +6,9 @@ that has not started, which keeps a busy machine from losing to one thread. A pa
 buffers, so results do not depend on who ran it.
 """
 
-import _thread
 import contextlib
 import os
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -147,35 +147,29 @@ class Team(Record):
                 served, spins = announced, 0
                 self._claim_parts(home)
 
-    def _help(self, home: int, running: Any) -> None:
+    def _help(self, home: int) -> None:
         try:
             self._serve(home)
         except BaseException as error:
             self.errors.append(error)
             self.board[_FAILED] = 1
-        finally:
-            running.release()
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
         """Keep the helper threads running inside the block."""
-        helpers = []
+        helpers = [threading.Thread(target=self._help, args=(home,), daemon=True) for home in range(1, self.size)]
         try:
-            if self.size > 1:
+            if helpers:
                 self.board[_STOP] = 1
                 self._serve(0)  # returns at once; compiles here, where the clock and the listeners see it
                 self.board[_STOP] = 0
-            for home in range(1, self.size):
-                running = _thread.allocate_lock()
-                running.acquire()
-                # Unlike threading.Thread, this does not wait for the new thread to be scheduled.
-                _thread.start_new_thread(self._help, (home, running))
-                helpers.append(running)
+            for helper in helpers:
+                helper.start()
             yield
         finally:
             self.board[_STOP] = 1
-            for running in helpers:
-                running.acquire()
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
             if self.errors:
                 raise self.errors[0]
 
