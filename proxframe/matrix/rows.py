@@ -1,5 +1,7 @@
 """Rows in any order, for the methods that visit a few at a time."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,33 +23,31 @@ class Rows(Record):
 
     values: NDArray
 
-    def span(self, i: int) -> tuple[np.uint64, np.uint64]:
-        """Row i is values[start:stop]."""
+    def entries(self, i: int) -> tuple[NDArray, Any]:
+        """Row i's values, and whatever `column` needs to place them."""
         raise NotImplementedError
 
-    def column(self, k: np.uint64, start: np.uint64) -> np.uint64:
-        """Of values[k], in the row that begins at `start`."""
+    def column(self, places: Any, k: int) -> np.uint64:
+        """Of a row's k-th value."""
         raise NotImplementedError
 
     def fetch(self, i: int) -> None:
         """Start loading a row that will be needed soon."""
         raise NotImplementedError
 
-    @kernel(inline=True)
+    @kernel(inline=True, reorders=False)  # a vectorised gather is slower than this
     def dot(self, i: int, v: Vector, output: int, outputs: int) -> float:
-        values, total = self.values, 0.0
-        start, stop = self.span(i)
-        for k in range(start, stop):
-            total += values[k] * v[self.column(k, start) * np.uint64(outputs) + np.uint64(output)]
+        (values, places), total = self.entries(i), 0.0
+        for k in range(values.size):
+            total += values[k] * v[self.column(places, k) * np.uint64(outputs) + np.uint64(output)]
         return total
 
     @kernel(inline=True)
     def add(self, i: int, weight: float, out: Vector, output: int, outputs: int) -> None:
         """out += weight * row i"""
-        values = self.values
-        start, stop = self.span(i)
-        for k in range(start, stop):
-            out[self.column(k, start) * np.uint64(outputs) + np.uint64(output)] += weight * values[k]
+        values, places = self.entries(i)
+        for k in range(values.size):
+            out[self.column(places, k) * np.uint64(outputs) + np.uint64(output)] += weight * values[k]
 
     @kernel
     def dots(self, chosen: Indices, v: Vector, out: Table) -> None:
@@ -75,13 +75,15 @@ class Rows(Record):
 class DenseRows(Rows):
     width: int
 
-    @kernel(inline=True)
-    def span(self, i: int) -> tuple[np.uint64, np.uint64]:
-        return np.uint64(i * self.width), np.uint64((i + 1) * self.width)
+    dot = kernel(inline=True)(Rows.dot.py_func)  # type: ignore[attr-defined]  # the same loop, free to vectorise
 
     @kernel(inline=True)
-    def column(self, k: np.uint64, start: np.uint64) -> np.uint64:
-        return k - start
+    def entries(self, i: int) -> tuple[NDArray, Any]:
+        return self.values[np.uint64(i)], 0
+
+    @kernel(inline=True)
+    def column(self, places: Any, k: int) -> np.uint64:
+        return np.uint64(k)
 
     @kernel(inline=True)
     def fetch(self, i: int) -> None:
@@ -94,12 +96,13 @@ class SparseRows(Rows):
     starts: Indices
 
     @kernel(inline=True)
-    def span(self, i: int) -> tuple[np.uint64, np.uint64]:
-        return np.uint64(self.starts[np.uint64(i)]), np.uint64(self.starts[np.uint64(i + 1)])
+    def entries(self, i: int) -> tuple[NDArray, Any]:
+        start, stop = self.starts[np.uint64(i)], self.starts[np.uint64(i + 1)]
+        return self.values[start:stop], self.positions[start:stop]
 
     @kernel(inline=True)
-    def column(self, k: np.uint64, start: np.uint64) -> np.uint64:
-        return np.uint64(self.positions[k])
+    def column(self, places: Any, k: int) -> np.uint64:
+        return np.uint64(places[k])
 
     @kernel(inline=True)
     def fetch(self, i: int) -> None:
@@ -122,4 +125,4 @@ def rows_of(matrix: Matrix) -> Rows:
     """Over the same memory as a matrix that is stored by rows."""
     if isinstance(matrix, Sparse):
         return SparseRows(values=matrix.values, positions=matrix.positions, starts=matrix.starts)
-    return DenseRows(values=matrix.unwrap().reshape(-1), width=matrix.n_columns)
+    return DenseRows(values=matrix.unwrap(), width=matrix.n_columns)

@@ -65,9 +65,8 @@ class Ascent(Record):
     @kernel(inline=True)
     def _move(self, i: int, c: int, delta: float) -> None:
         rows, sums, coefficients, scales = self.rows, self.sums, self.coefficients, self.scales
-        outputs, values = np.uint64(self.duals.shape[0]), rows.values
-        start, stop = rows.span(i)
-        for k in range(start, stop):
-            j, change = rows.column(k, start), delta * values[k]
+        outputs, (values, places) = np.uint64(self.duals.shape[0]), rows.entries(i)
+        for k in range(values.size):
+            j, change = rows.column(places, k), delta * values[k]
             sums[j * outputs + np.uint64(c)] += change
             coefficients[j * outputs + np.uint64(c)] -= scales[j] * change

@@ -122,9 +122,9 @@ class LazySteps(Steps):
         frame.place(x, raw)
         for first in range(0, order.size, self.batch):
             for i in order[first : first + self.batch]:
-                start, stop = rows.span(i)
-                for k in range(start, stop):
-                    self._catch_up(rows.column(k, start), now)
+                values, places = rows.entries(i)
+                for k in range(values.size):
+                    self._catch_up(rows.column(places, k), now)
             for c in range(outputs if frame.intercept else 0):
                 raw[size + c] = x[size + c]
                 for j in self.centred:
