@@ -6,7 +6,14 @@ from proxframe.arrays import Vector
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.stochastic.epochs import Epochs
-from proxframe.engine.stochastic.plan import Stochastic
+from proxframe.engine.stochastic.plan import Plan, Stochastic
+from proxframe.engine.vectors import dot
+
+# A fresh snapshot is cheap and cuts the variance, so epochs start short where rows are plentiful.
+_ROWS_PER_FEATURE, _FEWEST_STEPS = 16, 128
+# Down a straight slope, m steps of length t lower F by |move|^2 / (m t). An epoch that gains less than this many
+# times that was still under way when it ended. The next is twice as long, up to so many passes.
+_UNFINISHED, _LONGEST = 2.0, 2
 
 
 @dataclass(frozen=True)
@@ -14,15 +21,27 @@ class Svrg(Stochastic):
     """Prox-SVRG: x+ = prox(v - t G, t) with G = grad f_I(v) - grad f_I(s) + grad f(s), for a batch of rows I.
 
     The snapshot s is the end of the last epoch of `inner` steps. v is x, or x moved ahead by the momentum, which
-    starts afresh at each snapshot.
+    starts afresh at each snapshot. Without `inner`, epochs start short and double while they end too soon.
     """
 
     name = "svrg"
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
-        return SvrgRun(problem, parts, x, seed, self.plan(problem, parts, self.batch))
+        return SvrgRun(problem, parts, x, seed, self.plan(problem, parts, self.batch), adapts=self.inner is None)
 
 
 class SvrgRun(Epochs):
+    def __init__(self, problem: Problem, parts: Parts, x: Vector, seed: int, plan: Plan, adapts: bool) -> None:
+        self.longest = plan.inner
+        if adapts:
+            features = problem.model.shape[0]
+            short = max(plan.inner // 4, _ROWS_PER_FEATURE * features // plan.batch, _FEWEST_STEPS)
+            self.longest, plan = max(_LONGEST * plan.inner, _FEWEST_STEPS), plan._replace(inner=min(plan.inner, short))
+        super().__init__(problem, parts, x, seed, plan)
+
     def accepted(self) -> None:
         self.store()
+        move = self.frame.from_engine(self.now.x - self.before.x)
+        fall, reach = self.before.objective - self.now.objective, self.plan.inner * self.plan.memory * self.steps.length
+        if reach * fall < _UNFINISHED * dot(move, move / self.frame.scales):
+            self.plan = self.plan._replace(inner=min(2 * self.plan.inner, self.longest))

@@ -16,12 +16,13 @@ from proxframe.matrix.rows import rows_of, stored_by_rows
 # A flat row may bend once x has moved, so each counts as having this share of the mean curvature as well.
 _LEAST_BEND = 0.05
 # A coordinate that the prox holds still takes steps of this share, which leaves the others more room.
-_HELD = 0.05
+_HELD = 0.03
 # This share of the draws follows the weights alone, so that no row waits long.
-_EVEN_DRAWS = 0.2
+_EVEN_DRAWS = 0.25
 # A lazy step centres the columns whose squared mean is this share of their mean square. Such a column is non-zero
 # in this share of the rows, so there are few of them.
 _OFF_CENTRE = 0.1
+_NOISE = 1.5  # steps at the edge of stability would spend the epoch on their own noise
 _PROBED_ROWS, _POWER_STEPS = 512, 3
 
 
@@ -88,8 +89,8 @@ class Conditioning:
         self.lipschitz = self._top_curvature() + penalty.ridge * self.frame.scales[: penalty.size].max()
 
     def safe_length(self, batch: int, memory: float) -> float:
-        """1 / (L + L_row / b), where momentum that carries noise through `memory` steps counts it that many times."""
-        noise = self.row_lipschitz * memory / batch if batch < self.matrix.n_rows else 0.0
+        """1 / (L + 1.5 L_row / b). Momentum that carries noise through `memory` steps counts it that many times."""
+        noise = _NOISE * self.row_lipschitz * memory / batch if batch < self.matrix.n_rows else 0.0
         return 1 / (self.lipschitz + noise) if 0 < self.lipschitz + noise < math.inf else 1.0
 
     def _column_sums(self, squared: bool) -> Vector:

@@ -35,7 +35,7 @@ class Epochs(SnapshotRun):
         assert parts.step
         super().__init__(problem, x, seed)
         self.parts, self.before = parts, self.now
-        self.pace = Pace(parts.step, plan.share, plan.inner)
+        self.pace = Pace(parts.step)
         self.adopt(plan)
         self.store()
 
@@ -87,7 +87,7 @@ class Epochs(SnapshotRun):
 
     def epoch(self, log: Log) -> bool:
         frame, pace, now = self.frame, self.pace, self.now
-        pace.set_safe_length(self.conditioning.safe_length(self.plan.batch, self.plan.memory))
+        pace.prepare(self.plan, self.conditioning.safe_length(self.plan.batch, self.plan.memory))
         self._describe()
         pace.propose(now.objective)
         start = frame.from_engine(now.x)
@@ -157,9 +157,15 @@ def _steps(problem: Problem, parts: Parts, conditioning: Conditioning, estimate:
         "x": np.empty(frame.scales.size),
     }
     if lazy:
-        centred, moved_at = np.flatnonzero(frame.centre), np.zeros(frame.gain.size, np.int64)
+        due, missed = np.empty((2, frame.gain.size + 1), np.int64)
         return LazySteps(
-            rows=estimate.rows, centred=centred, moved_at=moved_at, totals=np.zeros(frame.outputs), **shared
+            rows=estimate.rows,
+            centred=np.flatnonzero(frame.centre),
+            moved_at=np.zeros(frame.gain.size, np.int64),
+            totals=np.zeros(frame.outputs),
+            due=due,
+            missed=missed,
+            **shared,
         )
     gradient, ahead, anchor, previous = np.empty((4, frame.scales.size))
     return EagerSteps(

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from proxframe.arrays import Vector
 from proxframe.contracts import ACCEPT, Search, Step
+from proxframe.engine.stochastic.plan import Plan
 from proxframe.engine.vectors import dot
 
 # A guarded rule may go down to this share of the limit. Below it, a poor optimum or secant would stall the run.
@@ -21,16 +23,17 @@ class Pace:
     the epoch did not raise F.
     """
 
-    def __init__(self, step: Step, share: float | None, inner: int) -> None:
+    def __init__(self, step: Step) -> None:
         self.step, self.memory, self.search = step, np.zeros(step.memory_size), Search()
-        measures = step.needs_secant or step.needs_subgradient
-        self.share = share or ((1 + step.needs_subgradient) / inner if measures else 1.0)
+        self.measures = measures = step.needs_secant or step.needs_subgradient
         self.clipped = measures and step.safeguarded
         self.guarded = self.clipped or not (measures or step.explicit_length)
-        self.length = self.safe = 1.0
+        self.length = self.safe = self.share = 1.0
         self.trust = 1.0  # the limit, as a share of the safe length
 
-    def set_safe_length(self, safe: float) -> None:
+    def prepare(self, plan: Plan, safe: float) -> None:
+        """For an epoch of this plan, in which steps of up to `safe` should be stable."""
+        self.share = plan.share or ((1 + self.step.needs_subgradient) / plan.inner if self.measures else 1.0)
         self._rescale(safe / self.safe)
         self.safe = safe
 
@@ -45,7 +48,7 @@ class Pace:
                 self.length = max(_SHORTEST * limit, min(limit, self.length))
         return self.length
 
-    def accepts(self, rise: float, slack: float, move: np.ndarray, scales: np.ndarray) -> bool:
+    def accepts(self, rise: float, slack: float, move: Vector, scales: Vector) -> bool:
         """Whether the epoch stands, given that F may rise by `slack`. If not, `length` is the one to redo it with."""
         search = self.search
         search.length = self.length / self.share

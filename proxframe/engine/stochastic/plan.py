@@ -12,19 +12,26 @@ from proxframe.matrix import Sparse
 from proxframe.registry import catalogue
 
 # A batch this large fills the vector lanes of the loss. Small data takes smaller ones, to keep an epoch's steps many.
-_BATCH, _FEWEST_STEPS = 32, 128
+_BATCH, _FEWEST_STEPS = 16, 128
 # A lazy step costs as much for each non-zero as an eager one does for this many features.
 _LAZY_COST = 4
-_MEMORY = 1 / 8
+# The default batch grows by up to this factor if that spares it lazy steps, which cost about twice as much a row.
+_WIDEST_EAGER = 8
+# Momentum that starts afresh each epoch carries a batch's noise through about this share of the steps.
+_MEMORY = 1 / 3
 
 
 class Plan(NamedTuple):
     batch: int
     inner: int
     lazy: bool
+    accelerated: bool
     by_lipschitz: bool
     share: float | None
-    memory: float  # the number of steps through which momentum carries a batch's noise, roughly
+
+    @property
+    def memory(self) -> float:
+        return max(1.0, _MEMORY * self.inner) if self.accelerated else 1.0
 
 
 @dataclass(frozen=True)
@@ -68,13 +75,13 @@ class Stochastic(Method):
         may_be_lazy &= isinstance(matrix, Sparse) and prox.separable and prox.convex and not accelerated
         if batch is None:
             batch = max(1, min(_BATCH, matrix.n_rows // _FEWEST_STEPS))
-            if not may_be_lazy:
-                batch = max(batch, math.ceil(covering / 2))
+            eager = math.ceil(covering / 2)
+            if not may_be_lazy or eager <= _WIDEST_EAGER * batch:
+                batch = max(batch, eager)
         batch = min(batch, matrix.n_rows)
-        inner = self.inner or math.ceil(matrix.n_rows / batch)
         lazy = may_be_lazy and _LAZY_COST * batch < covering
-        memory = max(1.0, _MEMORY * inner) if accelerated else 1.0
-        return Plan(batch, inner, lazy, self.sampling == "lipschitz", self.share, memory)
+        inner = self.inner or math.ceil(matrix.n_rows / batch)
+        return Plan(batch, inner, lazy, accelerated, self.sampling == "lipschitz", self.share)
 
 
 def objection_to_rows(method: Method, parts: Parts) -> str | None:

@@ -13,7 +13,8 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.errors import InputError
 
-_FIT_GROWTH = 2.0
+_FIT_GROWTH = 2.5
+_QUICK = 0.7  # over three epochs
 
 
 class Snapshot(NamedTuple):
@@ -37,6 +38,7 @@ class SnapshotRun(Run):
         self.now = self.evaluate(x, 0)
         if not math.isfinite(self.now.objective):
             raise InputError(f"the objective is {self.now.objective} at the start; give an x0 at which it is finite")
+        self._gaps = [math.inf] * 4
         self.epochs, self.next_fit = 0, 0.0
         self._rows_visited, self._just_evaluated = 0, True
 
@@ -69,7 +71,13 @@ class SnapshotRun(Run):
             return certifier.assess(self.now.x)
         self._just_evaluated = False
         certifier.gradient[:] = self.now.gradient
-        return certifier.judge(self.now.x, self.now.smooth, self.now.slot)
+        # While the gap closes quickly, another epoch is cheaper than the Newton solve that would tighten it.
+        hurried = certifier.hurried
+        certifier.hurried |= self._gaps[-1] < _QUICK * self._gaps[0]
+        found = certifier.judge(self.now.x, self.now.smooth, self.now.slot)
+        certifier.hurried = hurried
+        self._gaps = [*self._gaps[1:], certifier.relative_gap(found.objective)]
+        return found
 
     def evaluate(self, x: Vector, slot: int) -> Snapshot:
         gradient = np.empty_like(x)

@@ -114,42 +114,58 @@ class LazySteps(Steps):
     centred: Indices  # the columns that have a centre, which every step reads
     moved_at: Indices  # the step up to which each column is up to date
     totals: Vector  # the intercepts' gradients at the last step
+    due: Indices  # the columns to bring up to date, with one spare place, and how many steps each has missed
+    missed: Indices
 
     @kernel
     def run(self, order: Indices) -> None:
         frame, rows, x, raw = self.frame, self.rows, self.x, self.coefficients
+        moved_at, due, missed = self.moved_at, self.due, self.missed
         outputs, size, now = frame.outputs, frame.size, 0
+        intercepts = outputs if frame.intercept else 0
         frame.place(x, raw)
         for first in range(0, order.size, self.batch):
+            count = 0
             for i in order[first : first + self.batch]:
                 values, places = rows.entries(i)
                 for k in range(values.size):
-                    self._catch_up(rows.column(places, k), now)
-            for c in range(outputs if frame.intercept else 0):
+                    count = _enlist(rows.column(places, k), now, moved_at, due, missed, count)
+            for j in self.centred:
+                count = _enlist(np.uint64(j), now, moved_at, due, missed, count)
+            self._catch_up(count)
+            for c in range(intercepts):
                 raw[size + c] = x[size + c]
                 for j in self.centred:
-                    self._catch_up(np.uint64(j), now)
                     raw[size + c] -= frame.centre[j] * raw[j * outputs + c]
             self.take(order, first)
             now += 1
-            for c in range(outputs if frame.intercept else 0):
+            for c in range(intercepts):
                 self.totals[c], self.correction[size + c] = self.mean[size + c] + self.correction[size + c], 0.0
                 x[size + c] -= self.length * frame.scales[size + c] * self.totals[c]
-        for j in range(frame.gain.size):
-            self._catch_up(np.uint64(j), now)
-            self.moved_at[j] = 0
+        for j in range(moved_at.size):
+            due[j], missed[j], moved_at[j] = j, now - moved_at[j], 0
+        self._catch_up(moved_at.size)
 
-    @kernel(inline=True)
-    def _catch_up(self, j: np.uint64, now: int) -> None:
-        missed = now - self.moved_at[j]
-        if missed == 0:
-            return
-        self.moved_at[j] = now
-        frame, x, correction = self.frame, self.x, self.correction
-        for c in range(frame.outputs):
-            k = j * np.uint64(frame.outputs) + np.uint64(c)
-            push = frame.gain[j] * (correction[k] + missed * self.mean[k] - frame.centre[j] * self.totals[c])
-            length = self.length * frame.scales[k]
-            shrink = 1.0 / (1.0 + missed * length * self.ridge) if self.ridge else 1.0
-            x[k] = moved = self.prox.prox_at((x[k] - length * push) * shrink, missed * length * shrink, np.int64(k))
-            self.coefficients[k], correction[k] = moved * frame.gain[j], 0.0
+    @kernel
+    def _catch_up(self, count: int) -> None:
+        frame, prox, x, raw, due, missed = self.frame, self.prox, self.x, self.coefficients, self.due, self.missed
+        gain, centre, scales, mean, correction = frame.gain, frame.centre, frame.scales, self.mean, self.correction
+        outputs, length, ridge = np.uint64(frame.outputs), self.length, self.ridge
+        for c in range(outputs):
+            total = self.totals[c]
+            for place in range(count):
+                j, steps = np.uint64(due[place]), missed[place]
+                k = j * outputs + c
+                push = gain[j] * (correction[k] + steps * mean[k] - (centre[j] * total if total else 0.0))
+                step = length * scales[k]
+                shrink = 1.0 / (1.0 + steps * step * ridge) if ridge else 1.0
+                x[k] = moved = prox.prox_at((x[k] - step * push) * shrink, steps * step * shrink, np.int64(k))
+                raw[k], correction[k] = moved * gain[j], 0.0
+
+
+@kernel(inline=True)
+def _enlist(j: np.uint64, now: int, moved_at: Indices, due: Indices, missed: Indices, count: int) -> int:
+    """Add column j to the list unless it is up to date, without a branch. Returns the list's length."""
+    behind, moved_at[j] = now - moved_at[j], now
+    due[np.uint64(count)], missed[np.uint64(count)] = j, behind
+    return count + (behind > 0)
