@@ -13,7 +13,7 @@ from proxframe.engine.vectors import dot
 _ROWS_PER_FEATURE, _FEWEST_STEPS = 16, 128
 # Down a straight slope, m steps of length t lower F by |move|^2 / (m t). An epoch that gains less than this many
 # times that was still under way when it ended. The next is twice as long, up to so many passes.
-_UNFINISHED, _LONGEST = 2.0, 2
+_UNFINISHED, _LONGEST = 4.0, 2
 
 
 @dataclass(frozen=True)

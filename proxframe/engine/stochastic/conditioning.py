@@ -22,7 +22,7 @@ _EVEN_DRAWS = 0.25
 # A lazy step centres the columns whose squared mean is this share of their mean square. Such a column is non-zero
 # in this share of the rows, so there are few of them.
 _OFF_CENTRE = 0.1
-_NOISE = 1.5  # steps at the edge of stability would spend the epoch on their own noise
+_NOISE = 2.0  # steps at the edge of stability would spend the epoch on their own noise
 _PROBED_ROWS, _POWER_STEPS = 512, 3
 
 
@@ -89,7 +89,7 @@ class Conditioning:
         self.lipschitz = self._top_curvature() + penalty.ridge * self.frame.scales[: penalty.size].max()
 
     def safe_length(self, batch: int, memory: float) -> float:
-        """1 / (L + 1.5 L_row / b). Momentum that carries noise through `memory` steps counts it that many times."""
+        """1 / (L + 2 L_row / b). Momentum that carries noise through `memory` steps counts it that many times."""
         noise = _NOISE * self.row_lipschitz * memory / batch if batch < self.matrix.n_rows else 0.0
         return 1 / (self.lipschitz + noise) if 0 < self.lipschitz + noise < math.inf else 1.0
 

@@ -18,7 +18,7 @@ _LAZY_COST = 4
 # The default batch grows by up to this factor if that spares it lazy steps, which cost about twice as much a row.
 _WIDEST_EAGER = 8
 # Momentum that starts afresh each epoch carries a batch's noise through about this share of the steps.
-_MEMORY = 1 / 3
+_MEMORY = 1 / 6
 
 
 class Plan(NamedTuple):
