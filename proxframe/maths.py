@@ -7,7 +7,7 @@ library calls behind `math`, they let the caller's loop vectorise, which makes a
 import math
 from typing import Any
 
-from numba.core import types
+from numba.core import cgutils, errors, types
 from numba.extending import intrinsic
 
 from proxframe.errors import SpecError
@@ -37,10 +37,20 @@ _to_bits, _from_bits = _reinterpret(types.float64, types.int64), _reinterpret(ty
 @intrinsic
 def entry(_: Any, values: Any, j: Any, default: Any) -> Any:
     """The j-th of `values`, a parameter that may be an array, one number for all, or None for `default`."""
+    if not isinstance(values, types.Array | types.Number | types.Boolean | types.NoneType):
+        raise errors.TypingError(f"entry takes an array, a number or None, not {values}")
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if isinstance(values, types.Array):
-            return builder.load(builder.gep(context.make_array(values)(context, builder, args[0]).data, [args[1]]))
+            array = context.make_array(values)(context, builder, args[0])
+            if context.enable_boundscheck:
+                cgutils.do_boundscheck(context, builder, args[1], array.nitems)
+            place = builder.gep(array.data, [args[1]])
+            if values.layout != "C":
+                place = cgutils.get_item_pointer(context, builder, values, array, [args[1]])
+            return context.cast(
+                builder, context.unpack_value(builder, values.dtype, place), values.dtype, types.float64
+            )
         return args[2] if values == types.none else context.cast(builder, args[0], values, types.float64)
 
     return types.float64(values, types.int64, types.float64), emit

@@ -28,3 +28,7 @@ class Squared(Loss):
     @njit
     def conjugate(self, u: float, y: float) -> float:
         return u * (0.5 * u + y)
+
+    @njit
+    def prox(self, z: float, step: float, y: float) -> float:
+        return (z + step * y) / (1.0 + step)

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from numba import njit
 
-from proxframe.contracts import NonNegative, Share
+from proxframe.contracts import NonNegative, Share, Vector
 from proxframe.maths import entry, soft_threshold
 from proxframe_plugins.prox.bounded import Bounded, Weights
 
@@ -22,6 +22,10 @@ class ElasticNet(Bounded):
     @property
     def smooth(self) -> bool:  # type: ignore[override]
         return self.l1_ratio == 0 and self.lower is None and self.upper is None
+
+    @property
+    def strong_convexity(self) -> float | Vector:  # type: ignore[override]
+        return self.alpha * (1.0 - self.l1_ratio) * (1.0 if self.weights is None else self.weights)
 
     @njit
     def strengths_at(self, j: int) -> tuple[float, float]:

@@ -13,6 +13,10 @@ class L2(SeparableProx):
     smooth = True
     alpha: NonNegative = 1.0
 
+    @property
+    def strong_convexity(self) -> float:  # type: ignore[override]
+        return self.alpha
+
     @njit
     def value_at(self, x: float, j: int) -> float:
         return 0.5 * self.alpha * x * x

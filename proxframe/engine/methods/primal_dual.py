@@ -1,0 +1,54 @@
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.contracts import Loss, SeparableProx, derived
+from proxframe.data import Sample
+from proxframe.engine.couplings import Composite, DataCoupling
+from proxframe.engine.multipliers import Multipliers
+from proxframe.engine.normal_equations import is_crowded
+from proxframe.engine.parts import Method, Parts, Run
+from proxframe.engine.problem import Problem
+from proxframe.engine.splitting import Splitting
+
+
+@dataclass(frozen=True)
+class PrimalDual(Method):
+    """Solves min f(x) + g(x) + h(Kx) through its saddle point: a non-smooth loss to high accuracy, or `composite`.
+
+    A linear model with a separable g takes the proximal method of multipliers, with Newton steps. Other problems,
+    and all with `newton=false`, take first-order steps with restarts.
+    """
+
+    name = "primal-dual"
+    max_iter = 200_000
+    newton: bool = True
+    composite: Any = derived()  # h, bound to its rows, and K
+
+    def objection(self, parts: Parts) -> str | None:
+        loss = parts.loss
+        if not isinstance(loss, Loss):
+            return None if self.composite else f"{self.label} needs composite=(h, K); without it use method 'gradient'"
+        if not loss.provides("derivative"):
+            return f"{self.label} needs a loss of one score, and {loss.label} is not; use method 'auto'"
+        for part in (loss, parts.prox):
+            if not part.convex:
+                other = "gradient" if loss.smooth else "subgradient"
+                return f"{self.label} needs a convex problem, and {part.label} is not convex; use method {other!r}"
+        return None
+
+    def centres(self, parts: Parts, sample: Sample) -> bool:
+        return is_crowded(sample.matrix) or not self._takes_newton_steps(parts, sample)
+
+    def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        rng = np.random.default_rng(seed)
+        if self.composite:
+            return Splitting(problem, Composite(problem, self.composite[0], self.composite[1], rng), x, rng)
+        if self._takes_newton_steps(parts, problem.model.sample):
+            return Multipliers(problem, x)
+        return Splitting(problem, DataCoupling(problem), x, rng)
+
+    def _takes_newton_steps(self, parts: Parts, sample: Sample) -> bool:
+        return self.newton and isinstance(parts.prox, SeparableProx) and sample.outputs == 1
