@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from proxframe.api.options import whole
 from proxframe.cli.console import note
+from proxframe.data.generated import generated_problem
 from proxframe.errors import InputError
 from proxframe.io import Dataset, read_data
-
-_ROWS, _FEATURES, _OUTPUTS = 1000, 20, 3
 
 
 def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 0, quiet: bool = False) -> Dataset:
@@ -17,7 +15,7 @@ def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 
     if path is None:
         if given := [name for name, value in reading.items() if value]:
             raise InputError(f"--{given[0].replace('_', '-')} describes a data file, but no DATA is given")
-        data = generate(loss.target, seed)
+        data = Dataset(*generated_problem(loss.target, whole("seed", seed)))
         note(f"no DATA given: using a generated problem ({data.summary}, seed {seed})")
         return data
     return _for_loss(_read(path, quiet, needs_target=loss.target != "none", **reading), path, loss)
@@ -51,27 +49,3 @@ def _for_loss(data: Dataset, path: str, loss: Any) -> Dataset:
     if data.y is None and loss.target != "none":
         raise InputError(f"{path} has no target, and {loss.label} needs one; give it with --target")
     return data
-
-
-def generate(target: str, seed: int) -> Dataset:
-    """A sparse linear model with noise enough that the optimum is finite without a penalty."""
-    if seed < 0:
-        raise InputError(f"seed must not be negative, not {seed}")
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(_ROWS, _FEATURES))
-    if target == "none":  # price ratios
-        return Dataset(np.exp(0.05 * X + rng.normal(scale=0.002, size=_FEATURES)))
-    truth = rng.uniform(0.5, 1.5, (_FEATURES, _OUTPUTS)) * rng.choice([-1, 1], (_FEATURES, _OUTPUTS))
-    truth[_FEATURES // 4 :] = 0.0
-    scores = X @ truth + 0.5
-    score, mean = scores[:, 0], np.exp(0.3 * scores[:, 0])
-    draw = {
-        "real": lambda: score + 0.5 * rng.normal(size=_ROWS),
-        "non-negative": lambda: rng.poisson(mean).astype(np.float64),
-        "positive": lambda: rng.gamma(4.0, mean / 4.0),
-        "binary": lambda: np.where(score + rng.logistic(size=_ROWS) > 0, 1.0, -1.0),
-        "classes": lambda: (scores + rng.gumbel(size=scores.shape)).argmax(axis=1),
-        "vector": lambda: scores + 0.5 * rng.normal(size=scores.shape),
-        "survival": lambda: np.column_stack([rng.exponential(1 / mean), rng.random(_ROWS) < 0.7]),
-    }
-    return Dataset(X, draw[target]())

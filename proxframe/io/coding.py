@@ -19,10 +19,9 @@ _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X 
 
 
 def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool = False) -> Dataset:
-    used = dict.fromkeys([*roles.features, *roles.target, *filter(None, [roles.weight, roles.offset])])
     if frame.is_empty():
         raise InputError(f"{places.origin} has no rows")
-    frame = _settled(_pick(frame, list(used)), roles, request, places, from_text)
+    frame = _settled(_pick(frame, roles.used), roles, request, places, from_text)
     kept = _complete_rows(frame, request.drop_missing, places)
     if kept is not None:
         frame, places = frame.filter(kept), places._replace(rows=np.flatnonzero(kept))
@@ -81,7 +80,8 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
         decimal = decimal_mark(undecided, has_points, places)
     for texts in undecided:
         is_label = texts.name in roles.target and not from_text
-        settled[texts.name] = texts if is_label else as_numbers(texts, decimal, texts.name in numeric, places)
+        series = texts if is_label else as_numbers(texts, decimal, texts.name in numeric, places)
+        settled[texts.name] = _composed(series) if series.dtype == pl.String and not is_label else series
     return pl.DataFrame([settled[name] for name in frame.columns])
 
 
@@ -90,7 +90,12 @@ def _as_levels(series: pl.Series) -> pl.Series:
         return series
     if series.dtype.is_float():
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return blank_missing(series.cast(pl.String), True)
+    return _composed(blank_missing(series.cast(pl.String), True))
+
+
+def _composed(texts: pl.Series) -> pl.Series:
+    """An accent may be stored apart from its letter, and the two spellings look the same."""
+    return texts.str.normalize("NFC") if (texts.str.len_bytes() != texts.str.len_chars()).any() else texts
 
 
 def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArray | None:
@@ -127,7 +132,17 @@ def _factor(series: pl.Series, places: Places) -> Column:
     levels = series.unique().sort().cast(pl.String)
     if series.dtype != pl.Enum and not (values := levels.cast(pl.Float64, strict=False)).has_nulls():
         levels = levels.gather(np.argsort(values.to_numpy(), kind="stable"))
+    _warn_of_twins(levels, places)
     return Column(series.name, tuple(levels))
+
+
+def _warn_of_twins(levels: pl.Series, places: Places) -> None:
+    """Levels that differ only in case, width or a final stop are usually one level, mistyped."""
+    keys = levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(". ")
+    if (twinned := keys.is_duplicated() & (keys.str.len_chars() > 1)).any():
+        one, other = levels.filter(keys == keys[first(twinned)])[:2]
+        message = f"column {quote(levels.name)} has both {quote(one)} and {quote(other)}, which count as two levels"
+        warnings.warn(f"{places.origin}: {message}", ProxframeWarning, stacklevel=2)
 
 
 def _warn_of_counter(series: pl.Series, places: Places) -> None:

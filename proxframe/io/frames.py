@@ -41,7 +41,7 @@ def read_frame(frame: Any, request: Request) -> Dataset:
         with np.errstate(all="ignore"):
             if np.isfinite(X.sum()):
                 return Dataset(X, schema=Schema(tuple(map(Column, names))))
-    used = {*roles.features, *roles.target, roles.weight, roles.offset}
+    used = set(roles.used)
     columns = {name: _from_pandas(frame.iloc[:, j]) for j, name in enumerate(names) if name in used}
     return code_columns(columns, roles, request, "X")
 

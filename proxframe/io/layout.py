@@ -35,7 +35,7 @@ def records(source: Source, lines: Iterable[str], separator: str, above: int = 0
     """The rows that are not blank, without the spaces around their fields."""
     lines = islice(lines, above, None)
     if separator == " ":
-        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+        lines = (line.strip().replace("\t", " ").replace("\xa0", " ") + "\n" for line in lines)
     reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), above + 1
     try:
         for row in reader:
@@ -100,9 +100,11 @@ def find_layout(source: Source, request: Request) -> Layout:
     cells = list(zip_longest(*(fields for _, fields in body[:16]), fillvalue=""))
     columns = _checked_names(source, names, rows[start][0]) if names else default_names(width)
     plain = [j < len(cells) and _all_plain(cells[j]) for j in range(len(columns))]
-    notes = [f"skipped {counted(start, 'line')} above the table, from {quote(' '.join(rows[0][1]).strip())}"] * (
-        start > 0
-    )
+    notes = []
+    if start:
+        notes.append(f"skipped {counted(start, 'line')} above the table, from {quote(' '.join(rows[0][1]).strip())}")
+    if names and request.header is None and is_data(names):
+        notes.append(f"line {rows[start][0]} is read as the header, though it holds numbers; else pass --no-header")
     return Layout(separator, body[0][0] - 1, columns, names is not None, plain, tuple(notes))
 
 

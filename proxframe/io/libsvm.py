@@ -1,6 +1,7 @@
 """LIBSVM text: a row a line, as `label index:value index:value ...` with rising indices."""
 
 import math
+import os
 import re
 import warnings
 from typing import Any
@@ -69,6 +70,10 @@ class _Growing:
         self.array: NDArray = np.zeros(size, dtype)
         self.size = size
 
+    def reserve(self, size: int) -> None:
+        """Room that takes no memory until it is written, and is quicker to fill than room gained by growing."""
+        self.array = np.empty(size, self.array.dtype)
+
     def extend(self, values: NDArray) -> None:
         if self.size + values.size > self.array.size:
             self.array.resize(self.size + self.size // 4 + values.size, refcheck=False)
@@ -106,6 +111,10 @@ class _Reader:
                 scanner.values[slot] = self._number(start, "value")
             else:
                 scanner.labels[-1 - slot] = self._label(start, self.labels.size - 1 - slot)
+        if not self.values.size and self.source.is_plain_file:
+            expected = scanner.n_entries * (os.path.getsize(self.source.path) // len(piece) + 1)
+            self.indices.reserve(expected + expected // 4)
+            self.values.reserve(expected + expected // 4)
         self.ends.extend(scanner.ends[: scanner.n_rows] + self.values.size)
         self.labels.extend(scanner.labels[: scanner.n_rows])
         self.indices.extend(scanner.indices[: scanner.n_entries])

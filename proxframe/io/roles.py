@@ -21,6 +21,10 @@ class Roles(NamedTuple):
     factors: set[str]  # the columns that are categories whatever they hold
     row_names: list[str]
 
+    @property
+    def used(self) -> list[str]:
+        return list(dict.fromkeys([*self.features, *self.target, *filter(None, [self.weight, self.offset])]))
+
 
 def names_without_header(width: int, request: Request, origin: str) -> list[str]:
     """With exactly a model's features and no header, the columns are taken to be in the model's order."""

@@ -27,7 +27,9 @@ def read_table(source: Source, request: Request) -> Dataset:
         name: pl.Float64 if plain and name not in roles.factors and request.decimal != "," else pl.String
         for name, plain in zip(names, layout.plain, strict=True)
     }
-    frame = _read_directly(source, layout, [typed, text_only] if typed != text_only else [typed])
+    frame = _read_directly(
+        source, layout, [typed, text_only] if typed != text_only else [typed], {*roles.used, names[-1]}
+    )
     if frame is None:
         frame = pl.read_csv(_tidied(source, layout), has_header=False, schema=text_only)
 
@@ -39,7 +41,7 @@ def read_table(source: Source, request: Request) -> Dataset:
     return replace(data, notes=layout.notes + data.notes)
 
 
-def _read_directly(source: Source, layout: Layout, schemas: list[dict]) -> pl.DataFrame | None:
+def _read_directly(source: Source, layout: Layout, schemas: list[dict], used: set[str]) -> pl.DataFrame | None:
     """The rows that are not blank, under the first schema that fits. None if the file needs tidying."""
     separator, above = layout.separator, layout.lines_above
     sample = "".join(source.head[above : above + 8])
@@ -56,7 +58,7 @@ def _read_directly(source: Source, layout: Layout, schemas: list[dict]) -> pl.Da
             frame = pl.read_csv(
                 content, has_header=False, schema=schema, separator=separator, skip_lines=above, glob=False
             )
-            return _if_regular(frame, separator)
+            return _if_regular(frame, separator, used)
     return None
 
 
@@ -71,14 +73,16 @@ def _ends_lines_with_feeds(source: Source, above: int) -> bool:
     return b"\r" not in start.replace(b"\r\n", b"")[:-1]
 
 
-def _if_regular(frame: pl.DataFrame, separator: str) -> pl.DataFrame | None:
+def _if_regular(frame: pl.DataFrame, separator: str, used: set[str]) -> pl.DataFrame | None:
     """polars pads short rows and keeps blank ones, and both leave the last column empty."""
-    texts = [name for name, kind in frame.schema.items() if kind == pl.String]
+    texts = [series for series in frame.get_columns() if series.dtype == pl.String]
+    # polars joins rows at a quotation mark in mid-field, which the csv module takes as it stands.
+    if any(series.str.contains(r"[\r\n]").any() for series in texts):
+        return None
     if texts:
-        frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-        # A quotation mark in mid-field, which the csv module takes as it stands, makes polars join rows.
-        if frame.select(pl.any_horizontal(pl.col(pl.String).str.contains("[\r\n]").any())).item():
-            return None
+        frame = frame.with_columns(
+            series.str.strip_chars().replace("", None) for series in texts if series.name in used
+        )
     if frame[:, -1].has_nulls():
         frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     ragged = any(frame.null_count().row(0)) if separator == " " else frame[:, -1].has_nulls()

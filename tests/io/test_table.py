@@ -1,0 +1,197 @@
+import gzip
+import random
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import proxframe as pf
+from support import data_file
+
+ROWS = [["size", "town", "age", "y"], ["1.5", "Oslo", "30", "2.25"], ["-2", "Bergen", "41", "3"]]
+ROWS += [["0.25", "Oslo", "52", "-1"], ["4", "Bergen", "63", "0.5"]]
+X, Y = [[1.5, 0, 1, 30], [-2, 1, 0, 41], [0.25, 0, 1, 52], [4, 1, 0, 63]], [2.25, 3, -1, 0.5]
+
+
+def joined(separator=",", end="\n", cell="{}", rows=ROWS):
+    return "".join(separator.join(map(cell.format, row)) + end for row in rows)
+
+
+CSV = joined()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_content(content, target="y", **keywords):
+        file = tmp_path / "data[1].txt"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return pf.read_data(file, target, **keywords)
+
+    return read_content
+
+
+SPELLINGS = {
+    "commas": CSV,
+    "tabs": joined("\t"),
+    "semicolons": joined(";"),
+    "bars": joined("|"),
+    "spaces": joined(" "),
+    "aligned": joined(" ", cell="{:>8}"),
+    "padded": joined(", ", cell=" {} "),
+    "quoted": joined(cell='"{}"'),
+    "quoted after spaces": joined(", ", cell='"{}"'),
+    "decimal commas": joined(";").replace(".", ","),
+    "decimal commas and spaces": joined(" ").replace(".", ","),
+    "quoted decimal commas": joined(cell='"{}"').replace(".", ","),
+    "byte-order mark": "\ufeff" + CSV,
+    "crlf": joined(end="\r\n"),
+    "cr": joined(end="\r"),
+    "cr in the body": CSV.replace("3\n", "3\r"),
+    "no final newline": CSV.rstrip(),
+    "blank rows": "\n" + joined(end="\n\n  \n,,,\n"),
+    "titles": "House prices\nExported 2024, by the office\n\n" + CSV,
+    "padded title": "House prices,,,\n,,,\n" + CSV,
+    "comment": "# made by a script\n" + CSV,
+    "trailing separators": joined(end=",\n"),
+    "trailing separators in the body": joined(rows=ROWS[:1]) + joined(end=",\n", rows=ROWS[1:]),
+    "pandas index": joined(rows=[[str(k - 1) if k else "", *row] for k, row in enumerate(ROWS)]),
+    "R row names": joined(" ", cell='"{}"', rows=[[f"r{k}"] * (k > 0) + row for k, row in enumerate(ROWS)]),
+    "gzip": gzip.compress(CSV.encode()),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_give_the_same_data(read, spelling):
+    data = read(SPELLINGS[spelling])
+    assert data.feature_names == ["size", "town=Bergen", "town=Oslo", "age"]
+    assert data.X.tolist() == X
+    assert data.y.tolist() == Y
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "options"),
+    [
+        ("diabetes.tsv", "Y", {"sep": "\t"}),
+        ("winequality-red.csv", "quality", {"sep": ";"}),
+        ("riboflavin.csv.bz2", "y", {}),
+        ("prostate.data", "lpsa", {"sep": r"\s+"}),
+        ("SAheart.data", "chd", {"index_col": 0}),
+        ("djia.csv.bz2", None, {"header": None}),
+    ],
+)
+def test_public_tables_match_pandas(name, target, options):
+    data = pf.read_data(data_file(name), target)
+    frame = pd.read_csv(data_file(name), float_precision="round_trip", **options)
+    if target:
+        assert np.array_equal(data.y, frame.pop(target))
+        frame = pd.get_dummies(frame, prefix_sep="=")
+        assert sorted(frame) == sorted(data.feature_names)
+        frame = frame[data.feature_names]
+    assert np.array_equal(data.X, frame.to_numpy(float))
+
+
+def test_many_levels_are_stored_sparse_and_a_row_counter_is_not_silent():
+    with pytest.warns(pf.ProxframeWarning, match="'instant' counts the rows"):
+        data = pf.read_data(data_file("bike-hour.csv.bz2"), "cnt", drop="casual,registered")
+    assert data.X.shape == (17379, 13 + 731)
+    assert data.X[:, 1:732].sum(axis=1).tolist() == [1] * 17379
+
+
+def test_roles(read, tmp_path):
+    data = read(CSV, "town", weight="age", offset="y")
+    assert (data.feature_names, data.y.tolist()) == (["size"], ["Oslo", "Bergen"] * 2)
+    assert (data.sample_weight.tolist(), data.offset.tolist()) == ([30, 41, 52, 63], Y)
+    assert read(CSV, ["y", "age"], drop=["town"]).y.tolist() == np.column_stack([Y, data.sample_weight]).tolist()
+    assert read("k,y\n10,1\n9,2\n10,3\n", factors="k").feature_names == ["k=9", "k=10"]
+    assert read(joined(rows=ROWS[1:]), "4").y.tolist() == Y
+    (tmp_path / "w").write_text("1\n2\n3\n4\n")
+    assert read(CSV, weight=f"@{tmp_path}/w").sample_weight.tolist() == [1, 2, 3, 4]
+
+
+def test_names_that_polars_could_take_for_patterns(read):
+    data = read("*,^a.*$,ab,y\nu,1,2,3\nv,4,NA,6\nu,7,8,9\nv,1,1,1\n", drop="ab")
+    assert data.feature_names == ["*=u", "*=v", "^a.*$"]
+    assert data.X[:, 2].tolist() == [1, 4, 7, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "keywords", "message"),
+    [
+        (CSV.replace("52", ""), {}, r"line 4 \(row 3\), column 'age': the value is missing"),
+        ("Title\n\n" + joined(end="\n\n").replace("52", "NA"), {}, r"line 9 \(row 3\), column 'age'"),
+        (CSV.replace("52", "inf"), {"drop_missing": True}, "line 4.*infinite"),
+        (CSV.replace("52", "5x"), {}, "line 4.*'5x' is not a number"),
+        (CSV.replace("52", '"1,052.5"'), {}, "line 4.*'1,052.5' is not a number"),
+        ("a,y\n$1,1\n$2,2\n$1,3\n$2,4\n", {}, r"line 2.*'\$1' is not a number"),
+        ("a;y\n1,234;1\n5,678;2\n", {}, "line 2.*decimal mark or could group thousands"),
+        ("a;y\n1,5;1\n1.234;2\n", {}, "line 2.*'1,5' is not a number"),
+        (CSV.replace("0.25", "0,25"), {}, "line 4: the table has 4 columns, but this row has 5"),
+        (CSV.replace(",52", ""), {"drop_missing": True}, "line 4: the table has 4 columns, but this row has 3"),
+        (CSV.replace("age", "size"), {}, "2 columns are named 'size'"),
+        (CSV, {"target": "Y"}, "no column 'Y'. Did you mean 'y'.*size, town, age, y"),
+        (CSV, {"target": None, "needs_target": True}, "--target.*size, town, age, y"),
+        (CSV, {"drop": "size,town,age"}, "no column left"),
+        ("a,y\n", {}, "no rows"),
+        ("id,y\n" + "".join(f"u{k},1\n" for k in range(5000)), {}, "5,000 levels in 5,000 rows.*--drop"),
+        (CSV.replace("Oslo", "Tromsø").encode("cp1252"), {}, "--encoding"),
+        (CSV, {"separator": "ab"}, "one ASCII character"),
+    ],
+    ids=range(18),
+)
+def test_a_fault_is_named(read, content, keywords, message):
+    with pytest.raises(pf.InputError, match=message):
+        read(content, **keywords)
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert read("a;y\n1,234;1\n5,678;2\n", decimal=",").X.ravel().tolist() == [1.234, 5.678]
+    assert read("a,b,c,d\n" + CSV, skip_rows=1).X.tolist() == X
+    assert read("1,2\n3,4\n5,6\n", "2", header=True).feature_names == ["1"]
+    assert read(CSV.replace("Oslo", "NA"), factors="town").feature_names[2] == "town=NA"
+    assert read(CSV.replace("Oslo", "Tromsø").encode("cp1252"), encoding="cp1252").feature_names[2] == "town=Tromsø"
+
+
+def test_missing_rows_are_dropped_with_a_count(read):
+    with pytest.warns(pf.ProxframeWarning, match="dropped 1 of 4 rows"):
+        data = read(CSV.replace("52", "?"), drop_missing=True)
+    assert data.X.tolist() == [X[0], X[1], X[3]]
+    assert read(CSV.replace("52", ""), drop="age").X.shape == (4, 3)
+
+
+def test_a_late_decimal_or_word_is_not_lost(read):
+    rows = "a,y\n" + "7,1\n" * 3000
+    assert read(rows + "0.5,1\n").X[-1, 0] == 0.5
+    with pytest.raises(pf.InputError, match=r"line 3002.*'seven'"):
+        read(rows + "seven,1\n")
+
+
+def test_levels_that_look_alike(read):
+    accents = CSV.replace("Oslo", "Café", 1).replace("Oslo", "Cafe\u0301")
+    assert read(accents).X.tolist() == X
+    with pytest.warns(pf.ProxframeWarning, match="both 'OSLO' and 'Oslo'"):
+        read(CSV.replace("Oslo", "OSLO", 1))
+
+
+def test_a_stray_quotation_mark_joins_no_rows(read):
+    data = read("part,y\n" + '5" pipe,1\nbolt,2\n' * 3)
+    assert (data.feature_names, data.y.tolist()) == (['part=5" pipe', "part=bolt"], [1, 2] * 3)
+
+
+def test_fuzzed_tables_end_in_a_result_or_a_clear_error(read):
+    rng, results = random.Random(0), 0
+    texts = [text for text in SPELLINGS.values() if isinstance(text, str)]
+    for _ in range(1200):
+        text = list(rng.choice(texts))
+        for _ in range(rng.randint(1, 4)):
+            at = rng.randrange(len(text) + 1)
+            text[at : at + rng.choice([0, 1, 1, 9])] = rng.choice([*"01,;.\t \n\r\"'#e-:*\0é\ufeff", "NA", ""])
+        try:
+            with warnings.catch_warnings(action="ignore", category=pf.ProxframeWarning):
+                data = read("".join(text), rng.choice(["y", None]), drop_missing=rng.random() < 0.3)
+        except pf.InputError:
+            continue
+        assert np.isfinite(data.X).all()
+        assert data.X.shape[1] == len(data.feature_names)
+        results += 1
+    assert results > 100
