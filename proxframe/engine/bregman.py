@@ -108,14 +108,13 @@ class Bregman(Geometry):
         _blend(x, following, theta, trial)
         alignment = reach = 0.0
         for j in range(size):
-            alignment += (moved[j] - dual[j]) * (trial[j] - x[j])
+            alignment += (following[j] - z[j]) * (trial[j] - x[j])
             reach += abs(following[j] * moved[j]) + abs(following[j] * gradient[j]) * length
         for j in range(size, x.size):
-            alignment -= length / theta * gradient[j] * (trial[j] - x[j])
             reach += trial[j] * trial[j] / self.scales[j]
         distance += self.mirror.distance(following[:size], moved[:size], z[:size], dual[:size])
         move.linear, move.distance = self.linear_at_trial(iterates, gradient), theta * theta * distance
-        move.reach, move.alignment, move.penalty = reach, alignment, self.prox.value(trial[:size])
+        move.reach, move.alignment, move.penalty = reach, theta * alignment, self.prox.value(trial[:size])
 
     @kernel
     def accept(self, iterates: Iterates, gradient: Vector) -> None:
