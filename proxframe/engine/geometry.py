@@ -11,6 +11,8 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.vectors import add_scaled, dot, extrapolate
 from proxframe.fusion import Record, kernel
 
+_UNSCALED_RANGE, _MANY = 100.0, 50
+
 
 class Iterates(Record):
     """Three points, whose rows match the objective's slots, and the momentum of the step between them."""
@@ -135,16 +137,30 @@ class Geometry(Record):
 
 def scales_of(problem: Problem, mirror: QuadraticMirror, folded: bool) -> Vector:
     """1 / the mirror's weights."""
-    penalty = problem.penalty
-    curvatures = 1 / penalty.scales
-    if folded:
-        # Stepping through g explicitly makes its curvature count.
-        above, below = np.zeros((2, penalty.size))
-        nudge = np.sqrt(penalty.scales[: penalty.size] * (abs(problem.null_value) or 1.0))
-        penalty.prox.subgradient(nudge, above)
-        penalty.prox.subgradient(-nudge, below)
-        curvatures[: penalty.size] += np.maximum(above - below, 0) / (2 * nudge)
+    penalty, size = problem.penalty, problem.penalty.size
+    firmness = penalty.ridge + (_curvature_of_penalty(problem) if folded else penalty.prox.strong_convexity)
+    curvatures = problem.curvatures.copy()
+    stiffness = curvatures[:size] + (firmness if folded else penalty.ridge)
+    if np.count_nonzero(stiffness < _UNSCALED_RANGE * firmness) < max(size / 2, _MANY):
+        curvatures[:size] = penalty.prox.pool(stiffness)
+        return 1 / mirror.metric(curvatures)
+    # Along the many directions in which f is nearly flat, the Hessian is the penalty's. Scaling would spread that
+    # cluster of eigenvalues, so it is kept for the coordinates that f curves far more.
+    curvatures[:size] = penalty.prox.pool(np.maximum(firmness, stiffness / _UNSCALED_RANGE))
+    curvatures[size:] /= (stiffness / curvatures[:size]).max()
     return 1 / mirror.metric(curvatures)
+
+
+def _curvature_of_penalty(problem: Problem) -> float | Vector:
+    """Of a smooth g, around zero."""
+    penalty = problem.penalty
+    if np.any(penalty.prox.strong_convexity):
+        return penalty.prox.strong_convexity
+    nudge = np.sqrt(penalty.scales[: penalty.size] * (abs(problem.null_value) or 1.0))
+    above, below = np.zeros((2, penalty.size))
+    penalty.prox.subgradient(nudge, above)
+    penalty.prox.subgradient(-nudge, below)
+    return np.maximum(above - below, 0) / (2 * nudge)
 
 
 class Scaled(Geometry):

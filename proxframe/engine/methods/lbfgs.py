@@ -17,6 +17,8 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.quasi_newton import QuasiNewton
 from proxframe.registry import catalogue, plugin
 
+_SHORT_WAIT, _LONG_RUN = 4, 100
+
 
 @dataclass(frozen=True)
 class LBFGS(Method):
@@ -53,10 +55,10 @@ class LBFGS(Method):
 
 
 class _QuasiNewtonRun(DescentRun):
-    """Its iterations are few and each ends with the gradient at x, so certificates reuse that and are timed."""
+    """Its iterations are few, so certificates would be much of the cost. They wait until one might pass."""
 
-    _fresh = False  # the objective's last request was the gradient at x
-    _steps, _certificate, _interval = 0, math.inf, 4
+    _fresh = True  # the objective's last gradient was at x
+    _interval = _SHORT_WAIT
 
     def advance(self, iterations: int, log: Log) -> bool:
         self._fresh = False
@@ -64,27 +66,33 @@ class _QuasiNewtonRun(DescentRun):
         return able
 
     def check_interval(self, iteration: int) -> int:
-        return self._interval
+        return self._interval + iteration // 16
 
     def assess(self, certifier: Certifier) -> Assessment:
-        loop, x = self.loop, self.x
-        terms = np.zeros_like(x)
-        added = loop.geometry.smooth_terms(x, x, 0.0, terms)
-        # Taking g out again must not cancel what the certificate measures.
-        if self._fresh and certifier.tol >= 1e-12:
-            np.subtract(loop.iterates.gradient, terms, out=certifier.gradient)
-            found = certifier.judge(x, loop.smooth_at_v - added, loop.iterates.current)
-        else:
-            found = certifier.assess(x)
-        self._fresh = False
-        self._pace(found.certificate, certifier.tol)
+        loop, tol, objective = self.loop, certifier.tol, self.loop.search.objective
+        # What the last step expected to gain is about the distance that was left before it.
+        expected = -loop.search.predicted / 2 / certifier.scale(objective)
+        if self._fresh and not certifier.hurried and 0 < tol < expected < math.inf and loop.steps < _LONG_RUN:
+            self._interval = 1 + int(math.log10(expected / tol) * 1.5)
+            return Assessment(objective, expected, "stationarity")
+        found = self._certify(certifier)
+        self._interval = 1 if found.certificate < 30 * tol else _SHORT_WAIT
         return found
 
-    def _pace(self, certificate: float, tol: float) -> None:
-        """Check again a little before the certificate, falling at its recent rate, would reach the tolerance."""
-        steps = self.loop.steps
-        self._interval = 4 + steps // 8
-        if 0 < tol < certificate < self._certificate < math.inf:
-            left = (steps - self._steps) * math.log(certificate / tol) / math.log(self._certificate / certificate)
-            self._interval = max(1 + steps // 32, int(min(0.7 * left, 4 + steps // 2)))
-        self._steps, self._certificate = steps, certificate
+    def _certify(self, certifier: Certifier) -> Assessment:
+        loop, x = self.loop, self.x
+        fresh, self._fresh = self._fresh, False
+        # Taking g out of the gradient again leaves rounding, which only the finest tolerances would see.
+        if not (fresh and certifier.tol >= 1e-12):
+            return certifier.assess(x)
+        terms = np.zeros_like(x)
+        value = loop.smooth_at_v - loop.geometry.smooth_terms(x, x, 0.0, terms)
+        np.subtract(loop.iterates.gradient, terms, out=certifier.gradient)
+        if certifier.has_gap and loop.steps < _LONG_RUN and not certifier.hurried:
+            # A gap that is nearly closed costs less to close by steps than by the certifier's Newton solve.
+            certifier.hurried = True
+            found = certifier.judge(x, value, loop.iterates.current)
+            certifier.hurried = False
+            if found.kind == "gap" and (found.certificate < 30 * certifier.tol or found.stationarity > certifier.tol):
+                return found
+        return certifier.judge(x, value, loop.iterates.current)

@@ -20,7 +20,9 @@ def _scipy(problem: Problem, name: str, X: np.ndarray) -> Solver:
 
     def fit(tol: float) -> tuple[np.ndarray, float]:
         options = {"ftol": tol, "gtol": 0}
-        return optimize.minimize(value_and_gradient, np.zeros(X.shape[1]), jac=True, method="L-BFGS-B", options=options).x, 0.0
+        return optimize.minimize(
+            value_and_gradient, np.zeros(X.shape[1]), jac=True, method="L-BFGS-B", options=options
+        ).x, 0.0
 
     return Solver(f"L-BFGS-B {name}", fit)
 

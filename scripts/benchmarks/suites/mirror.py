@@ -62,7 +62,9 @@ def _contest(variables: int, seed: int) -> Contest:
 
     optimum = _objective(X, y, fit(1e-10, "euclidean"))
     peer = _jaxopt(X, y, 8.0)
-    return Contest(Solver("proxframe", fit, default=1e-6), [peer], lambda x: _objective(X, y, x), optimum, ACCURACY, cap=30)
+    return Contest(
+        Solver("proxframe", fit, default=1e-6), [peer], lambda x: _objective(X, y, x), optimum, ACCURACY, cap=30
+    )
 
 
 def cases(seed: int) -> Iterator[Race]:
