@@ -54,15 +54,12 @@ class _Path:
     def peers(self) -> dict[str, tuple[Fit, Fit]]:
         problem = self.problem
         data = problem.by_columns, problem.y
-        pairs = {"adelie": self._with_validation(self._adelie)}
+        # celer's own LassoCV does not run on this scikit-learn.
+        pairs = {"adelie": self._with_validation(self._adelie), "celer": self._with_validation(self._celer)}
         if problem.loss == "logistic":
-            return pairs | {"celer": self._with_validation(self._celer)}
+            return pairs
         shared = {"alphas": self.alphas, "max_iter": 100_000}
         validation = {"cv": self.folds, "fit_intercept": False, "n_jobs": -1, **shared}
-        pairs["celer"] = (
-            lambda tol: self._celer(problem, self.alphas, tol),
-            lambda tol: celer.LassoCV(tol=tol, **validation).fit(*data),
-        )
         pairs["sklearn"] = (
             lambda tol: linear_model.lasso_path(*data, tol=tol, **shared)[1].T,
             lambda tol: linear_model.LassoCV(tol=tol, **validation).fit(*data),
