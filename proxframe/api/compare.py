@@ -1,0 +1,220 @@
+"""`compare`: run several choices of parts on one problem, and rank them."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe import text
+from proxframe.api.choose import choose_parts
+from proxframe.api.options import number, whole
+from proxframe.api.solve import solve
+from proxframe.comparison import Comparison, Entry
+from proxframe.contracts import Plugin, QuadraticMirror
+from proxframe.engine.driver import State
+from proxframe.engine.parts import ROLES
+from proxframe.errors import ConvergenceWarning, InputError, SpecError
+from proxframe.registry import Spec, plugin
+from proxframe.result import Result
+
+MAX_RUNS = 10_000
+_SECONDS, _ITERATIONS = 10.0, 100_000  # the budget, where none is given
+_REFERENCE_TOL, _ACCURACY = 1e-12, 1e-6
+_SCORED = 100  # so many iterations of each run are scored on the test data, and up to as many of the first ones
+
+Specs = Spec | Iterable[Spec | None] | None
+
+
+class Candidate(NamedTuple):
+    label: str
+    choices: dict[str, Any]  # as in Entry
+    keywords: dict[str, Any]  # for `solve`
+    confined: bool  # its mirror has a domain, in which the shared start must lie
+
+
+def compare(
+    X: Any,
+    y: Any = None,
+    loss: Spec = "squared",
+    prox: Spec = "none",
+    ridge: float = 0.0,
+    *,
+    method: Specs = "auto",
+    step: Specs = None,
+    momentum: Specs = None,
+    restart: Specs = None,
+    mirror: Specs = None,
+    seed: int | Iterable[int] = 0,
+    test: Any = None,
+    optimum: float | None = None,
+    tol: float = 1e-6,
+    max_passes: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    x0: Any = None,
+    progress: Callable[[str], Any] | None = None,
+    **shared: Any,
+) -> Comparison:
+    """Solve one problem with every combination of the parts that are given as lists.
+
+    All runs share a start, a budget (10 seconds each unless `max_passes`, `max_iter` or `max_time` is given) and a
+    reference optimum, which is found by a tight solve unless `optimum` gives it. Combinations that do not fit are
+    skipped, and listed. `test` is held-out data: a Dataset or a pair (X, y). Other keywords go to `solve`.
+    """
+    lists = {"method": method, "step": step, "momentum": momentum, "restart": restart, "mirror": mirror, "seed": seed}
+    problem = {"loss": plugin(loss, "loss"), "prox": plugin(prox or "none", "prox"), "ridge": ridge}
+    chosen, skipped = candidates(lists, **problem)
+    budget = _Budget.of(max_passes, max_iter, max_time)
+    if optimum is not None and not (isinstance(optimum, float | int) and math.isfinite(optimum)):
+        raise InputError(f"optimum must be a finite number, not {optimum!r:.60}")
+    held_out = () if test is None else tuple(test) if isinstance(test, tuple | list) else (test,)
+
+    def fit(**keywords: Any) -> Result:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the table has each status
+            return solve(X, y, **{**problem, **shared, "tol": tol, **keywords})
+
+    start = fit(**max(chosen, key=lambda candidate: candidate.confined).keywords, x0=x0, max_iter=0)
+    if held_out:
+        start.evaluate(*held_out)  # bad test data fails now, and not after the first run
+    results, curves = [], []
+    for place, candidate in enumerate(chosen, 1):
+        if progress:
+            progress(f"run {place} of {len(chosen)}: {candidate.label}")
+        keywords = candidate.keywords | {"x0": start}
+        results.append(budget.spend(fit, keywords))
+        curves.append(_test_curve(fit, keywords, results[-1], held_out) if held_out else {})
+        if interrupted := results[-1].status == "interrupted":
+            break
+    source = "given"
+    if optimum is None:
+        optimum, source = _reference(fit, [start, *results], interrupted)
+    accuracy, scale = tol or _ACCURACY, max(abs(optimum), 1e-6 * (start.objective - optimum), 1e-300)
+    runs = [_entry(*run, optimum, scale, accuracy) for run in zip(chosen, results, curves, strict=False)]
+    runs.sort(key=lambda run: (run.reached.get("seconds", math.inf), run.error))
+    return Comparison(runs, optimum, source, accuracy, str(budget), skipped, interrupted)
+
+
+def candidates(lists: dict[str, Any], loss: Plugin, prox: Spec, ridge: float) -> tuple[list[Candidate], dict[str, str]]:
+    """The combinations that can run, and why each other one cannot. Raises SpecError if none can."""
+    options = {name: _options(name, given) for name, given in lists.items()}
+    if (count := math.prod(map(len, options.values()))) > MAX_RUNS:
+        raise InputError(f"the lists make {count:,} combinations; the limit is {MAX_RUNS:,}")
+    varied = [name for name in options if len(options[name]) > 1]
+    chosen, skipped = [], {}
+    for combination in itertools.product(*options.values()):
+        keywords = dict(zip(options, combination, strict=True))
+        choices = {name: _shown(keywords[name]) for name in varied}
+        label = ", ".join(f"{name} {value}" for name, value in choices.items())
+        try:
+            parts = choose_parts(loss, prox, ridge, keywords["method"], **{role: keywords[role] for role in ROLES})
+        except SpecError as error:
+            skipped[label] = str(error)
+            continue
+        confined = not isinstance(parts.mirror, QuadraticMirror | None)
+        chosen.append(Candidate(label or f"method {_shown(keywords['method'])}", choices, keywords, confined))
+    if not chosen:
+        raise SpecError(next(iter(skipped.values())))
+    return chosen, skipped
+
+
+def _options(name: str, given: Any) -> list[Any]:
+    """A misspelt spec is an error, where parts that do not fit are only skipped."""
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not values:
+        raise InputError(f"the list for {name} is empty")
+    if name == "seed":
+        return [whole(name, value) for value in values]
+    automatic = ("auto",) if name == "method" else ()
+    return [None if value is None or str(value).lower() in automatic else plugin(value, name) for value in values]
+
+
+def _shown(value: Any) -> Any:
+    return value.spec if isinstance(value, Plugin) else "auto" if value is None else value
+
+
+class _Budget(NamedTuple):
+    passes: float | None
+    iterations: int | None
+    seconds: float | None
+
+    @classmethod
+    def of(cls, passes: Any, iterations: Any, seconds: Any) -> "_Budget":
+        if passes is None and iterations is None and seconds is None:
+            seconds = _SECONDS
+        return cls(
+            None if passes is None else number("max_passes", passes),
+            None if iterations is None else whole("max_iter", iterations),
+            None if seconds is None or seconds == math.inf else number("max_time", seconds),
+        )
+
+    def spend(self, fit: Callable[..., Result], keywords: dict[str, Any]) -> Result:
+        iterations, passes = _ITERATIONS if self.iterations is None else self.iterations, self.passes
+        if passes is not None:
+            # A callback slows a run, so a first one only counts the iterations for the one that is timed.
+            pilot = fit(**keywords, max_iter=iterations, max_time=self.seconds, callback=lambda s: s.passes >= passes)
+            if pilot.status == "interrupted":
+                if pilot.history["passes"].max(initial=0) < passes:
+                    return pilot
+                iterations = pilot.iterations
+        return fit(**keywords, max_iter=iterations, max_time=self.seconds)
+
+    def __str__(self) -> str:
+        limits = [
+            self.passes is not None and f"{self.passes:g} passes",
+            self.iterations is not None and text.counted(self.iterations, "iteration"),
+            self.seconds is not None and f"{self.seconds:g} s",
+        ]
+        return (" or ".join(limit for limit in limits if limit) or f"{_ITERATIONS:,} iterations") + " a run"
+
+
+def _test_curve(
+    fit: Callable[..., Result], keywords: dict[str, Any], result: Result, held_out: tuple[Any, ...]
+) -> dict[str, NDArray]:
+    """Runs repeat exactly, so the scoring is done on a replay, which leaves the times clean."""
+    stride, rows = math.ceil(result.iterations / _SCORED), {}
+
+    def score(iteration: int, x: NDArray, intercept: Any) -> None:
+        if np.abs(x).max() < 1e100:  # or it has diverged
+            rows[iteration] = replace(result, x=x, intercept=intercept).evaluate(*held_out)
+
+    def watch(state: State) -> None:
+        if state.iteration % stride == 0 or state.iteration < min(stride, _SCORED):
+            score(state.iteration, state.x, state.intercept)
+
+    if result.iterations and result.status != "interrupted":
+        fit(**keywords, max_iter=result.iterations, callback=watch)
+    score(result.iterations, result.x, result.intercept)
+    names = next(iter(rows.values()), ())
+    scores = {name: np.array([row[name] for row in rows.values()]) for name in names}
+    return scores and {"iteration": np.array(list(rows)), **scores}
+
+
+def _reference(fit: Callable[..., Result], results: list[Result], hurried: bool) -> tuple[float, str]:
+    """The lowest objective that any run saw, or that a tight solve finds from the best of them."""
+    best = min(results, key=lambda result: result.objective if math.isfinite(result.objective) else math.inf)
+    if not hurried:
+        polished = fit(x0=best, tol=_REFERENCE_TOL, max_time=3 * _SECONDS)
+        best = polished if polished.objective <= best.objective + _REFERENCE_TOL * abs(best.objective) else best
+    seen = np.concatenate([[best.objective], *(result.history["objective"] for result in results)])
+    kind = "duality gap" if best.certificate_kind == "gap" else best.certificate_kind
+    return float(seen[np.isfinite(seen)].min()), f"the best found, with a {kind} of {best.certificate:.1g}"
+
+
+def _entry(
+    candidate: Candidate, result: Result, curve: dict[str, NDArray], optimum: float, scale: float, accuracy: float
+) -> Entry:
+    history = result.history
+    with np.errstate(all="ignore"):
+        errors = np.maximum(np.append(history["objective"], result.objective) - optimum, 0.0) / scale
+    errors[np.isnan(errors)] = math.inf
+    reached = {}
+    if errors[-1] <= accuracy:  # a run that passed through the target and left it again does not count
+        ends = {"iteration": result.iterations, "passes": history["passes"].max(initial=0), "seconds": result.seconds}
+        first = int(np.argmax(errors <= accuracy))
+        reached = {name: np.append(history[name], end)[first].item() for name, end in ends.items()}
+    return Entry(candidate.label, candidate.choices, result, errors[:-1], float(errors[-1]), reached, curve)
