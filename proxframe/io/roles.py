@@ -11,6 +11,7 @@ from proxframe.text import listing, quote
 
 # What R, pandas and Arrow call the column that holds the names of the rows.
 ROW_NAMES = re.compile(r"|row[._ ]?names?|unnamed: 0|__index_level_[0-9]+__", re.IGNORECASE)
+_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 
 
 class Roles(NamedTuple):
@@ -38,6 +39,8 @@ def names_without_header(width: int, request: Request, origin: str) -> list[str]
 
 def resolve(names: list[str], request: Request, origin: str) -> Roles:
     present, like = set(names), request.like
+    for name in filter(_PATTERN.fullmatch, names):
+        raise InputError(f"{origin}: rename the column {quote(name)}, which polars would take for a pattern")
 
     def find(wanted: Iterable[str | None]) -> list[str]:
         found = []

@@ -48,13 +48,14 @@ def _read_directly(source: Source, layout: Layout, schemas: list[dict], used: se
     if not sample or separator + ' "' in sample or (separator == " " and _is_aligned(sample)):
         return None
     content: str | bytes
-    if source.is_plain_file and source.encoding == "utf-8-sig" and _ends_lines_with_feeds(source, above):
+    if source.is_plain_file and source.encoding == "utf-8-sig" and _suits_polars(source, above):
         content = os.path.abspath(source.path)  # polars would fetch a path that looks like an address
     else:
         with source.text(above) as text:
             content, above = text.read().encode(errors="replace"), 0
+        content += b"\n" * content.endswith(b'"')
     for schema in schemas[: 1 if separator == " " else None]:
-        with contextlib.suppress(pl.exceptions.PolarsError):
+        with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
             frame = pl.read_csv(
                 content, has_header=False, schema=schema, separator=separator, skip_lines=above, glob=False
             )
@@ -66,11 +67,12 @@ def _is_aligned(sample: str) -> bool:
     return any(gap in f"\n{sample}" for gap in ("  ", "\t", "\n ", " \n"))
 
 
-def _ends_lines_with_feeds(source: Source, above: int) -> bool:
-    """polars does not take a lone carriage return for a line end."""
+def _suits_polars(source: Source, above: int) -> bool:
+    """It takes no lone carriage return for a line end, and panics if a file ends on an opening quotation mark."""
     with source.binary() as stream:
         start = stream.read(2 * sum(map(len, source.head[: above + 1])) + 8)
-    return b"\r" not in start.replace(b"\r\n", b"")[:-1]
+        stream.seek(-1, os.SEEK_END)
+        return stream.read() != b'"' and b"\r" not in start.replace(b"\r\n", b"")[:-1]
 
 
 def _if_regular(frame: pl.DataFrame, separator: str, used: set[str]) -> pl.DataFrame | None:

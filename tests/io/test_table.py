@@ -82,7 +82,7 @@ def test_spellings_give_the_same_data(read, spelling):
 )
 def test_public_tables_match_pandas(name, target, options):
     data = pf.read_data(data_file(name), target)
-    frame = pd.read_csv(data_file(name), float_precision="round_trip", **options)
+    frame = pd.read_csv(data_file(name), **options)
     if target:
         assert np.array_equal(data.y, frame.pop(target))
         frame = pd.get_dummies(frame, prefix_sep="=")
@@ -109,12 +109,6 @@ def test_roles(read, tmp_path):
     assert read(CSV, weight=f"@{tmp_path}/w").sample_weight.tolist() == [1, 2, 3, 4]
 
 
-def test_names_that_polars_could_take_for_patterns(read):
-    data = read("*,^a.*$,ab,y\nu,1,2,3\nv,4,NA,6\nu,7,8,9\nv,1,1,1\n", drop="ab")
-    assert data.feature_names == ["*=u", "*=v", "^a.*$"]
-    assert data.X[:, 2].tolist() == [1, 4, 7, 1]
-
-
 @pytest.mark.parametrize(
     ("content", "keywords", "message"),
     [
@@ -132,12 +126,13 @@ def test_names_that_polars_could_take_for_patterns(read):
         (CSV, {"target": "Y"}, "no column 'Y'. Did you mean 'y'.*size, town, age, y"),
         (CSV, {"target": None, "needs_target": True}, "--target.*size, town, age, y"),
         (CSV, {"drop": "size,town,age"}, "no column left"),
+        (CSV.replace("age", "^a.*$"), {}, "rename the column"),
         ("a,y\n", {}, "no rows"),
         ("id,y\n" + "".join(f"u{k},1\n" for k in range(5000)), {}, "5,000 levels in 5,000 rows.*--drop"),
         (CSV.replace("Oslo", "Tromsø").encode("cp1252"), {}, "--encoding"),
         (CSV, {"separator": "ab"}, "one ASCII character"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_fault_is_named(read, content, keywords, message):
     with pytest.raises(pf.InputError, match=message):

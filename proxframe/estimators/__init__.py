@@ -1,0 +1,10 @@
+"""scikit-learn estimators that take any plugins. They need the `sklearn` extra."""
+
+import importlib.util
+
+if importlib.util.find_spec("sklearn") is None:
+    raise ImportError("proxframe.estimators needs scikit-learn: pip install 'proxframe[sklearn]'")
+
+from proxframe.estimators.fixed import ProxClassifier, ProxRegressor
+
+__all__ = ["ProxClassifier", "ProxRegressor"]

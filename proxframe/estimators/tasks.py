@@ -1,0 +1,156 @@
+"""Regression and classification as scikit-learn expects them, whichever way each model is fitted."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from proxframe.contracts import Loss
+from proxframe.data.sample import check_weights
+from proxframe.data.targets import MAX_CLASSES, has_classes
+from proxframe.errors import InputError, ProxframeError, SpecError
+from proxframe.io import Dataset, Schema
+from proxframe.io.schema import Column
+from proxframe.registry import plugin
+from proxframe.result import Result
+
+# The engine finds NaN and infinity in a pass that it needs anyway.
+_ARRAYS: dict[str, Any] = {"accept_sparse": ("csr", "csc", "coo"), "ensure_all_finite": False}
+_SOLVER_KEYWORDS = "ridge method step momentum restart mirror intercept standardize tol max_iter max_time seed threads"
+
+
+class LinearEstimator(BaseEstimator):
+    """Its parameters are those of `solve`. A subclass supplies `_fit_models`."""
+
+    def _fit_models(self, problems: list[Dataset], loss: Loss, y: NDArray) -> list[Result]:
+        """One fit for each problem. They share X, and were made from the targets `y`."""
+        raise NotImplementedError
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store the arguments of `__init__` as they are, under their own names, as scikit-learn requires."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _solver_keywords(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SOLVER_KEYWORDS.split()}
+
+    def _fit(self, X: Any, y: NDArray, targets: list[NDArray], loss: Loss, weights: Any, offset: Any) -> None:
+        names = getattr(self, "feature_names_in_", None)
+        schema = Schema(None if names is None else tuple(map(Column, names)))
+        results = self._fit_models([Dataset(X, one, weights, offset, schema) for one in targets], loss, y)
+        self.results_ = results
+        self.coef_ = np.vstack([result.x.T for result in results])
+        self.intercept_ = np.hstack([result.intercept for result in results])
+        self.n_iter_ = max(result.iterations for result in results)
+
+    @property
+    def result_(self) -> Result:
+        """The fit, with its certificate, its history and `save`."""
+        if len(self.results_) > 1:
+            raise AttributeError("there is one fit for each class; see results_")
+        return self.results_[0]
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, accept_sparse=_ARRAYS["accept_sparse"])
+
+    def _named_loss(self) -> Loss | None:
+        """None if the parameter is not valid, which `fit` reports."""
+        try:
+            return plugin(self.loss, "loss")
+        except ProxframeError:
+            return None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Regressor(RegressorMixin, LinearEstimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        loss = plugin(self.loss, "loss")
+        if has_classes(loss):
+            raise SpecError(f"{loss.label} is for classes; use ProxClassifier")
+        if loss.target == "none":
+            raise SpecError(f"{loss.label} takes no target; use proxframe.solve")
+        several = loss.target in ("vector", "survival")
+        X, y = validate_data(self, X, y, y_numeric=True, multi_output=several, **_ARRAYS)
+        self._fit(X, y, [y], loss, sample_weight, offset)
+        self._flat = y.ndim == 1 or self.result_.x.ndim == 1
+        if self._flat:
+            self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+        return self
+
+    def predict(self, X: Any, offset: Any = None) -> NDArray:
+        """Means, on the scale of y."""
+        X = self._checked(X)
+        means = self.result_.predict(X, offset)
+        return means.ravel() if self._flat else means
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        target = getattr(self._named_loss(), "target", None)
+        tags.target_tags.multi_output = target == "vector"
+        tags.target_tags.positive_only = target in ("positive", "non-negative")
+        return tags
+
+
+def _gives_probabilities(classifier: "Classifier") -> bool:
+    loss = classifier._named_loss()
+    return loss is None or type(loss).probabilities is not Loss.probabilities
+
+
+class Classifier(ClassifierMixin, LinearEstimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        X, y = validate_data(self, X, y, **_ARRAYS)
+        check_classification_targets(y)
+        weights = None if sample_weight is None else check_weights(sample_weight, len(y))
+        present = slice(None) if weights is None else weights > 0
+        classes = np.unique(y[present])
+        if len(classes) > MAX_CLASSES:
+            raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
+        if self.class_weight is not None:
+            weights = np.ones(len(y)) if weights is None else weights
+            shares = compute_class_weight(self.class_weight, classes=classes, y=y[present], sample_weight=weights[present])
+            weights[present] *= shares[classes.searchsorted(y[present])]
+        automatic = "multinomial" if len(classes) > 2 else "logistic"
+        loss = plugin(automatic if isinstance(self.loss, str) and self.loss == "auto" else self.loss, "loss")
+        if not has_classes(loss):
+            raise SpecError(f"{loss.label} is not for classes; use ProxRegressor")
+        one_against_rest = loss.target == "binary" and len(classes) > 2
+        self._fit(X, y, [y == label for label in classes] if one_against_rest else [y], loss, weights, offset)
+        # A class of weight zero has no model of its own.
+        self.classes_ = classes if one_against_rest else self.result_.classes.astype(classes.dtype)  # type: ignore[union-attr]
+        return self
+
+    def decision_function(self, X: Any, offset: Any = None) -> NDArray:
+        """Rows by classes; with two classes, the score of the second alone."""
+        X = self._checked(X)
+        scores = np.column_stack([result.scores(X, offset) for result in self.results_])
+        if len(self.classes_) > 2:
+            return scores
+        return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+
+    def predict(self, X: Any, offset: Any = None) -> NDArray:
+        scores = self.decision_function(X, offset)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any, offset: Any = None) -> NDArray:
+        """Rows by `classes_`. Those of fits of one class against the rest are scaled to sum to 1."""
+        X = self._checked(X)
+        if len(self.results_) == 1:
+            return self.result_.predict_proba(X, offset)
+        each = np.column_stack([result.predict_proba(X, offset)[:, 1] for result in self.results_])
+        each += np.finfo(np.float64).tiny  # far from the data, every one may underflow
+        return each / each.sum(axis=1, keepdims=True)
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any, offset: Any = None) -> NDArray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, offset))
