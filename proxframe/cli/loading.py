@@ -8,6 +8,8 @@ from proxframe.cli.console import note
 from proxframe.data.generated import generated_problem
 from proxframe.errors import InputError
 from proxframe.io import Dataset, read_data
+from proxframe.io.model_file import load_model
+from proxframe.io.read import read_array
 
 
 def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 0, quiet: bool = False) -> Dataset:
@@ -34,6 +36,13 @@ def load_held_out(path: str, reading: dict[str, Any], like: Any, loss: Any, quie
 def load_new(path: str, reading: dict[str, Any], model: Any, quiet: bool = False) -> Dataset:
     """Read a file to predict from. It need not have targets."""
     return _read(path, quiet, like=model, **reading)
+
+
+def load_start(path: str | None) -> Any:
+    """The value of --x0: a saved model, or coefficients."""
+    if path is None:
+        return None
+    return load_model(path) if path.lower().endswith(".json") else read_array(path.removeprefix("@"))
 
 
 def _read(path: str, quiet: bool, **options: Any) -> Dataset:

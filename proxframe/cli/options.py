@@ -90,6 +90,7 @@ quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no progres
 plot_option = click.option("--plot", type=PlotFile(), help="Draw a figure: .png, .svg or .pdf.")
 save_option = click.option("--save", type=OutputFile(), metavar="MODEL", help="Save the model as JSON.")
 test_option = click.option("--test", type=InputFile(), help="Score the fit on this held-out file.")
+start_option = click.option("--x0", metavar="FILE", help="Start from a saved model (.json), or a file of numbers.")
 data_argument = click.argument("data", required=False, type=InputFile(), metavar="[DATA]")
 
 _COLUMNS = (

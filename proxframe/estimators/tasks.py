@@ -116,7 +116,9 @@ class Classifier(ClassifierMixin, LinearEstimator):
             raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
         if self.class_weight is not None:
             weights = np.ones(len(y)) if weights is None else weights
-            shares = compute_class_weight(self.class_weight, classes=classes, y=y[present], sample_weight=weights[present])
+            shares = compute_class_weight(
+                self.class_weight, classes=classes, y=y[present], sample_weight=weights[present]
+            )
             weights[present] *= shares[classes.searchsorted(y[present])]
         automatic = "multinomial" if len(classes) > 2 else "logistic"
         loss = plugin(automatic if isinstance(self.loss, str) and self.loss == "auto" else self.loss, "loss")

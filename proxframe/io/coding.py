@@ -21,6 +21,8 @@ _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X 
 def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool = False) -> Dataset:
     if frame.is_empty():
         raise InputError(f"{places.origin} has no rows")
+    if roles.target_is_optional and not all(_is_filled(frame[name]) for name in roles.target):
+        roles = roles._replace(target=[], weight=None)
     frame = _settled(_pick(frame, roles.used), roles, request, places, from_text)
     kept = _complete_rows(frame, request.drop_missing, places)
     if kept is not None:
@@ -52,6 +54,12 @@ def _pick(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """On a wide frame this is quicker than `select`, which plans a query."""
     by_name = {series.name: series for series in frame.get_columns()}
     return pl.DataFrame([by_name[name] for name in names])
+
+
+def _is_filled(series: pl.Series) -> bool:
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    return not (blank_missing(series, False) if series.dtype == pl.String else series).has_nulls()
 
 
 def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool) -> pl.DataFrame:

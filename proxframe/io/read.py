@@ -76,6 +76,8 @@ def read_data(
     named = [*request.target, request.weight, request.offset, *request.drop, *request.factors]
     if kind == "libsvm" and any(named):
         raise source.error(f"LIBSVM text has no column {quote(next(filter(None, named)))}; each line starts with y")
+    if kind == "libsvm" and request.like and any(column.levels for column in request.like.columns or ()):
+        raise source.error("the model takes a table with factors, not LIBSVM text")
     data = getattr(importlib.import_module(f"proxframe.io.{_READERS[kind]}"), f"read_{kind}")(source, request)
     for field, file in side_files.items():
         values = read_array(file)

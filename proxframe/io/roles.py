@@ -21,6 +21,7 @@ class Roles(NamedTuple):
     offset: str | None
     factors: set[str]  # the columns that are categories whatever they hold
     row_names: list[str]
+    target_is_optional: bool  # new rows may have a target column that is not filled in yet
 
     @property
     def used(self) -> list[str]:
@@ -55,9 +56,10 @@ def resolve(names: list[str], request: Request, origin: str) -> Roles:
         return found
 
     target, weight, offset = find(request.target), find([request.weight]), find([request.offset])
+    optional = False
     if like:
         if not target and (request.needs_target or present.issuperset(like.target)):
-            target = find(like.target)
+            target, optional = find(like.target), not request.needs_target
         weight = weight or [name for name in names if name == like.weight]
         offset = offset or [name for name in names if name == like.offset]
     if request.needs_target and not target:
@@ -76,4 +78,4 @@ def resolve(names: list[str], request: Request, origin: str) -> Roles:
         features = [name for name in names if name not in taken]
     if not features:
         raise InputError(f"{origin} has no column left to use as a feature. It has: {listing(names)}")
-    return Roles(features, target, next(iter(weight), None), next(iter(offset), None), factors, row_names)
+    return Roles(features, target, next(iter(weight), None), next(iter(offset), None), factors, row_names, optional)

@@ -14,7 +14,7 @@ from proxframe.cli.console import note, print_json, progress
 @options.problem_options()
 @options.method_options()
 @options.run_options
-@click.option("--x0", type=click.Path(dir_okay=False), help="Start from a saved model (.json), or a file of numbers.")
+@options.start_option
 @options.data_options
 @options.test_option
 @options.save_option
@@ -41,11 +41,12 @@ def command(
     The exit status is 0 if the fit converged, 1 if it did not, and 2 for bad usage or input.
     """
     from proxframe.api.solve import solve
-    from proxframe.cli.loading import load_data, load_held_out
+    from proxframe.cli.loading import load_data, load_held_out, load_start
     from proxframe.cli.reporting import scores_in_words
 
     outputs = {name: keywords.pop(name) for name in ("save", "coefficients", "history", "plot")}
     _settle_parts(keywords)
+    keywords["x0"] = load_start(keywords["x0"])
     with progress(quiet) as show:
         training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
         held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
@@ -66,15 +67,11 @@ def command(
 def _settle_parts(keywords: dict[str, Any]) -> None:
     """Build the plugins and refuse parts that do not fit, before a large file is read."""
     from proxframe.api.choose import choose_parts
-    from proxframe.io.model_file import load_model
-    from proxframe.io.read import read_array
     from proxframe.registry import plugin
 
     keywords.update({kind: plugin(keywords[kind], kind) for kind in ("loss", "prox")})
     roles = {role: keywords[role] for role in ("step", "momentum", "restart", "mirror")}
     choose_parts(keywords["loss"], keywords["prox"], keywords["ridge"], keywords["method"], **roles)
-    if start := keywords["x0"]:
-        keywords["x0"] = load_model(start) if start.lower().endswith(".json") else read_array(start.removeprefix("@"))
 
 
 def _write(result: Any, save: str | None, coefficients: str | None, history: str | None, plot: str | None) -> None:

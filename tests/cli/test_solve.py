@@ -1,0 +1,139 @@
+import csv
+import inspect
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import proxframe as pf
+from proxframe.cli import main
+from proxframe.cli.commands.solve import command
+from support import classification, data_file, regression
+
+
+def run(*arguments, **keywords):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **keywords)
+
+
+def solved(*arguments, **keywords):
+    outcome = run("solve", *arguments, "--json", **keywords)
+    assert outcome.exit_code == 0, outcome.output
+    return json.loads(outcome.stdout)
+
+
+@pytest.fixture
+def table(tmp_path):
+    X, y = regression()
+    pl.DataFrame(X, schema=list("abcde")).with_columns(y=y, w=np.arange(40) % 3).write_csv(tmp_path / "t.csv")
+    return tmp_path / "t.csv"
+
+
+def test_help_imports_no_heavy_library():
+    check = "assert not {'numpy', 'numba', 'polars', 'rich'} & set(sys.modules)"
+    script = f"import sys; from proxframe.cli import main; main(['--help'], standalone_mode=False); {check}"
+    assert (
+        "predict" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    )
+
+
+def test_every_keyword_of_solve_is_an_option():
+    flags = {flag for option in command.params for flag in option.opts}
+    keywords = set(inspect.signature(pf.solve).parameters) - {"X", "y", "callback", "progress"}
+    assert {f"--{name.replace('_', '-')}" for name in keywords} <= flags
+
+
+def test_with_no_data_a_problem_is_generated():
+    outcome = run("solve", "--loss", "logistic", "--step", "polyak")
+    assert outcome.exit_code == 0
+    assert "generated problem" in outcome.stderr
+    assert "step polyak" in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "optimum"),
+    [
+        ("heart_scale", "--loss logistic --prox l1:0.01", 0.4119981287),
+        ("mushrooms.bz2", "--loss logistic --prox l1:0.001", 0.0505605374),
+        ("cpusmall.bz2", "--prox l1:1", 50.2293365893),
+        ("winequality-red.csv", "--prox l1:0.01 --target quality", 0.2312047890),
+        ("diabetes.tsv", "--prox l1:1 --target Y", 1511.5983799521),
+    ],
+)
+def test_known_optima(name, options, optimum):
+    assert solved(data_file(name), *options.split())["objective"] == pytest.approx(optimum, rel=1e-6)
+
+
+def test_columns_outputs_and_standard_input(table, tmp_path):
+    X, y = regression()
+    expected = pf.solve(X[:, :3], y, prox="l1:0.1", sample_weight=np.arange(40) % 3, offset=X[:, 4])
+    files = {name: tmp_path / name for name in ("m.json", "h.csv", "c.json", "p.png")}
+    outputs = zip(("--save", "--history", "--coefficients", "--plot"), files.values(), strict=True)
+    options = ["--prox", "l1:0.1", "--target", "y", "--sample_weight", "w", "--offset", "e", "--drop", "d"]
+    found = solved("-", *options, "--test", table, *np.ravel(list(outputs)), input=table.read_bytes())
+    assert found["x"] == pytest.approx(expected.x, abs=1e-5)
+    assert found["feature_names"] == ["a", "b", "c"]
+    assert found["test"]["loss"] == pytest.approx(found["objective"] - 0.1 * np.abs(found["x"]).sum())
+    assert pf.load_model(files["m.json"]).x.tolist() == found["x"]
+    assert json.loads(files["c.json"].read_text())["coefficient"] == [found["intercept"], *found["x"]]
+    assert len(list(csv.DictReader(files["h.csv"].read_text().splitlines()))) == found["iterations"]
+    assert files["p.png"].read_bytes().startswith(b"\x89PNG")
+    assert solved(table, *options, "--x0", files["m.json"], "--tol", "1e-4")["iterations"] == 0
+
+
+def test_a_fit_that_does_not_converge_is_still_printed_and_saved(table, tmp_path):
+    outcome = run("solve", table, "--target", "y", "--max-iter", 0, "--json", "--save", tmp_path / "m.json")
+    assert (outcome.exit_code, json.loads(outcome.stdout)["status"]) == (1, "max-iter")
+    assert outcome.stderr.splitlines()[-1].startswith("warning: not converged")
+    assert (tmp_path / "m.json").exists()
+
+
+def test_a_penalty_that_zeroes_everything_names_the_largest_alpha(table):
+    X, y = regression()
+    outcome = run("solve", table, "--target", "y", "--drop", "w", "--prox", "l1:100", "--json")
+    largest = np.abs(X.T @ (y - y.mean())).max() / len(y)
+    assert json.loads(outcome.stdout)["largest_alpha"] == pytest.approx(largest)
+    assert f"{largest:.6g}" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("{table}", "--target. It has: a, b, c, d, e, y, w"),
+        ("absent.csv", "cannot read absent.csv"),
+        ("absent.csv --prox l11", "Did you mean 'l1'"),
+        ("absent.csv --save {table}.d/m.json", "cannot write"),
+        ("absent.csv --plot p.gif", ".png"),
+        ("{table} --target y --history {table}", "overwrite"),
+        ("--target y", "no DATA"),
+        ("--tol -1", "tol must be"),
+        ("--seed -1", "seed must be"),
+    ],
+)
+def test_bad_input_is_one_message_and_status_2(table, arguments, message):
+    outcome = run("solve", *(word.format(table=table) for word in arguments.split()))
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+    assert message in outcome.stderr
+
+
+def test_ctrl_c_gives_the_best_result_so_far(tmp_path):
+    X, y = classification(2000, 50)
+    np.savez(tmp_path / "d.npz", X=X, y=y)
+    options = "--loss logistic --step fixed:1e-9 --tol 0 --max-iter 1000000000 --max-time 60 --json".split()
+    call = [sys.executable, "-m", "proxframe", "solve", tmp_path / "d.npz", *options]
+    with subprocess.Popen(
+        call,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert any(line.startswith("iteration") for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        found = json.loads(process.stdout.read())
+    assert (process.returncode, found["status"]) == (1, "interrupted")
+    assert found["objective"] < np.log(2)

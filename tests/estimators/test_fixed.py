@@ -1,0 +1,75 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Lasso, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import proxframe as pf
+from proxframe.estimators import ProxClassifier, ProxRegressor
+from support import classification, regression
+
+
+def three_classes():
+    X, y = classification()
+    return X, np.array(["a", "b", "c"])[(y > 0).astype(int) + (X[:, 0] > 0.5 * X[::-1, 1])]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", [ProxRegressor(), ProxClassifier()], ids=repr)
+def test_scikit_learns_checks(estimator):
+    failed = {
+        c["check_name"]: c["exception"] for c in check_estimator(estimator, on_fail=None) if c["status"] == "failed"
+    }
+    assert not failed
+
+
+def test_the_lasso_matches_scikit_learn():
+    X, y = regression()
+    ours, theirs = ProxRegressor(prox="l1", alpha=0.1, tol=1e-12).fit(X, y), Lasso(0.1, tol=1e-12).fit(X, y)
+    assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-6)
+    assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-6)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.parametrize("problem", [classification, three_classes])
+def test_logistic_and_multinomial_match_scikit_learn(problem, class_weight):
+    X, y = problem()
+    ours = ProxClassifier(alpha=0.01, tol=1e-12, class_weight=class_weight).fit(X, y)
+    theirs = LogisticRegression(C=1 / (0.01 * len(y)), tol=1e-10, class_weight=class_weight).fit(X, y)
+    assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-5)
+    assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-5)
+
+
+def test_a_two_class_loss_fits_each_class_against_the_rest():
+    X, y = three_classes()
+    ours = ProxClassifier("logistic", alpha=0.01, tol=1e-12).fit(X, y)
+    theirs = OneVsRestClassifier(LogisticRegression(C=1 / (0.01 * len(y)), tol=1e-10)).fit(X, y)
+    assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-5)
+    assert np.array_equal(ours.predict(X), theirs.predict(X))
+
+
+def test_only_a_likelihood_offers_probabilities():
+    assert not hasattr(ProxClassifier("hinge"), "predict_proba")
+    with pytest.raises(pf.SpecError, match="use ProxRegressor"):
+        ProxClassifier("squared").fit(*classification())
+
+
+def test_a_parallel_grid_search_over_a_pipeline_with_a_plugin_instance():
+    X, y = regression()
+    pipeline = make_pipeline(StandardScaler(), ProxRegressor(prox=pf.plugin("l1", weights=np.ones(5))))
+    search = GridSearchCV(pipeline, {"proxregressor__alpha": [10.0, 0.01, 1.0]}, cv=2, n_jobs=2).fit(X, y)
+    assert search.best_params_ == {"proxregressor__alpha": 0.01}
+    assert np.array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
+
+
+def test_column_names_and_warm_starts():
+    X, y = regression()
+    estimator = ProxRegressor(prox="l1:0.1", warm_start=True).fit(pd.DataFrame(X, columns=list("abcde")), y)
+    assert estimator.result_.feature_names == list("abcde")
+    assert estimator.set_params(tol=1e-4).fit(X, y).n_iter_ == 0

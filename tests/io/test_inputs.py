@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import proxframe as pf
+from proxframe.io.inputs import unwrap
+from support import regression
+
+X, Y = regression(features=2)
+TOWNS = np.resize(["Oslo", "Bergen", "Bodø"], len(Y))
+COLUMNS = {"a": X[:, 0], "town": TOWNS.tolist(), "b": X[:, 1]}
+TARGET = Y + 3 * (TOWNS == "Oslo")
+
+
+@pytest.fixture(params=[pd.DataFrame, pl.DataFrame])
+def frame(request):
+    return request.param
+
+
+def test_arrays_and_numeric_frames_are_not_copied():
+    assert unwrap(X, Y).X is X
+    data = unwrap(pd.DataFrame(X, columns=["a", "b"], copy=False), Y)
+    assert np.shares_memory(data.X, X)
+    assert data.feature_names == ["a", "b"]
+
+
+def test_the_first_level_goes_only_with_an_intercept_and_no_penalty(frame):
+    result = pf.solve(frame(COLUMNS), TARGET, tol=1e-12)
+    assert result.feature_names == ["a", "town=Bodø", "town=Oslo", "b"]
+    design = np.column_stack([X[:, 0], TOWNS == "Bodø", TOWNS == "Oslo", X[:, 1], np.ones(len(Y))])
+    assert [*result.x, result.intercept] == pytest.approx(np.linalg.lstsq(design, TARGET)[0], abs=1e-5)
+    for keywords in ({"intercept": False}, {"ridge": 0.1}, {"prox": "l1:0.1"}):
+        assert "town=Bergen" in pf.solve(frame(COLUMNS), TARGET, **keywords).feature_names
+
+
+def test_predict_matches_columns_by_name(frame):
+    result = pf.solve(frame(COLUMNS | {"y": TARGET}), "y")
+    expected = result.predict(frame(COLUMNS))
+    shuffled = {"extra": ["?"], "b": X[:1, 1], "town": ["Oslo"], "a": X[:1, 0]}
+    assert result.predict(frame(shuffled)) == pytest.approx(expected[:1])
+    with pytest.raises(pf.InputError, match="lacks columns that the model needs: town"):
+        result.predict(frame({"a": [1.0], "b": [1.0]}))
+    with pytest.raises(pf.InputError, match="not seen the level 'Rome'"):
+        result.predict(frame(shuffled | {"town": ["Rome"]}))
+
+
+def test_a_dataset_read_on_its_own_is_recoded(tmp_path):
+    result = pf.solve(pl.DataFrame(COLUMNS | {"shift": Y}), TARGET, offset="shift")
+    new = pl.DataFrame(COLUMNS | {"shift": Y}).filter(pl.col("town") == "Oslo").select("shift", "town", "b", "a")
+    new.write_csv(tmp_path / "new.csv")
+    expected = X @ result.x[[0, 3]] + result.x[2] + result.intercept + Y
+    assert result.predict(pf.read_data(tmp_path / "new.csv")) == pytest.approx(expected[TOWNS == "Oslo"])
+    with pytest.raises(pf.InputError, match="offset 'shift'"):
+        result.predict(new.drop("shift"))
+
+
+def test_missing_values_are_placed(frame):
+    with pytest.raises(pf.InputError, match=r"row 1 .* column 'b': the value is missing"):
+        unwrap(frame({"a": [1.0, 2.0], "b": [1.0, np.nan]}))
+    with pytest.raises(pf.InputError, match=r"row 2 .* column 'c'"):
+        unwrap(frame({"c": ["u", "u", None]}))
+
+
+def test_pandas_types():
+    size = pd.Categorical(["large", "small", "small"], categories=["small", "medium", "large"])
+    data = unwrap(pd.DataFrame({0: pd.array([1, 2, 3], "Int64"), "size": size, "on": [True, False, True]}))
+    assert data.feature_names == ["0", "size=small", "size=large", "on"]
+    assert data.X.tolist() == [[1, 0, 1, 1], [2, 1, 0, 0], [3, 1, 0, 1]]
+
+
+@pytest.mark.parametrize("base", [0, 1])
+@pytest.mark.parametrize("read_like_the_model", [False, True])
+def test_index_base_and_width_come_from_the_saved_model(tmp_path, base, read_like_the_model):
+    def predict(line):
+        (tmp_path / "test").write_text(line)
+        return model.predict(pf.read_data(tmp_path / "test", like=model if read_like_the_model else None))
+
+    (tmp_path / "train").write_text("".join(f"{10**j} {j + base}:1\n" for j in range(3)))
+    pf.solve(pf.read_data(tmp_path / "train"), intercept=False).save(tmp_path / "m.json")
+    model = pf.load_model(tmp_path / "m.json")
+    assert predict(f"0 {1 + base}:1") == pytest.approx([10], rel=1e-3)
+    with pytest.warns(pf.ProxframeWarning, match="ignored 1 value"):
+        assert predict(f"0 {2 + base}:1 9:5") == pytest.approx([100], rel=1e-3)
+    if base:
+        with pytest.raises(pf.InputError, match="index 0"):
+            predict("0 0:1")
