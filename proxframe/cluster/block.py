@@ -1,0 +1,198 @@
+"""One partition on its worker, and what the client can ask of it."""
+
+import contextlib
+import functools
+import pickle
+import threading
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Indices, Vector
+from proxframe.cluster import storage
+from proxframe.cluster.steps import Step, restore
+from proxframe.contracts import Loss
+from proxframe.data import check_sample
+from proxframe.data.sample import check_weights
+from proxframe.data.targets import MAX_CLASSES, as_finite, as_labels
+from proxframe.engine.columns import Columns, shifted, survey
+from proxframe.engine.linear import LinearModel
+from proxframe.engine.objective import SLOTS
+from proxframe.errors import InputError, PluginError
+from proxframe.fusion import Team
+from proxframe.io.inputs import conform
+from proxframe.io.schema import Dataset, Schema
+from proxframe.matrix import as_matrix
+
+_unpickling = threading.Lock()
+
+
+class Outline(NamedTuple):
+    """What the client learns of a partition."""
+
+    name: str
+    shape: tuple[int, int]
+    entries: int
+    heaviest: float  # row weight
+    weight: float  # the sum of the weights, over the heaviest
+    y_columns: int
+    dropped: int  # rows, for their missing values
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all the blocks of one fit agree on."""
+
+    token: str  # changes with any other field
+    loss: tuple[str, bytes]  # its label and its pickle: a plugin that a worker lacks must fail where we can say so
+    schema: Schema
+    n_features: int
+    heaviest: float
+    weight: float
+    classes: NDArray | None = None
+    intercept: bool = False
+    coordinates: tuple[Vector, Vector] | None = None  # the centre and the gain
+    cancelling: Indices | None = None  # columns to shift by their centre beforehand
+
+
+class Question(NamedTuple):
+    """A request and the length of its `out`, or else a method of the model with its arguments and what it reads."""
+
+    step: Step | None = None
+    length: int = 0
+    method: str = ""
+    arguments: tuple[Any, ...] = ()
+    reads: dict[int, Step] | None = None
+
+
+class Block:
+    """A partition with rows. Its weights sum to 1, and its replies are scaled by its share of the whole."""
+
+    def __init__(self, name: str, data: Dataset) -> None:
+        self.name, self._lock = name, threading.Lock()
+        self._token, self._model = "", None
+        self._held: dict[int, Hashable] = {}
+        self._columns: tuple[str, Columns] | None = None
+        with self._named():
+            self.outline, data = _checked(name, data)
+        self._size = storage.size_of(data)
+        # The slots and the labels, and a copy of X if its columns may need recoding.
+        recoded = data.schema.index_base is not None or any(column.levels for column in data.schema.columns or ())
+        workspace = 8 * (SLOTS + 3) * self.outline.shape[0] * max(self.outline.y_columns, 1) + self._size * recoded
+        self._data = data if storage.reserve(self, workspace) else storage.OnDisk(data)
+
+    def __reduce__(self) -> Any:
+        return Block, (self.name, self._load())
+
+    def __sizeof__(self) -> int:
+        return 4096 if isinstance(self._data, storage.OnDisk) else self._size
+
+    def describe(self) -> list[Outline]:
+        return [self.outline]
+
+    def labels(self, loss: tuple[str, bytes]) -> list[NDArray]:
+        """The distinct labels of the rows that count: enough of them to tell if there are too many."""
+        data, rows = self._load(), self.outline.shape[0]
+        with self._named():
+            labels = as_labels(_loss(*loss), data.y, rows)
+        return [np.unique(labels[check_weights(data.sample_weight, rows) > 0])[: MAX_CLASSES + 1]]
+
+    def moments(self, setup: Setup, about: Vector | float) -> Vector:
+        """The columns' means less `about`, the squares of those, and the variances, end to end."""
+        if self._columns is None or self._columns[0] != setup.token:
+            with self._opened(setup) as (model, _):
+                self._columns = setup.token, survey(model)
+        means, variances, _ = self._columns[1]
+        return self._share(setup) * np.concatenate([means - about, (means - about) ** 2, variances])
+
+    def answer(self, setup: Setup, questions: Sequence[Question]) -> Vector:
+        """The replies, end to end. That to a request is its two numbers and then its `out`."""
+        replies: list[Any] = []
+        with self._opened(setup) as (model, held):
+            for step, length, method, arguments, reads in questions:
+                if step:
+                    out = np.empty(length)
+                    step.run(model, held, out)
+                    replies += [(model.objective.request.value, model.objective.request.extra), out]
+                else:
+                    restore(model, held, reads or {})
+                    replies.append(np.ravel(getattr(model, method)(*arguments)))
+            return self._share(setup) * np.concatenate(replies)
+
+    def _share(self, setup: Setup) -> float:
+        return self.outline.heaviest / setup.heaviest * self.outline.weight / setup.weight
+
+    def _load(self) -> Dataset:
+        return self._data.load() if isinstance(self._data, storage.OnDisk) else self._data
+
+    @contextlib.contextmanager
+    def _opened(self, setup: Setup) -> Iterator[tuple[LinearModel, dict[int, Hashable]]]:
+        """The model, and the names of what its slots hold. A block on disk keeps neither between rounds."""
+        with self._lock, self._named(), np.errstate(all="ignore"):  # a round that was given up may still be running
+            if isinstance(self._data, storage.OnDisk):
+                yield _build(self._load(), setup), {}
+                return
+            if self._token != setup.token or self._model is None:
+                self._model = None
+                self._token, self._model, self._held = setup.token, _build(self._data, setup), {}  # type: ignore[assignment]
+            elif self._held:
+                storage.mark_used(self)
+            yield self._model, self._held  # type: ignore[misc]
+
+    @contextlib.contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise type(error)(f"{self.name}: {error}") from None
+
+
+def _checked(name: str, data: Dataset) -> tuple[Outline, Dataset]:
+    rows, features = data.X.shape
+    entries = 0
+    if features:  # a LIBSVM file of empty rows has none
+        matrix = as_matrix(data.X)
+        data, entries = replace(data, X=matrix.unwrap()), matrix.entries
+    heaviest, weight = 1.0, float(rows)
+    if data.sample_weight is not None:
+        weights = as_finite(data.sample_weight, "sample_weight", rows)
+        heaviest = float(np.abs(weights).max())
+        weight = 1 / check_weights(weights, rows).max() if heaviest else 0.0
+    y_columns = 0 if data.y is None else np.size(data.y) // rows
+    dropped = 0 if data.kept is None else data.kept.size - rows
+    return Outline(name, (rows, features), entries, heaviest, weight, y_columns, dropped, data.schema), data
+
+
+def _build(data: Dataset, setup: Setup) -> LinearModel:
+    loss = _loss(*setup.loss)
+    data = conform(data, setup.schema, setup.n_features, None)
+    y = None if loss.target == "none" and setup.schema.index_base is not None else data.y
+    sample = check_sample(data.X, y, loss, data.sample_weight, data.offset, setup.classes)
+    shift: Any = 0.0
+    if setup.coordinates and setup.cancelling is not None and setup.cancelling.size:
+        matrix, shift = shifted(sample.matrix, setup.cancelling, setup.coordinates[0][setup.cancelling])
+        sample = replace(sample, matrix=matrix)
+    model = LinearModel(sample, loss, setup.intercept, Team.of(1))
+    if setup.coordinates:
+        model.set_coordinates(setup.coordinates[0] - shift, setup.coordinates[1])
+    return model
+
+
+def _loss(label: str, pickled: bytes) -> Loss:
+    with _unpickling:
+        return _unpickled(label, pickled)
+
+
+@functools.lru_cache(maxsize=16)
+def _unpickled(label: str, pickled: bytes) -> Loss:
+    """Once a process: a class that travels by value compiles anew each time that it is unpickled."""
+    try:
+        return pickle.loads(pickled)
+    except (ImportError, AttributeError) as error:
+        raise PluginError(
+            f"{label} cannot be loaded on a worker ({error}); install the same version of its package on every worker"
+        ) from None

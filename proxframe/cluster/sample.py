@@ -1,0 +1,49 @@
+"""Checked data that is on the workers."""
+
+import operator
+from dataclasses import dataclass
+
+import cloudpickle
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.cluster.partitions import Partitions
+from proxframe.contracts import Loss
+from proxframe.data.targets import code_targets, has_classes
+from proxframe.errors import InputError, PluginError, SpecError
+from proxframe.io import Dataset, Schema
+
+
+@dataclass(frozen=True)
+class RemoteSample:
+    """What stands for a `Sample` on the client. Each block checks its own rows when its model is built."""
+
+    remote = True
+
+    matrix: Partitions
+    outputs: int
+    classes: NDArray | None
+    schema: Schema
+    loss: tuple[str, bytes]  # its label and its pickle
+    threads: int | None  # on each worker
+
+
+def check_partitions(data: Dataset, loss: Loss, threads: int | None) -> RemoteSample:
+    partitions: Partitions = data.X
+    if not loss.separable_rows:
+        raise SpecError(f"{loss.label} ties each row to the others, so it needs all the rows on one machine")
+    if loss.target != "none" and not partitions.y_columns:
+        raise InputError(f"{loss.label} needs a target y")
+    try:
+        packed = loss.label, cloudpickle.dumps(loss)
+    except Exception as error:  # a field's own __reduce__ may raise anything
+        raise PluginError(f"{loss.label} cannot be sent to the workers: {error}") from None
+    outputs, classes = partitions.y_columns if loss.target == "vector" else 1, None
+    if has_classes(loss):
+        found = partitions.workers.round(operator.add, threads, "labels", packed)
+        if len({labels.dtype.kind in "US" for labels in found}) > 1:
+            raise InputError("y must be all text or all numbers, but the partitions differ")
+        labels = np.unique(np.concatenate(found))
+        targets, classes = code_targets(loss, labels, np.ones(labels.size))
+        outputs = len(targets)
+    return RemoteSample(partitions, outputs, classes, data.schema, packed, threads)
