@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.api.choose import choose_parts
+from proxframe.api.composite import composite_method
 from proxframe.api.fit import report, run
 from proxframe.api.functions import as_function, compiled
 from proxframe.api.options import stopping_rule, whole
@@ -57,6 +58,8 @@ def minimize(
     started = clock()
     start = _as_start(x0)
     function = as_function(f, start, y, loss)
+    if composite is not None:
+        method = composite_method(composite, method, start.size)
     parts = choose_parts(function, prox, ridge, method, step=step, momentum=momentum, restart=restart, mirror=mirror)
     stopping, seed = stopping_rule(parts.method, tol, max_iter, max_time, callback, progress), whole("seed", seed)
     parts = replace(parts, loss=compiled(function, start.ravel()))

@@ -77,7 +77,7 @@ class Coupling:
         residual = self.backward(at.u) + at.slopes
         steep, extent = dot(residual, scales * residual), dot(at.x, at.x / scales)
         estimate = (slack + math.sqrt(steep * extent) + steep) / certifier.scale(objective) + outside
-        trusted = (settled or estimate == 0) and estimate < math.inf
+        trusted = settled and estimate < math.inf
         return Assessment(objective, max(estimate, FINEST) if trusted else math.inf, "stationarity")
 
 

@@ -41,6 +41,7 @@ class Splitting(Run):
     """The state is z (x before its prox), then K'u, then u / row_metric, in one vector."""
 
     patience = 20_000
+    lowest_is_best = False  # an early x may owe its low objective to breaking a constraint in h
 
     def __init__(self, problem: Problem, coupling: Coupling, x: Vector, rng: np.random.Generator) -> None:
         self.problem, self.coupling, self.rng, self.scales = problem, coupling, rng, problem.penalty.scales
@@ -51,7 +52,8 @@ class Splitting(Run):
         self.image, self.subgradient = coupling.forward(x), np.zeros(x.size)
         squared_norm = self._largest_eigenvalue(lambda v: coupling.backward(coupling.row_metric * coupling.linear(v)))
         self.squared_norm = 1.05 * squared_norm or 1.0
-        coupling.smooth_part(x, self.gradient)
+        coupling.shrink(self.image, 1e-300)  # into the domain of h
+        self.rest = coupling.smooth_part(x, self.gradient) + problem.penalty.value(x)
         self.lipschitz = self._local_lipschitz()
         self.balance = 1 / self.lipschitz if self.lipschitz else 1 / (coupling.natural_curvature() * self.squared_norm)
         self.steps_taken = self.restarts = 0
@@ -70,7 +72,7 @@ class Splitting(Run):
 
     def advance(self, iterations: int, log: Log) -> bool:
         for _ in range(iterations):
-            rest, too_long = self._step()
+            too_long = self._step()
             residual = self._residual()
             if self.since_restart == 0:
                 self.first_residual = self.last_residual = residual
@@ -84,7 +86,7 @@ class Splitting(Run):
                 )
             )
             self.last_residual, outer = residual, self.coupling.value_at(self._x)[0]
-            value = rest + (outer if outer < math.inf else self.coupling.value(self.image))
+            value = self.rest + (outer if outer < math.inf else self.coupling.value(self.image))
             log.add(value, self.length, restart, self.problem.objective)
             if too_long:
                 self._anchor_here()
@@ -94,18 +96,15 @@ class Splitting(Run):
                 _blend(self.state, self.stepped, self.anchor, self.relaxation, 1 / (self.since_restart + 1))
         return True
 
-    def _step(self) -> tuple[float, bool]:
-        """Fill `stepped`. Returns f + g at the new x, and whether f proved more curved than the step allows."""
+    def _step(self) -> bool:
+        """Fill `stepped`, unless f proves more curved than the step allows. Returns whether it did prove so."""
         coupling, penalty, steps = self.coupling, self.problem.penalty, self.steps
         x, gradient = self.z * self.shrinkage, np.zeros(self.z.size)
         penalty.prox.scaled_prox(x[: penalty.size], 1.0, self.prox_steps)
         value = coupling.smooth_part(x, gradient)
-        if not math.isfinite(value + gradient.sum()):
-            self.lipschitz, self.state[:] = 4 / self.length, self.anchor
-            self.stepped[:] = self.anchor
-            return coupling.smooth_part(self._x, self.gradient) + penalty.value(self._x), True
-        too_long = self.lipschitz > 0 or gradient.any()
-        too_long = too_long and self._meets_curvature(x, gradient)
+        if self._is_too_curved(x, value, gradient):
+            return True
+        self.rest = value + penalty.value(x)
         self._x, self.gradient, self.subgradient = x, gradient, (self.z - x) / steps
         descended = x - steps * gradient
         shifted = coupling.forward(descended - steps * (self.subgradient + self.pull)) + self.dual / self.dual_length
@@ -114,18 +113,23 @@ class Splitting(Run):
         np.multiply(shifted - self.image, self.dual_length, out=self.next_dual)
         self.next_pull[:] = coupling.backward(coupling.row_metric * self.next_dual)
         np.subtract(descended, steps * self.next_pull, out=self.next_z)
-        return value + penalty.value(x), too_long
+        return False
 
-    def _meets_curvature(self, x: Vector, gradient: Vector) -> bool:
-        """Raise the Lipschitz constant if the move to x shows it too low. Returns whether the step must shrink."""
-        moved = _squared_distance(x, self._x, self.metric)
+    def _is_too_curved(self, x: Vector, value: float, gradient: Vector) -> bool:
+        """Whether the move to x shows the Lipschitz constant of f to be too low. If so, raise it."""
         change = _squared_distance(gradient, self.gradient, self.scales)
-        if not (change > self.lipschitz**2 * moved > 0 or (change > 0 and moved > 0 == self.lipschitz)):
+        if change == 0 and value < math.inf:
             return False
-        if moved < 1e-22 * dot(x, self.metric * x) or change < 1e-22 * dot(gradient, self.scales * gradient):
+        moved = _squared_distance(x, self._x, self.metric)
+        if not value + change < math.inf:
+            self.lipschitz = 4 / self.length
+            return True
+        if change <= max((1.05 * self.lipschitz) ** 2, (0.01 / self.length) ** 2) * moved:
+            return False
+        if moved <= 1e-22 * dot(x, self.metric * x) or change < 1e-22 * dot(gradient, self.scales * gradient):
             return False  # rounding
-        self.lipschitz = min(1.2 * math.sqrt(change / moved), 10 / self.length)
-        return self.lipschitz * self.length > 0.1
+        self.lipschitz = min(1.2 * math.sqrt(change / moved), 4 / self.length)
+        return True
 
     def _residual(self) -> float:
         """The squared length of the step, in the norm in which steps never grow."""

@@ -6,8 +6,10 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
+from proxframe import solve
 from proxframe.errors import SpecError
 from proxframe.registry import catalogue, plugin
+from support import regression
 
 cp = pytest.importorskip("cvxpy")
 
@@ -220,3 +222,22 @@ def test_an_x_that_does_not_fit_is_refused(spec, arrays):
 def test_bad_parameters_are_named(spec, arrays, message):
     with pytest.raises(SpecError, match=message):
         plugin(spec, "prox", **arrays)
+
+
+@convex
+def test_a_fit_matches_cvxpy(spec, arrays, model):
+    X, y = regression(40, N)
+    x, intercept = cp.Variable(N), cp.Variable()
+    cost, constraints = model(x)
+    best = cp.Problem(cp.Minimize(cp.sum_squares(X @ x + intercept - y) / 80 + cost), constraints).solve("CLARABEL")
+    assert solve(X, y, prox=plugin(spec, "prox", **arrays)).objective == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("spec", [*CONCAVE, "top-k:3"])
+def test_a_non_convex_fit_reports_stationarity(spec):
+    X, y = regression()
+    result = solve(X, y, prox=spec)
+    assert result.certificate_kind == "stationarity"
+    assert result.x[0] > 1
+    slopes = X.T @ (X @ result.x + result.intercept - y) / len(y)
+    np.testing.assert_allclose(applied(plugin(spec, "prox"), result.x - 0.1 * slopes, 0.1), result.x, atol=1e-4)

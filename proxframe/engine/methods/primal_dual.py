@@ -28,14 +28,21 @@ class PrimalDual(Method):
     composite: Any = derived()  # h, bound to its rows, and K
 
     def objection(self, parts: Parts) -> str | None:
-        loss = parts.loss
+        loss, other = parts.loss, "gradient" if parts.loss.smooth else "subgradient"
+        if self.composite:
+            if not loss.smooth:
+                return f"beside a composite term f must be smooth, and {loss.label} is not; move it into h"
+            return (
+                None
+                if parts.prox.convex
+                else f"beside a composite term g must be convex, and {parts.prox.label} is not"
+            )
         if not isinstance(loss, Loss):
-            return None if self.composite else f"{self.label} needs composite=(h, K); without it use method 'gradient'"
+            return f"{self.label} needs composite=(h, K); without it use method {other!r}"
         if not loss.provides("derivative"):
-            return f"{self.label} needs a loss of one score, and {loss.label} is not; use method 'auto'"
+            return f"{self.label} needs a loss of one score, and {loss.label} is not; use method {other!r}"
         for part in (loss, parts.prox):
             if not part.convex:
-                other = "gradient" if loss.smooth else "subgradient"
                 return f"{self.label} needs a convex problem, and {part.label} is not convex; use method {other!r}"
         return None
 
