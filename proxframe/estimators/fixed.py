@@ -1,11 +1,13 @@
 """Estimators with a penalty of a given strength."""
 
+import warnings
 from typing import Any
 
 from numpy.typing import NDArray
 
 from proxframe.api.solve import solve
 from proxframe.contracts import Loss
+from proxframe.errors import ProxframeWarning
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec, plugin
@@ -14,7 +16,11 @@ from proxframe.result import Result
 
 class _Fixed(LinearEstimator):
     def _fit_models(self, problems: list[Dataset], loss: Loss, y: NDArray) -> list[Result]:
-        prox = self.prox if self.alpha is None else plugin(self.prox, "prox", alpha=self.alpha)
+        prox = plugin("none" if self.prox is None else self.prox, "prox")
+        if self.alpha is not None and "alpha" in prox.parameters:
+            prox = prox.replace(alpha=self.alpha)
+        elif self.alpha is not None:
+            warnings.warn(f"alpha has no effect, because {prox.label} has no strength", ProxframeWarning, stacklevel=4)
         earlier = getattr(self, "results_", []) if self.warm_start else []
         starts = earlier if len(earlier) == len(problems) else [None] * len(problems)
         return [

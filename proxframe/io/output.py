@@ -6,6 +6,7 @@ import io
 import json
 import math
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -84,7 +85,7 @@ def _as_cell(value: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if not (isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))):
         return value
-    return value if value[0] in "+-" and value[1:].replace(".", "", 1).isdecimal() else "'" + value
+    return value if re.fullmatch(r"[+-][0-9]*\.?[0-9]*", value) else "'" + value
 
 
 def write_rows(stream: IO[str], header: Sequence[str] | None, rows: Iterable[Sequence[Any]], tabs: bool) -> None:

@@ -60,7 +60,7 @@ def resolve(names: list[str], request: Request, origin: str) -> Roles:
     if like:
         if not target and (request.needs_target or present.issuperset(like.target)):
             target, optional = find(like.target), not request.needs_target
-        weight = weight or [name for name in names if name == like.weight]
+        weight = weight or [name for name in names if target and name == like.weight]
         offset = offset or [name for name in names if name == like.offset]
     if request.needs_target and not target:
         raise InputError(f"{origin} is a table, so name the column to predict with --target. It has: {listing(names)}")

@@ -52,15 +52,18 @@ def command(
         held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
         rows = {"sample_weight": training.sample_weight, "offset": training.offset}
         result = replace(solve(training.X, training.y, progress=show, **rows, **keywords), schema=training.schema)
+    about = {"data": data, "rows": training.X.shape[0], "test": None, "largest_alpha": None}
+    try:  # a full disk or a bad test label must not cost the user the result
         _write(result, **outputs)
-        scores = result.evaluate(held_out) if held_out else None
-        largest_alpha = None if result.x.any() or not result.converged else _explain_zeros(training, keywords)
-    if as_json:
-        about = {"data": data, "rows": training.X.shape[0], "test": scores, "largest_alpha": largest_alpha}
-        print_json(result.as_dict() | about)
-    else:
-        more = [("data", f"{data or 'generated'} ({training.summary})")]
-        click.echo(result.summary(top, more + ([("test", scores_in_words(scores))] if scores else [])))
+        about["test"] = result.evaluate(held_out) if held_out else None
+        if result.converged and not result.x.any():
+            about["largest_alpha"] = _explain_zeros(training, keywords)
+    finally:
+        if as_json:
+            print_json(result.as_dict() | about)
+        else:
+            more = [("test", scores_in_words(about["test"]))] if about["test"] else []
+            click.echo(result.summary(top, [("data", f"{data or 'generated'} ({training.summary})"), *more]))
     click.get_current_context().exit(0 if result.converged else 1)
 
 
