@@ -28,8 +28,8 @@ _MOST_SYNCS, _FEWEST_ROWS = 32, 1024
 class Sdca(Method):
     """Prox-SDCA: maximise the dual exactly in one row's variable u_i at a time, with x = grad g*(-X'u).
 
-    It needs a strongly convex penalty. Where that is weak, and on the intercept, a proximal term around the last
-    epoch's x damps the steps and leaves the optimum as it is. damping=false keeps it only where g has no curvature.
+    It needs a strongly convex penalty. Where that is weak, and on the intercept, a proximal term around the best
+    x so far damps the steps and leaves the optimum as it is. damping=false keeps it only where g has no curvature.
     """
 
     name = "sdca"
@@ -63,6 +63,7 @@ class SdcaRun(SnapshotRun):
         sample, (features, outputs) = model.sample, model.shape
         sums, coefficients = np.zeros((2, (features + 1) * outputs))
         self.method, self.damping, self.probabilities = method, np.empty_like(x), sample.labels.weights
+        self.anchor = self.now  # the point to which the damping pulls
         self.ascent = Ascent(
             loss=model.loss,
             rows=self.conditioning.rows,
@@ -82,7 +83,8 @@ class SdcaRun(SnapshotRun):
     def fit(self) -> None:
         conditioning, frame, ascent, penalty = self.conditioning, self.frame, self.ascent, self.problem.penalty
         # A loss with kinks has slopes of about 1, so over the distance that it must cover it bends by 1 / its value.
-        conditioning.measure_bends(self.now.slot, math.inf if ascent.smooth else 1 / (abs(self.now.objective) or 1.0))
+        bound = math.inf if ascent.smooth else 1 / (abs(self.anchor.objective) or 1.0)
+        conditioning.measure_bends(self.anchor.slot, bound)
         diagonal = conditioning.fit_columns(lazy=False)
         convexity = np.zeros_like(diagonal)
         own = penalty.prox.strong_convexity
@@ -105,12 +107,15 @@ class SdcaRun(SnapshotRun):
 
     def epoch(self, log: Log) -> bool:
         frame = self.frame
-        anchor = frame.from_engine(self.now.x)
+        anchor = frame.from_engine(self.anchor.x)
         for part in np.array_split(draw(self.probabilities, self.n_rows, self.rng), self.syncs):
             frame.place(self._primal(anchor), self.ascent.coefficients)
             self.ascent.run(part)
         self.count_visits(self.n_rows)
-        self.now = self.evaluate(frame.to_engine(self._primal(anchor)), 0)
+        self.now = self.evaluate(frame.to_engine(self._primal(anchor)), 1 - self.anchor.slot)
+        # Following a point that is worse would feed the noise back into the next epoch.
+        if self.now.objective - self.rounding() <= self.anchor.objective:
+            self.anchor = self.now
         log.add(self.now.objective, math.nan, False, self.problem.objective)
         return True
 

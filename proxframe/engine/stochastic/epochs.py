@@ -22,7 +22,6 @@ from proxframe.engine.vectors import dot
 from proxframe.fusion import Link
 
 _MAX_ATTEMPTS = 60
-_ROUNDING = 1e-13  # of F: a smaller rise is no rise
 _LEAST_ROUND = 2**14  # rows drawn at once; at most this many or the number of rows, which bounds the memory
 
 
@@ -58,7 +57,7 @@ class Epochs(SnapshotRun):
 
     def slack(self) -> float:
         """How far an epoch may raise F and stand."""
-        return _ROUNDING * abs(self.now.objective) + 1e-28 * abs(self.problem.origin_value)
+        return self.rounding()
 
     def order(self, count: int) -> Indices:
         return draw(self.conditioning.probabilities, count, self.rng)

@@ -84,6 +84,11 @@ class SnapshotRun(Run):
         smooth = self.problem.objective.gradient(x, slot, gradient)
         return Snapshot(x, slot, smooth, smooth + self.problem.penalty.value(x), gradient)
 
+    def rounding(self) -> float:
+        """A smaller rise in F is no rise."""
+        objective = abs(self.now.objective)
+        return 1e-13 * objective + 1e-15 * math.sqrt(objective) * math.sqrt(abs(self.problem.origin_value))
+
     def count_visits(self, rows: int) -> None:
         objective = self.problem.objective
         evaluations, self._rows_visited = divmod(self._rows_visited + rows, self.n_rows)
