@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe import text
+from proxframe.cluster import is_partitioned
 from proxframe.contracts import Labels
 from proxframe.data.sample import check_offset, check_weights
 from proxframe.data.targets import code_targets
@@ -51,6 +52,8 @@ class Model:
 
     def scores(self, X: Any, offset: Any = None) -> NDArray:
         """X x + intercept + offset."""
+        if is_partitioned(X):
+            return self._lazily(self.scores, X, offset, lambda scores: scores)
         data = conform(X, self.schema, len(self.x), offset)
         matrix = as_matrix(data.X)
         if matrix.n_columns != len(self.x):
@@ -67,7 +70,15 @@ class Model:
 
     def predict(self, X: Any, offset: Any = None) -> NDArray:
         """Labels for a classifier, and otherwise means."""
+        if is_partitioned(X):
+            return self._lazily(self.predict, X, offset, self._predictions)
         return self._predictions(self.scores(X, offset))
+
+    def _lazily(self, method: Any, X: Any, offset: Any, from_scores: Any) -> Any:
+        """A Dask array of `method` on each partition."""
+        from proxframe.cluster.chunks import map_rows
+
+        return map_rows(method, X, offset, from_scores(np.zeros((1, *self.x.shape[1:]))))
 
     def _predictions(self, scores: NDArray) -> NDArray:
         if self.classes is None:
@@ -76,7 +87,12 @@ class Model:
 
     def predict_proba(self, X: Any, offset: Any = None) -> NDArray:
         """Rows by `classes`."""
-        probabilities = self.loss.probabilities(self.scores(X, offset))
+        if is_partitioned(X):
+            return self._lazily(self.predict_proba, X, offset, self._probabilities)
+        return self._probabilities(self.scores(X, offset))
+
+    def _probabilities(self, scores: NDArray) -> NDArray:
+        probabilities = self.loss.probabilities(scores)
         if probabilities is None:
             raise InputError(f"{self.loss.label} gives no probabilities")
         return probabilities

@@ -4,6 +4,8 @@ Each module in `commands/` is one command: `new_plugin.py` defines `command`, wh
 the commands imports them all, so they import NumPy, Numba and the engine inside their functions.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import warnings
@@ -57,3 +59,4 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="proxframe")
 def main() -> None:
     """Composite optimisation, min f(x) + g(x), from plugins fused into compiled loops."""
+    atexit.register(gc.freeze)  # spares a last collection of Numba's many objects, a tenth of a short run

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from proxframe.api.options import whole
+from proxframe.cli.cluster import names_parts, read_parts
 from proxframe.cli.console import note
 from proxframe.data.generated import generated_problem
 from proxframe.errors import InputError
@@ -20,6 +21,8 @@ def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 
         data = Dataset(*generated_problem(loss.target, whole("seed", seed)))
         note(f"no DATA given: using a generated problem ({data.summary}, seed {seed})")
         return data
+    if names_parts(path):
+        return read_parts(path, needs_target=loss.target != "none", **reading)
     return _for_loss(_read(path, quiet, needs_target=loss.target != "none", **reading), path, loss)
 
 

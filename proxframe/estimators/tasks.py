@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from proxframe.cluster import is_partitioned
 from proxframe.contracts import Loss
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import MAX_CLASSES, has_classes
@@ -38,11 +39,22 @@ class LinearEstimator(BaseEstimator):
     def _solver_keywords(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _SOLVER_KEYWORDS.split()}
 
+    def _validated(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
+        """Dask collections are left where they are, and checked on their workers."""
+        if not is_partitioned(X):
+            return validate_data(self, X, y, **_ARRAYS, **checks)
+        vars(self).pop("feature_names_in_", None)
+        return X, y
+
     def _fit(self, X: Any, y: NDArray, targets: list[NDArray], loss: Loss, weights: Any, offset: Any) -> None:
         names = getattr(self, "feature_names_in_", None)
         schema = Schema(None if names is None else tuple(map(Column, names)))
         results = self._fit_models([Dataset(X, one, weights, offset, schema) for one in targets], loss, y)
         self.results_ = results
+        if is_partitioned(X):
+            self.n_features_in_ = len(results[0].x)
+            if results[0].feature_names:
+                self.feature_names_in_ = np.array(results[0].feature_names, object)
         self.coef_ = np.vstack([result.x.T for result in results])
         self.intercept_ = np.hstack([result.intercept for result in results])
         self.n_iter_ = max(result.iterations for result in results)
@@ -56,7 +68,7 @@ class LinearEstimator(BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, accept_sparse=_ARRAYS["accept_sparse"])
+        return X if is_partitioned(X) else validate_data(self, X, reset=False, accept_sparse=_ARRAYS["accept_sparse"])
 
     def _named_loss(self) -> Loss | None:
         """None if the parameter is not valid, which `fit` reports."""
@@ -79,7 +91,7 @@ class Regressor(RegressorMixin, LinearEstimator):
         if loss.target == "none":
             raise SpecError(f"{loss.label} takes no target; use proxframe.solve")
         several = loss.target in ("vector", "survival")
-        X, y = validate_data(self, X, y, y_numeric=True, multi_output=several, **_ARRAYS)
+        X, y = self._validated(X, y, y_numeric=True, multi_output=several)
         self._fit(X, y, [y], loss, sample_weight, offset)
         self._flat = y.ndim == 1 or self.result_.x.ndim == 1
         if self._flat:
@@ -90,7 +102,7 @@ class Regressor(RegressorMixin, LinearEstimator):
         """Means, on the scale of y."""
         X = self._checked(X)
         means = self.result_.predict(X, offset)
-        return means.ravel() if self._flat else means
+        return means[:, 0] if self._flat and means.ndim == 2 else means
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -107,38 +119,51 @@ def _gives_probabilities(classifier: "Classifier") -> bool:
 
 class Classifier(ClassifierMixin, LinearEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        X, y = validate_data(self, X, y, **_ARRAYS)
-        check_classification_targets(y)
-        weights = None if sample_weight is None else check_weights(sample_weight, len(y))
-        present = slice(None) if weights is None else weights > 0
-        classes = np.unique(y[present])
-        if len(classes) > MAX_CLASSES:
-            raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
-        if self.class_weight is not None:
-            weights = np.ones(len(y)) if weights is None else weights
-            shares = compute_class_weight(
-                self.class_weight, classes=classes, y=y[present], sample_weight=weights[present]
-            )
-            weights[present] *= shares[classes.searchsorted(y[present])]
+        X, y = self._validated(X, y)
+        if not is_partitioned(X):
+            classes, weights = self._classes_and_weights(y, sample_weight)
+        elif self.class_weight is None:
+            classes, weights = np.asarray(y.unique() if hasattr(y, "unique") else np.unique(y)), sample_weight
+        else:
+            raise InputError("class_weight is not available for Dask input; pass sample_weight")
         automatic = "multinomial" if len(classes) > 2 else "logistic"
         loss = plugin(automatic if isinstance(self.loss, str) and self.loss == "auto" else self.loss, "loss")
         if not has_classes(loss):
             raise SpecError(f"{loss.label} is not for classes; use ProxRegressor")
         one_against_rest = loss.target == "binary" and len(classes) > 2
+        if one_against_rest and is_partitioned(X):
+            raise SpecError(f"{loss.label} takes two classes on Dask input, and y has {len(classes)}; use loss='auto'")
         self._fit(X, y, [y == label for label in classes] if one_against_rest else [y], loss, weights, offset)
-        # A class of weight zero has no model of its own.
-        self.classes_ = classes if one_against_rest else self.result_.classes.astype(classes.dtype)  # type: ignore[union-attr]
+        self.classes_ = np.asarray(self.result_.classes) if is_partitioned(X) else classes
         return self
+
+    def _classes_and_weights(self, y: NDArray, sample_weight: Any) -> tuple[NDArray, NDArray | None]:
+        """Rows of weight zero count as absent, and so does a class that has only those."""
+        weights = None if sample_weight is None else check_weights(sample_weight, len(y))
+        present = slice(None) if weights is None else weights > 0
+        classes = np.unique(y[present])
+        check_classification_targets(classes if len(classes) <= 2 else y)  # it would sort y once more
+        if len(classes) > MAX_CLASSES:
+            raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
+        if self.class_weight is not None:
+            weights = np.ones(len(y)) if weights is None else weights
+            labels = y[present]
+            shares = compute_class_weight(self.class_weight, classes=classes, y=labels, sample_weight=weights[present])
+            weights[present] *= shares[classes.searchsorted(labels)]
+        return classes, weights
 
     def decision_function(self, X: Any, offset: Any = None) -> NDArray:
         """Rows by classes; with two classes, the score of the second alone."""
         X = self._checked(X)
-        scores = np.column_stack([result.scores(X, offset) for result in self.results_])
-        if len(self.classes_) > 2:
-            return scores
-        return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+        if len(self.results_) > 1:
+            return np.column_stack([result.scores(X, offset) for result in self.results_])
+        scores = self.result_.scores(X, offset)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
 
     def predict(self, X: Any, offset: Any = None) -> NDArray:
+        if is_partitioned(X):
+            check_is_fitted(self)
+            return self.result_.predict(X, offset)
         scores = self.decision_function(X, offset)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 

@@ -12,6 +12,7 @@ from proxframe.io.cells import Places, as_numbers, blank_missing, decimal_mark, 
 from proxframe.io.request import Request
 from proxframe.io.roles import Roles
 from proxframe.io.schema import Column, Dataset, Schema
+from proxframe.io.source import NoRowsError
 from proxframe.text import counted, listing, quote
 
 MAX_LEVELS = 1_000_000
@@ -20,7 +21,7 @@ _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X 
 
 def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool = False) -> Dataset:
     if frame.is_empty():
-        raise InputError(f"{places.origin} has no rows")
+        raise NoRowsError(f"{places.origin} has no rows")
     if roles.target_is_optional and not all(_is_filled(frame[name]) for name in roles.target):
         roles = roles._replace(target=[], weight=None)
     frame = _settled(_pick(frame, roles.used), roles, request, places, from_text)
@@ -32,7 +33,8 @@ def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Plac
         columns = request.like.columns
     else:
         columns = tuple(
-            Column(name) if kinds[name].is_float() else _factor(frame[name], places) for name in roles.features
+            Column(name) if kinds[name].is_float() else _factor(frame[name], places, request.is_part)
+            for name in roles.features
         )
         if from_text and columns[0].levels is None:
             _warn_of_counter(frame[columns[0].name], places)
@@ -129,9 +131,10 @@ def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArr
     return kept
 
 
-def _factor(series: pl.Series, places: Places) -> Column:
+def _factor(series: pl.Series, places: Places, is_part: bool) -> Column:
     count, rows = series.n_unique(), len(series)
-    if count > MAX_LEVELS or count == rows > 2 or count > max(0.9 * rows, 50):
+    # A small partition may well have a new level in each row.
+    if count > MAX_LEVELS or (count == rows > 2 and not is_part) or count > max(0.9 * rows, 1000 if is_part else 50):
         reason = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else "it names the rows and predicts nothing"
         raise InputError(
             f"{places.origin}: column {quote(series.name)} is text with {count:,} levels in {rows:,} rows, such as "

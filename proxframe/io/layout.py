@@ -10,7 +10,7 @@ from itertools import islice, zip_longest
 
 from proxframe.errors import InputError
 from proxframe.io.request import Request
-from proxframe.io.source import Source
+from proxframe.io.source import NoRowsError, Source
 from proxframe.text import counted, quote
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
@@ -65,7 +65,7 @@ def find_layout(source: Source, request: Request) -> Layout:
     separator = request.separator or max(_SEPARATORS, key=lambda candidate: _fitness(source, lines, candidate))
     rows = [(above + line, fields) for line, fields in records(source, lines, separator)]
     if not rows:
-        raise source.error("it has no rows")
+        raise source.error("it has no rows", kind=NoRowsError)
     usual = _usual_length([fields for _, fields in rows])
     width = max(filled(fields) for _, fields in rows if len(fields) == usual)
     later = [fields for _, fields in rows[len(rows) // 2 :][:16] if len(fields) == usual]
@@ -96,7 +96,7 @@ def find_layout(source: Source, request: Request) -> Layout:
         names = rows[start][1][: filled(rows[start][1])]
     body = rows[start + (names is not None) :]
     if not body:
-        raise source.error("it has a header but no rows")
+        raise source.error("it has a header but no rows", kind=NoRowsError)
     cells = list(zip_longest(*(fields for _, fields in body[:16]), fillvalue=""))
     columns = _checked_names(source, names, rows[start][0]) if names else default_names(width)
     plain = [j < len(cells) and _all_plain(cells[j]) for j in range(len(columns))]

@@ -14,7 +14,7 @@ from proxframe.errors import InputError, ProxframeWarning
 from proxframe.io.request import Request
 from proxframe.io.scanner import Scanner
 from proxframe.io.schema import Dataset, Schema
-from proxframe.io.source import Source
+from proxframe.io.source import NoRowsError, Source
 from proxframe.matrix.convert import MAX_FEATURES
 from proxframe.text import counted, quote
 
@@ -32,7 +32,7 @@ def read_libsvm(source: Source, request: Request) -> Dataset:
         while piece := text.read(_PIECE) + source.line(text):
             reader.add((piece if piece.endswith("\n") else piece + "\n").encode(errors="replace"))
     if not reader.labels.size:
-        raise source.error("it has no rows")
+        raise source.error("it has no rows", kind=NoRowsError)
     indices, ends, like = reader.indices.finish(), reader.ends.finish(), request.like
     lowest, highest = (int(indices.min()), int(indices.max())) if indices.size else (1, 0)
     base = min(lowest, 1) if request.index_base is None else request.index_base

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from proxframe.errors import InputError, suggest
 from proxframe.io.request import Request
 from proxframe.io.schema import Dataset
-from proxframe.io.source import Source
+from proxframe.io.source import NoRowsError, Source
 from proxframe.text import quote
 
 # Each reader is imported on first use: one needs Numba and another polars.
@@ -42,6 +42,7 @@ def read_data(
     header: bool | None = None,
     skip_rows: int = 0,
     index_base: int | None = None,
+    is_part: bool = False,
 ) -> Dataset:
     """Read LIBSVM text, a text table, Parquet, .npy or .npz, compressed or not. The path "-" is standard input.
 
@@ -49,6 +50,7 @@ def read_data(
     row. Text columns, and those named in `factors`, get one feature for each level. A missing value is an error
     unless `drop_missing`. `like`, a model or a dataset, gives the columns, coding, index base and width to use.
     `format`, `separator`, `decimal`, `header` and `index_base` are told from the content unless they are given.
+    `is_part` says that the file is one partition of many.
     """
     request = Request(
         target=_names(target),
@@ -64,6 +66,7 @@ def read_data(
         decimal=decimal,
         header=header,
         skip_rows=skip_rows,
+        is_part=is_part,
     )
     _check(request, format)
     if like is not None:
@@ -148,7 +151,7 @@ def _format_of(source: Source, skipped: int = 0) -> str:
             return kind
     rows = [tokens for line in source.head_below(skipped) if (tokens := line[:400].partition("#")[0].split()[:4])]
     if not rows:
-        raise source.error("it has no rows")
+        raise source.error("it has no rows", kind=NoRowsError)
     telling = [tokens[1:3] or tokens for tokens in rows if len(tokens) > 1 or ":" in tokens[0]]
     if not telling and len(rows) > 100 and len({row[0] for row in rows}) <= 2 and _has_entries_later(source):
         return "libsvm"

@@ -23,3 +23,4 @@ class Request:
     header: bool | None = None
     skip_rows: int = 0
     like: Schema | None = None
+    is_part: bool = False

@@ -21,6 +21,10 @@ _HEAD_LINES, _HEAD_CHARACTERS = 200, 2**18
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2, rb"\xfd7zXZ\x00": lzma}
 
 
+class NoRowsError(InputError):
+    """The data is empty, which one partition of many may be."""
+
+
 class Source:
     """It can be opened many times. Every failure to read it is an InputError."""
 
@@ -52,8 +56,8 @@ class Source:
         """Whether a library can map `path` into memory."""
         return self._content is None and self._compression is None
 
-    def error(self, problem: str, line: int | None = None) -> InputError:
-        return InputError(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
+    def error(self, problem: str, line: int | None = None, kind: type[InputError] = InputError) -> InputError:
+        return kind(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from proxframe.cli import options
+from proxframe.cli.cluster import cluster_options
 from proxframe.cli.console import note, print_json, progress
 
 
@@ -16,6 +17,7 @@ from proxframe.cli.console import note, print_json, progress
 @options.run_options
 @options.start_option
 @options.data_options
+@cluster_options
 @options.test_option
 @options.save_option
 @click.option("--coefficients", type=options.OutputFile(), help="Write every coefficient: .csv, .tsv or .json.")
