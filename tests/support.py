@@ -12,9 +12,10 @@ DATA = Path(os.environ.get("PROXFRAME_DATA", Path(__file__).parents[2] / "shared
 
 def data_file(name):
     """The path of a public data set. Skips the test if it is not there."""
-    if not (DATA / name).exists():
-        pytest.skip(f"{name} is not in {DATA}; set PROXFRAME_DATA")
-    return DATA / name
+    for path in (DATA / name, DATA / f"{name}.bz2"):
+        if path.exists():
+            return path
+    pytest.skip(f"{name} is not in {DATA}; set PROXFRAME_DATA")
 
 
 @functools.cache

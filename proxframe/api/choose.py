@@ -24,7 +24,7 @@ def choose_parts(loss: Plugin, prox: Spec | None, ridge: float, method: Spec | N
         elif role not in loop.roles:
             takers = alternatives("method", lambda other, role=role: role in other.roles)  # type: ignore[misc]
             raise SpecError(f"{loop.label} takes no {role}; drop {part.label} or use {takers}")
-    parts = Parts(loss, penalty, number("ridge", ridge), loop, **named)
+    parts = Parts(loss, penalty, number("ridge", ridge), loop, automatic=automatic, **named)
     for role in ROLES:
         if role in loop.roles and role not in named:
             parts = replace(parts, **{role: plugin(loop.default(role, parts) or _default(role, parts), role)})

@@ -11,6 +11,7 @@ from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
 from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning
 from proxframe.fusion import clock
+from proxframe.io.schema import Schema
 from proxframe.matrix.convert import as_numbers
 from proxframe.model import Model
 from proxframe.result import Result
@@ -48,7 +49,7 @@ def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed:
         return Driver(problem, stopping, started).drive(parts.method.start(problem, parts, start, seed))
 
 
-def report(problem: Problem, parts: Parts, outcome: Outcome, started: float) -> Result:
+def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, schema: Schema | None = None) -> Result:
     """The result, with a warning if it has not converged."""
     point, assessment, status, history = outcome
     arrays = history.arrays()
@@ -63,6 +64,8 @@ def report(problem: Problem, parts: Parts, outcome: Outcome, started: float) -> 
         x=x,
         intercept=intercept,
         loss=parts.loss,
+        prox=parts.prox,
+        schema=schema or Schema(),
         classes=problem.model.sample.classes if problem.model else None,
         parts=parts.specs(),
         objective=assessment.objective,

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from proxframe.api.choose import choose_parts
 from proxframe.api.fit import report, run, starting_point
-from proxframe.api.options import stopping_rule, truth, wants_intercept, whole
-from proxframe.data import check_sample
+from proxframe.api.options import stopping_rule, whole
+from proxframe.api.pose import Inputs, posed
 from proxframe.engine.driver import State
-from proxframe.engine.linear import team_for
-from proxframe.engine.prepare import prepare
 from proxframe.fusion import clock
-from proxframe.registry import Spec, plugin
+from proxframe.registry import Spec
 from proxframe.result import Result
 
 
@@ -52,21 +49,9 @@ def solve(
     between slices of work, and so does not slow it.
     """
     started = clock()
-    parts = choose_parts(
-        plugin(loss, "loss"),
-        prox,
-        ridge,
-        method,
-        step=step,
-        momentum=momentum,
-        restart=restart,
-        mirror=mirror,
-    )
-    stopping = stopping_rule(parts.method, tol, max_iter, max_time, callback, progress)
-    with_intercept, seed = wants_intercept(intercept, parts.loss), whole("seed", seed)
-    sample = check_sample(X, y, parts.loss, sample_weight, offset)
-    team = team_for(sample, None if threads is None else whole("threads", threads, least=1))
-    with team.working():
-        problem = prepare(sample, parts, with_intercept, truth("standardize", standardize), team)
-        outcome = run(problem, parts, starting_point(problem, parts, x0), stopping, seed, started)
-    return report(problem, parts, outcome, started)
+    inputs = Inputs(X, y, intercept, sample_weight, offset, standardize, threads)
+    roles = {"step": step, "momentum": momentum, "restart": restart, "mirror": mirror}
+    with posed(inputs, loss, prox, ridge, method, **roles) as (problem, parts, schema):
+        stopping = stopping_rule(parts.method, tol, max_iter, max_time, callback, progress)
+        outcome = run(problem, parts, starting_point(problem, parts, x0), stopping, whole("seed", seed), started)
+    return report(problem, parts, outcome, started, schema)

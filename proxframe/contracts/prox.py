@@ -24,12 +24,13 @@ class Prox(Plugin):
     kind = "prox"
     required_kernels = ("value", "prox")
 
+    active = True  # false if g is zero
     convex = True
     smooth = False  # differentiable everywhere; such a plugin provides `subgradient`
     separable = False  # a sum over coordinates
     block_separable = False  # a sum over blocks of coordinates
     strong_convexity: float | Vector = 0.0  # the mu, or each mu_j, for which g(x) - sum mu_j x_j^2 / 2 is convex
-    sparsifying = False  # it leaves many exact zeros, and permuting the coordinates does not change it
+    sparsifying = False  # it leaves many exact zeros; its kernels take any part of x, as if the rest were zero
 
     def value(self, x: Vector) -> float:
         """g(x): infinite outside a constraint, yet finite wherever `prox` lands, rounding included."""

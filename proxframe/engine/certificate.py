@@ -36,10 +36,13 @@ class Certifier:
     def __init__(self, problem: Problem, tol: float) -> None:
         self.problem, self.tol = problem, tol
         self.lower_bound = -math.inf
+        self.frugal = False  # the method's steps cost no more than a thorough certificate, which can wait
+        self.dual_gradient: Vector | None = None  # X'u at the dual point u that gave the bound
+        self.newton_move: Vector | None = None  # from the last solve, if it found that x could be bettered
         self.hurried = False  # the run is over: spend no more than a few passes
         penalty, loss = problem.penalty, problem.loss
         self.convex = problem.convex and penalty.prox.convex
-        self.gradient, self._spare = np.empty((2, problem.null.size))
+        self.gradient, self.stepped, self._spare = np.empty((3, problem.null.size))
         self._unbounded = penalty.unbounded() if self.convex else np.zeros(penalty.size)
         n_unbounded = np.count_nonzero(self._unbounded)
         conjugates = loss is not None and loss.has_conjugate and (penalty.prox.has_conjugate or penalty.ridge > 0)
@@ -47,7 +50,7 @@ class Certifier:
         self._needs_solve = n_unbounded > 0
         self._may_separate = self._needs_solve and loss is not None and not loss.attains_minimum
         self._previous = math.inf
-        self._solve_below, self._solve_after, self._estimate = math.inf, 0.0, math.inf
+        self._solve_below, self._solve_after, self._estimate = math.inf, 0.0, 2 * tol
 
     def scale(self, objective: float) -> float:
         """What errors in the objective are measured against."""
@@ -73,13 +76,13 @@ class Certifier:
             return Assessment(objective, math.inf, "stationarity")
         scale = self.scale(objective)
         # Where g is not convex, a long step may jump to another basin, which says nothing of stationarity.
-        stationarity = penalty.step(x, self.gradient, 1.0 if self.convex else 1e-3, self._spare) / scale
+        stationarity = penalty.step(x, self.gradient, 1.0 if self.convex else 1e-3, self.stepped) / scale
         if not self.convex:
             fall, self._previous = abs(self._previous - objective) / scale, objective
             return Assessment(objective, max(math.sqrt(stationarity), fall, FINEST), "stationarity", stationarity)
-        if self.has_gap and not self._needs_solve:
-            self._bound_by_balancing(x, slot)
-        estimate = max(math.sqrt(stationarity), self._estimate if stationarity <= self.tol else 0.0)
+        if not self.frugal or (stationarity <= self.tol and self._gap_may_close(x, slot, objective)):
+            self.bound_from_gradient(x, slot)
+        estimate = max(math.sqrt(stationarity), self._estimate)
         if not self.hurried and self.relative_gap(objective) > self.tol and self._solve_is_due(stationarity):
             estimate = self._solve(x, slot, objective, stationarity)
         gap = self.relative_gap(objective)
@@ -92,10 +95,20 @@ class Certifier:
         scale, conjugate = self.problem.penalty.dual(x, gradient, self._unbounded if released is None else released)
         bound = -self.problem.objective.conjugate(slot, scale) - conjugate
         if self.lower_bound < bound < math.inf:
-            self.lower_bound = bound
+            self.lower_bound, self.dual_gradient = bound, scale * gradient
 
-    def _bound_by_balancing(self, x: Vector, slot: int) -> None:
-        """The loss's derivatives, after a Newton step on the intercepts has made each output's sum to zero."""
+    def _gap_may_close(self, x: Vector, slot: int, objective: float) -> bool:
+        """Balancing the intercepts costs a pass, so first see how large the gap is without it."""
+        if x.size == self.problem.penalty.size or self.hurried or not self.has_gap or self._needs_solve:
+            return True
+        scale, conjugate = self.problem.penalty.dual(x, self.gradient, self._unbounded)
+        gap = objective + self.problem.objective.conjugate(DERIVATIVES, scale) + conjugate
+        return not gap > 2 * max(self.tol, 1e-9) * self.scale(objective)
+
+    def bound_from_gradient(self, x: Vector, slot: int) -> None:
+        """Take the loss's derivatives as a dual point, once a Newton step on the intercepts has balanced them."""
+        if not self.has_gap or self._needs_solve:
+            return
         problem, size = self.problem, self.problem.penalty.size
         sums = self.gradient[size:]
         imbalance = dot(sums, sums / problem.curvatures[size:]) if sums.size else 0.0
@@ -114,9 +127,11 @@ class Certifier:
 
     def _solve_is_due(self, stationarity: float) -> bool:
         # Where only a gap can serve, the solve is a last resort for when rounding keeps that gap open.
-        last_resort = self.has_gap and not self._needs_solve and not self.problem.penalty.separable
-        if not stationarity <= self.tol * (1e-6 if last_resort else 1.0):
+        last_resort = self.has_gap and not self._needs_solve and (self.frugal or not self.problem.penalty.separable)
+        if not stationarity <= self.tol * (1e-9 if last_resort else 1.0):
             return False
+        if self.frugal:
+            return True
         return stationarity <= self._solve_below or self.problem.objective.passes >= self._solve_after
 
     def _solve(self, x: Vector, slot: int, objective: float, stationarity: float) -> float:
@@ -131,6 +146,7 @@ class Certifier:
         decrease = found.decrease
         if decrease <= target and self.relative_gap(objective) > self.tol:
             decrease = max(decrease, self._fall_along(x, objective, found))
+        self.newton_move = found.move if found.at_least > target else None
         self._solve_below = stationarity * min(0.1, target / max(found.at_least, target))
         self._solve_after = 1.5 * problem.objective.passes
         self._estimate = max(_DECREMENT_MARGIN * found.at_least / scale, 2 * self.tol)

@@ -24,7 +24,7 @@ class Columns(NamedTuple):
 
 
 def survey(model: LinearModel) -> Columns:
-    squares = model.column_sums(squared=True)
+    squares = model.squares
     if not (squares.min() > _FAINTEST and squares.max() < _LARGEST):
         _check_extremes(model, squares)
     if not model.intercept:

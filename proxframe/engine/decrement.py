@@ -86,12 +86,12 @@ def _damp(system: NewtonSystem, x: Vector, target: float, scale: float) -> float
     """Make the system definite and precondition it. Returns how much decrease the damping may hide."""
     problem = system.problem
     curvatures = 1 / problem.penalty.scales[system.free]
-    system.precondition = gram_preconditioner(problem, system.free, system.extra)
+    system.preconditioner = gram_preconditioner(problem, system.free, system.extra)
     if not problem.penalty.separable:
         # A tangent alone leaves the model unbounded if H is singular, so look ten times as far as x reaches.
         system.extra = system.extra + curvatures * (0.005 * target / (dot(x, x / problem.penalty.scales) + scale))
         return 0.25 * target
     # Just enough that rounding in an exactly singular direction stays below the target.
-    floor = max(1e-29 * scale / target, 1e-24 if system.precondition else 1e-14)
+    floor = max(1e-29 * scale / target, 1e-24 if system.preconditioner else 1e-14)
     system.extra = system.extra + floor * curvatures
     return 0.0

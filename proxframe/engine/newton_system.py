@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
+from proxframe.engine.preconditioner import Preconditioner
 from proxframe.engine.problem import Problem
 from proxframe.engine.vectors import dot
 
@@ -28,13 +29,16 @@ class NewtonSystem:
     problem: Problem
     free: Indices
     extra: Vector
-    precondition: Callable[[Vector], Vector] | None = None
+    preconditioner: Preconditioner | None = None
 
     def solve(self, r: Vector, enough: Callable[[float, float], bool], products: int) -> Solution:
         """Stops when `enough(decrease, remainder)`, or after this many Hessian products."""
         problem, free, extra = self.problem, self.free, self.extra
         diagonal = problem.curvatures[free] + extra
-        precondition = self.precondition or (lambda v: v / diagonal)
+        precondition, exact = self.preconditioner or (lambda v: v / diagonal, False)
+        if exact:
+            move = precondition(-r)
+            return Solution(move, -0.5 * dot(r, move), -0.05 * dot(r, move))
         padded, product = np.zeros((2, problem.null.size))
         # Intercepts alone need no pass over the matrix.
         out = product if free.size == 0 or free[0] < problem.penalty.size else product[problem.penalty.size :]

@@ -26,10 +26,12 @@ class Parts:
     restart: Restart | None = None
     mirror: Mirror | None = None
     bregman: BregmanProx | None = None  # the prox in the geometry of a mirror that is not quadratic
+    automatic: bool = False  # the engine chose the method
 
     def specs(self) -> dict[str, str]:
         named = {self.loss.kind: self.loss} | {role: getattr(self, role) for role in ("prox", "method", *ROLES)}
-        return {role: part.spec for role, part in named.items() if part is not None}
+        specs = {role: part.spec for role, part in named.items() if part is not None}
+        return specs | {"ridge": repr(self.ridge)} if self.ridge else specs
 
 
 class Run:
@@ -51,6 +53,10 @@ class Run:
     def advance(self, iterations: int, log: Log) -> bool:
         """Take up to this many iterations and log each. Returns False if it can go no further."""
         raise NotImplementedError
+
+    def resume(self, problem: Problem) -> "Run | None":
+        """The run going on from its point, on the same data under another alpha. None if it must start anew."""
+        return None
 
     def check_interval(self, iteration: int) -> int:
         """Iterations until the next certificate. It must not depend on the time, or runs would not repeat."""

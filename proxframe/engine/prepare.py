@@ -25,8 +25,14 @@ def prepare(sample: Sample, parts: Parts, intercept: bool, standardize: bool, te
         matrix, shift = shifted(sample.matrix, columns.cancelling, columns.means[columns.cancelling])
         model = LinearModel(dataclasses.replace(sample, matrix=matrix), parts.loss, intercept, team)
         columns = survey(model)
-    coordinates, spreads = _set_coordinates(model, columns, centred, standardize)
-    if centred:
+    return pose(model, columns, parts, shift if centred else None, standardize)
+
+
+def pose(model: LinearModel, columns: Columns, parts: Parts, shift: Vector | None, standardize: bool) -> Problem:
+    """`shift` is what has been subtracted from the columns already, or None if they are not to be centred."""
+    intercept = model.intercept
+    coordinates, spreads = _set_coordinates(model, columns, shift is not None, standardize)
+    if shift is not None:
         coordinates = dataclasses.replace(coordinates, centre=columns.means + shift)
 
     null = np.zeros(model.size)
@@ -38,7 +44,7 @@ def prepare(sample: Sample, parts: Parts, intercept: bool, standardize: bool, te
     bend = model.objective.fix_curvature(CHECKED)
     if not 0 < bend < math.inf:
         bend = parts.loss.curvature_bound if 0 < parts.loss.curvature_bound < math.inf else 1.0
-    curvatures = bend * np.repeat(np.append(spreads, [1.0] * intercept), sample.outputs)
+    curvatures = bend * np.repeat(np.append(spreads, [1.0] * intercept), model.shape[1])
     penalty = bind_penalty(parts.prox, parts.ridge, coordinates, curvatures)
     return Problem(
         model.objective,
@@ -51,6 +57,7 @@ def prepare(sample: Sample, parts: Parts, intercept: bool, standardize: bool, te
         parts.loss.convex,
         model.loss,
         model,
+        bend,
     )
 
 

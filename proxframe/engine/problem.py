@@ -56,6 +56,11 @@ class Problem:
     convex: bool  # whether f is
     loss: Loss | None = None  # for a linear model, with the `model` that holds its data
     model: Any = None
+    bend: float = 1.0  # the loss's typical second derivative: `curvatures` over the columns' mean squares
+
+    def rounding(self, value: float) -> float:
+        """About how much rounding error there is in a value of f."""
+        return 1e-14 * math.sqrt(abs(value)) * math.sqrt(abs(value) + abs(self.origin_value) / 100)
 
     def with_prox(self, prox: Prox) -> "Problem":
         """The same data under another penalty."""

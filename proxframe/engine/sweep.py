@@ -136,7 +136,7 @@ class Sweep(Record):
     def _multiply(self, c: int, start: int, stop: int) -> None:
         z, width = self.slots[self.request.slot, c], self.coefficients.shape[1]
         fill(z[start:stop], self.bias[c])
-        if self.offset.size and self.request.action != seam.HESSIAN_PRODUCT:
+        if self.offset.size and self.request.action <= seam.GRADIENT:
             add_scaled(z[start:stop], 1.0, self.offset[c, start:stop])
         if not self.forward:
             return
@@ -144,9 +144,9 @@ class Sweep(Record):
             for part in range(self.products.shape[0]):
                 add_scaled(z[start:stop], 1.0, self.products[part, c, start:stop])
         elif self.by_rows:
-            self.dots(start, stop, 0, width, self.coefficients[c], z, False)
+            self.dots(start, stop, 0, width, self.coefficients[c], z, self._squares())
         else:
-            self.combine(0, width, start, stop, self.coefficients[c], z, False)
+            self.combine(0, width, start, stop, self.coefficients[c], z, self._squares())
 
     @kernel
     def _transpose(self, part: int, c: int, start: int, stop: int) -> None:
@@ -168,7 +168,7 @@ class Sweep(Record):
         for c in range(self.bias.size):
             if self.stages == MULTIPLY_COLUMNS:
                 fill(self.products[part, c], 0.0)
-                self.combine(first, last, 0, height, self.coefficients[c], self.products[part, c], False)
+                self.combine(first, last, 0, height, self.coefficients[c], self.products[part, c], self._squares())
             else:
                 fill(self.sums[0, c, first:last], 0.0)
                 self.dots(first, last, 0, height, self.slots[self.source, c], self.sums[0, c], self._squares())

@@ -4,6 +4,7 @@ This is the only package that touches Numba's internals.
 """
 
 from proxframe.fusion.kernel import Kernel, clock, compile_listeners, kernel, portable
+from proxframe.fusion.lazy import lazy
 from proxframe.fusion.link import Link
 from proxframe.fusion.record import Record
 from proxframe.fusion.team import Team, share
@@ -18,6 +19,7 @@ __all__ = [
     "clock",
     "compile_listeners",
     "kernel",
+    "lazy",
     "portable",
     "share",
 ]

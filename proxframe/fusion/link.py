@@ -5,7 +5,6 @@ once, and not once for every combination. Link only work that dwarfs a call: a b
 """
 
 import array
-import functools
 import typing
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -20,6 +19,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}
+
+
+_resolved: dict[tuple[Any, int], tuple["LinkType", int]] = {}
 
 
 class LinkType(FusedType, types.Callable):
@@ -69,7 +71,6 @@ def _annotated_type(hint: Any) -> Any:
     return types.Array(getattr(types, element), rank, "C")
 
 
-@functools.cache
 def _resolve(entry: Any, record: FusedType) -> tuple[LinkType, int]:
     hints = typing.get_type_hints(entry.py_func, include_extras=True)
     link = LinkType(_annotated_type(hints.pop("return")), tuple(map(_annotated_type, hints.values())))
@@ -86,7 +87,10 @@ class Link(Fused, Generic[P, R]):
     def __init__(self, method: Callable[P, R]) -> None:
         self.method = typing.cast(Any, method)
         record = self.method.__self__
-        self._numba_type_, function = _resolve(self.method.__func__, record._numba_type_)
+        key = self.method.__func__, record._numba_type_._code
+        if key not in _resolved:
+            _resolved[key] = _resolve(key[0], record._numba_type_)
+        self._numba_type_, function = _resolved[key]
         self._words = array.array("q", [function, record._address])
         self._address = self._words.buffer_info()[0]
 

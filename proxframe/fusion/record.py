@@ -3,6 +3,7 @@
 import array
 import functools
 import inspect
+import struct
 from typing import Any, ClassVar, dataclass_transform
 
 from llvmlite import ir
@@ -19,6 +20,8 @@ from proxframe.fusion.values import (
     type_key,
     word_pointer,
 )
+
+_record_types: dict[tuple[Any, ...], FusedType] = {}
 
 
 class RecordType(FusedType):
@@ -80,6 +83,8 @@ class Record(Fused):
     type_class = RecordType
     _kinds: ClassVar[dict[str, Any]] = {}
     _defaults: ClassVar[dict[str, Any]] = {}
+    _references: ClassVar[list[int]]
+    _layout: ClassVar[struct.Struct]
 
     def __init_subclass__(cls) -> None:
         own = {name: kind for name, kind in inspect.get_annotations(cls).items() if "ClassVar" not in str(kind)}
@@ -87,30 +92,33 @@ class Record(Fused):
         cls._kinds = cls._kinds | {name: kind if kind in (float, int, bool) else None for name, kind in own.items()}
         for index, (name, kind) in enumerate(cls._kinds.items()):
             setattr(cls, name, _number(index, kind) if kind else _Reference(name, index))
+        cls._references = [index for index, kind in enumerate(cls._kinds.values()) if not kind]
+        cls._layout = struct.Struct("".join({float: "d", bool: "?7x"}.get(kind, "q") for kind in cls._kinds.values()))
 
     def __init__(self, **given: Any) -> None:
-        values = self._defaults | given
-        if values.keys() != self._kinds.keys():
-            raise TypeError(f"{type(self).__name__} lacks or does not take {values.keys() ^ self._kinds.keys()}")
-        self._words = words = array.array("q", bytes(8 * len(values)))
-        self._floats = floats = memoryview(words).cast("B").cast("d")
-        self._address = words.buffer_info()[0]
-        references = vars(self)
-        for index, (name, kind) in enumerate(self._kinds.items()):
-            value = values[name]
-            if kind is float:
-                floats[index] = value
-            elif kind:
-                words[index] = int(value)
+        # A small solve builds dozens of records, so this is written for speed.
+        fields = self.__dict__
+        fields.update(self._defaults, **given)
+        if fields.keys() != self._kinds.keys():
+            raise TypeError(f"{type(self).__name__} lacks or does not take {fields.keys() ^ self._kinds.keys()}")
+        words = [fields[name] for name in self._kinds]
+        keys: list[Any] = [type(self)]
+        for index in self._references:
+            value = words[index]
+            if isinstance(value, Fused):
+                words[index] = value._address
+                keys.append(value._numba_type_._code)
             else:
-                references[name] = value
-                words[index] = address_of(value)
+                words[index] = id(value)
+                keys.append(type_key(value))
+        self._words = packed = array.array("q", self._layout.pack(*words))
+        self._floats = memoryview(packed).cast("B").cast("d")
+        self._address = packed.buffer_info()[0]
+        self._numba_type_ = _record_types.get(key := tuple(keys)) or self._new_type(key)
 
-    @functools.cached_property
-    def _numba_type_(self) -> FusedType:  # type: ignore[override]
-        references = vars(self)
-        keys = [kind or type_key(references[name]) for name, kind in self._kinds.items()]
-        return fused_type(type(self), tuple(self._kinds), tuple(keys))
+    def _new_type(self, key: tuple[Any, ...]) -> FusedType:
+        keys = [kind or type_key(vars(self)[name]) for name, kind in self._kinds.items()]
+        return _record_types.setdefault(key, fused_type(type(self), tuple(self._kinds), tuple(keys)))
 
     def __reduce__(self) -> Any:
         return functools.partial(type(self), **{name: getattr(self, name) for name in self._kinds}), ()

@@ -1,12 +1,13 @@
 """Threads that compiled code can hand work to in about a microsecond.
 
-A team lives for one solve, so nothing is shared between Python threads or inherited by a forked child. Work
+A team lives for one solve and has its helpers to itself, so Python threads can solve side by side. Work
 comes in numbered parts, and whichever thread is free claims the next: the caller never waits for a helper
 that has not started, which keeps a busy machine from losing to one thread. A part writes only to its own
 buffers, so results do not depend on who ran it.
 """
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from proxframe.arrays import Indices
+from proxframe.fusion import pool
 from proxframe.fusion.kernel import kernel
 from proxframe.fusion.link import Link, LinkType, emit_call
 from proxframe.fusion.record import Record
@@ -147,29 +149,35 @@ class Team(Record):
                 served, spins = announced, 0
                 self._claim_parts(home)
 
-    def _help(self, home: int) -> None:
+    def _help(self, home: int, finished: Any) -> None:
         try:
             self._serve(home)
         except BaseException as error:
             self.errors.append(error)
             self.board[_FAILED] = 1
+        finally:
+            finished.release()
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
         """Keep the helper threads running inside the block."""
-        helpers = [threading.Thread(target=self._help, args=(home,), daemon=True) for home in range(1, self.size)]
+        helpers = []
         try:
-            if helpers:
+            if self.size > 1:
                 self.board[_STOP] = 1
                 self._serve(0)  # returns at once; compiles here, where the clock and the listeners see it
                 self.board[_STOP] = 0
-            for helper in helpers:
-                helper.start()
+            for home in range(1, self.size):
+                finished = threading.Lock()
+                finished.acquire()
+                pool.start(functools.partial(self._help, home, finished))
+                helpers.append(finished)
             yield
         finally:
             self.board[_STOP] = 1
-            for helper in filter(threading.Thread.is_alive, helpers):
-                helper.join()
+            # Only after an error can a helper still be inside a part, whose buffers must outlive it.
+            for finished in helpers if self.board[_UNFINISHED] else ():
+                finished.acquire()
             if self.errors:
                 raise self.errors[0]
 

@@ -28,6 +28,7 @@ from numba.np.numpy_support import from_dtype
 
 from proxframe.fusion.fingerprint import Fingerprint, digest, fingerprint
 from proxframe.fusion.kernel import Kernel, KernelType
+from proxframe.fusion.lazy import lazy
 
 WORD = ir.IntType(64)
 _CONSTANTS = (bool, int, float)
@@ -203,17 +204,17 @@ class Frozen(Fused):
                 fastmath = member.targetoptions.get("fastmath", {"contract"})
                 setattr(cls, name, Kernel(member.py_func, inline=True, allocates=True, fastmath=fastmath))
 
-    @functools.cached_property
+    @lazy
     def _field_values(self) -> dict[str, Any]:
         """Kept, since compiled code holds only their addresses."""
         return {name: _for_kernels(getattr(self, name)) for name in getattr(self, "__dataclass_fields__", ())}
 
-    @functools.cached_property
+    @lazy
     def _numba_type_(self) -> FusedType:  # type: ignore[override]
         values = self._field_values
         return fused_type(type(self), tuple(values), tuple(map(type_key, values.values())))
 
-    @functools.cached_property
+    @lazy
     def _address(self) -> int:  # type: ignore[override]
         def word(value: Any) -> int:
             if type(value) is float:

@@ -1,6 +1,7 @@
 """What the engine asks of a matrix."""
 
-from typing import Any
+import copy
+from typing import Any, ClassVar, Self
 
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import Record
@@ -13,6 +14,8 @@ class Matrix(Record):
     Each covers lines `first` to `last` and, along them, positions `start` to `stop`. Sparse storage takes
     whole lines. With `squared`, each entry is squared first.
     """
+
+    entry_cost: ClassVar[float]  # rough nanoseconds for each entry of a product
 
     n_rows: int
     n_columns: int
@@ -44,6 +47,12 @@ class Matrix(Record):
     def split(self, parts: int) -> Indices:
         """Bounds that share the work evenly: of rows if it `sweeps_by_rows`, else of columns."""
         raise NotImplementedError
+
+    def transposed(self) -> Self:
+        """Over the same memory."""
+        flipped = copy.copy(self)
+        flipped.n_rows, flipped.n_columns, flipped.by_rows = self.n_columns, self.n_rows, not self.by_rows
+        return flipped
 
     def unwrap(self) -> Any:
         """The NumPy or SciPy array, rows by columns, over the same memory. Do not write to it."""

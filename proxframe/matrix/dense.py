@@ -20,13 +20,15 @@ def _entries(values: NDArray, position: int, left: int, squared: bool) -> object
 
 
 class Dense(Matrix):
+    entry_cost = 0.12
+
     values: NDArray  # lines by positions
     lookahead: int  # how far ahead to prefetch: to the next lines that will be read; 0 if the cache holds them
 
     @classmethod
-    def over(cls, array: NDArray) -> "Dense":
+    def over(cls, array: NDArray, by_rows: bool | None = None) -> "Dense":
         """Wrap a contiguous array, in either order, without copying it."""
-        by_rows = array.flags.c_contiguous
+        by_rows = array.flags.c_contiguous if by_rows is None else by_rows
         n_rows, n_columns = array.shape
         matrix = cls(
             n_rows=n_rows,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
-from proxframe.fusion import kernel
+from proxframe.fusion import kernel, lazy
 from proxframe.fusion.simd import STACK_BUFFER, WIDTH, add_first, load, splat, stack_buffer, store, total
 from proxframe.matrix.base import Matrix
 
@@ -17,6 +17,8 @@ _CHUNK = STACK_BUFFER - _STRIP
 
 class Sparse(Matrix):
     """Each line's positions rise strictly. They are unsigned, which spares Numba's wrap-around checks."""
+
+    entry_cost = 0.45
 
     values: NDArray
     positions: NDArray
@@ -36,6 +38,18 @@ class Sparse(Matrix):
             positions=positions.view(f"u{positions.itemsize}"),
             starts=array.indptr.astype(np.int64),
             ragged=3 * np.count_nonzero(lengths[1:] != lengths[:-1]) > lengths.size,
+        )
+
+    def blank(self, n_rows: int, n_columns: int, by_rows: bool, entries: int) -> "Sparse":
+        """An empty matrix of the same types, with room for some entries."""
+        return Sparse(
+            n_rows=n_rows,
+            n_columns=n_columns,
+            by_rows=by_rows,
+            values=np.empty(entries, self.values.dtype),
+            positions=np.empty(entries, self.positions.dtype),
+            starts=np.zeros((n_rows if by_rows else n_columns) + 1, np.int64),
+            ragged=True,
         )
 
     @kernel(reorders=False)
@@ -118,6 +132,14 @@ class Sparse(Matrix):
     def entries(self) -> int:
         return int(self.starts[-1])
 
+    @lazy
+    def row_pairs(self) -> float:
+        """Roughly how many pairs of entries share a row."""
+        if not self.by_rows:
+            return self.entries**2 / self.n_rows
+        stride = 1 + self.n_rows // 1024
+        return float(np.square(self.starts[1::stride] - self.starts[:-1:stride]).sum()) * stride / 2
+
     @property
     def sweeps_by_rows(self) -> bool:
         return self.by_rows
@@ -136,4 +158,7 @@ class Sparse(Matrix):
 
         signed = self.positions.view(f"i{self.positions.itemsize}")
         kind = sparse.csr_array if self.by_rows else sparse.csc_array
-        return kind((self.values, signed, self.starts.astype(signed.dtype)), shape=(self.n_rows, self.n_columns))
+        return kind(
+            (self.values[: self.entries], signed[: self.entries], self.starts.astype(signed.dtype)),
+            shape=(self.n_rows, self.n_columns),
+        )

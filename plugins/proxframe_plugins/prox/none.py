@@ -10,6 +10,7 @@ class NoPenalty(SeparableProx):
     """g(x) = 0."""
 
     name = "none"
+    active = False
     smooth = True
 
     @njit

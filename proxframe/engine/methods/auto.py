@@ -3,10 +3,34 @@
 from typing import Any
 
 from proxframe.contracts import Prox
+from proxframe.data import Sample
 from proxframe.engine.methods.gradient import Gradient
-from proxframe.engine.parts import Method
+from proxframe.engine.methods.lbfgs import LBFGS
+from proxframe.engine.methods.newton import Newton
+from proxframe.engine.methods.primal_dual import PrimalDual
+from proxframe.engine.methods.subgradient import Subgradient
+from proxframe.engine.parts import Method, Parts
+from proxframe.engine.working_set.costs import newton_pays
 
 
 def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
-    """If the user named a step, momentum, restart or mirror, the method is the one that runs them."""
-    return Gradient()
+    """By the traits. If the user named a step, momentum, restart or mirror, it is the method that runs them."""
+    if not loss.smooth:
+        exact = PrimalDual()
+        return Subgradient() if roles_named or exact.objection(Parts(loss, prox, 0.0, exact)) else exact
+    if roles_named:
+        return Gradient()
+    if loss.kind == "loss" and (prox.separable or prox.block_separable):
+        return Newton()
+    return LBFGS() if _is_smooth(prox) else Gradient()
+
+
+def refine_method(parts: Parts, sample: Sample) -> Method | None:
+    """By the shape. A smooth g leaves no coordinate at zero, so Newton steps need a Gram matrix of them all."""
+    if isinstance(parts.method, Newton) and _is_smooth(parts.prox) and not newton_pays(sample, parts.loss):
+        return LBFGS()
+    return None
+
+
+def _is_smooth(prox: Prox) -> bool:
+    return prox.smooth and prox.has_subgradient

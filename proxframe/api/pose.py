@@ -1,0 +1,51 @@
+"""From the data and the chosen parts to a Problem, with its threads running."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from proxframe.api.choose import choose_parts
+from proxframe.api.options import truth, wants_intercept, whole
+from proxframe.data import check_sample
+from proxframe.engine.linear import team_for
+from proxframe.engine.methods.auto import refine_method
+from proxframe.engine.parts import Parts
+from proxframe.engine.prepare import prepare
+from proxframe.engine.problem import Problem
+from proxframe.io.inputs import unwrap
+from proxframe.io.schema import Schema
+from proxframe.registry import Spec, plugin
+
+
+class Inputs(NamedTuple):
+    """The keywords that describe the data, as the user gave them."""
+
+    X: Any
+    y: Any = None
+    intercept: bool | None = None
+    sample_weight: Any = None
+    offset: Any = None
+    standardize: bool = False
+    threads: int | None = None
+
+
+class Posed(NamedTuple):
+    problem: Problem
+    parts: Parts
+    schema: Schema
+
+
+@contextlib.contextmanager
+def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **roles: Spec | None) -> Iterator[Posed]:
+    """Parts that do not fit are refused before the data is touched."""
+    parts = choose_parts(plugin(loss, "loss"), prox, ridge, method, **roles)
+    intercept, standardize = wants_intercept(inputs.intercept, parts.loss), truth("standardize", inputs.standardize)
+    threads = None if inputs.threads is None else whole("threads", inputs.threads, least=1)
+    baselines = intercept and parts.ridge == 0 and not parts.prox.active
+    data = unwrap(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
+    sample = check_sample(data.X, data.y, parts.loss, data.sample_weight, data.offset)
+    if parts.automatic and (better := refine_method(parts, sample)):
+        parts = choose_parts(parts.loss, parts.prox, ridge, better)
+    team = team_for(sample, threads)
+    with team.working():
+        yield Posed(prepare(sample, parts, intercept, standardize, team), parts, data.schema)

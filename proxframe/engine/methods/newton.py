@@ -1,0 +1,48 @@
+"""The `newton` and `coordinate` methods."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from proxframe.arrays import Vector
+from proxframe.engine.parts import Method, Parts, Run
+from proxframe.engine.problem import Problem
+from proxframe.engine.working_set.run import Updates, WorkingSetRun
+
+
+@dataclass(frozen=True)
+class Coordinate(Method):
+    """Cyclic coordinate or block descent, with Anderson extrapolation, on a working set.
+
+    Each pass over the set minimises the second-order model of f plus g. `updates` keeps that model as a `gram`
+    matrix or as columns and a `residual`; `auto` takes the cheaper.
+    """
+
+    name = "coordinate"
+    max_iter = 1000
+    exact: ClassVar[bool] = False
+
+    updates: Updates = "auto"
+
+    def objection(self, parts: Parts) -> str | None:
+        if parts.loss.kind != "loss":
+            return f"{self.label} needs a data matrix; use method 'gradient' or 'lbfgs'"
+        if not parts.loss.smooth:
+            return f"{self.label} needs a smooth loss, and {parts.loss.label} is not; use method 'primal-dual'"
+        if not (parts.prox.separable or parts.prox.block_separable):
+            return f"{self.label} needs a separable prox, and {parts.prox.label} is not; use method 'gradient'"
+        return None
+
+    def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        return WorkingSetRun(problem, x, self.updates, self.exact)
+
+
+@dataclass(frozen=True)
+class Newton(Coordinate):
+    """Proximal Newton steps on a working set: x+ = argmin_u grad f(x).(u - x) + (u - x)'H(u - x) / 2 + g(u).
+
+    To `coordinate` it adds exact solves on the settled support and, where H is costly, a sample of the rows and
+    BFGS updates between refreshes.
+    """
+
+    name = "newton"
+    exact = True

@@ -1,0 +1,134 @@
+"""An exact solve on the coordinates that a convex, separable prox leaves free.
+
+Cyclic descent finds the support quickly but converges slowly on correlated columns. Where g is smooth the model
+is a linear system. Its solution is followed until a coordinate meets a kink or a bound, that coordinate is
+pinned, and the rest go on. Slopes, curvatures and kinks are all read off the prox.
+"""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import Indices, Vector
+from proxframe.engine.cholesky import Cholesky
+from proxframe.engine.working_set.cycle import CoordinateCycle
+from proxframe.fusion import Record, kernel
+
+
+class Face(Record):
+    """The factor is kept between solves, and follows the free coordinates for as long as the matrix stays."""
+
+    factor: Cholesky
+    order: Indices  # the coordinate in each column of the factor
+    factored_bends: Vector  # by coordinate: the curvature of g in the factor, or -1 if it is not in it
+    bends: Vector  # by coordinate: of g now, or -1 if the coordinate is pinned
+    slopes: Vector  # of g
+    goal: Vector
+    residual: Vector  # by column
+    step: Vector
+
+    @classmethod
+    def with_room(cls, capacity: int) -> "Face":
+        vectors = np.full((6, capacity), -1.0)
+        names = "factored_bends", "bends", "slopes", "goal", "residual", "step"
+        order = np.empty(capacity, np.int64)
+        return cls(factor=Cholesky.with_room(capacity), order=order, **dict(zip(names, vectors, strict=True)))
+
+    def forget(self) -> None:
+        self.factor.size = 0
+        self.factored_bends.fill(-1.0)
+
+    @kernel
+    def solve(self, cycle: CoordinateCycle, pivots: int) -> None:
+        """Call it straight after a round. It pins at most `pivots` coordinates, and never raises the objective."""
+        factor, order, goal, residual, step = self.factor, self.order, self.goal, self.residual, self.step
+        values, before = cycle.values, cycle.objective()
+        self._read_face(cycle)
+        self._refactor(cycle)
+        for i in range(factor.size):
+            t = order[i]
+            residual[i] = -cycle.form.slope(t) - self.slopes[t] - (t >= cycle.lead) * cycle.ridge * values[t]
+        for _ in range(pivots):
+            for i in range(factor.size):
+                step[i] = residual[i]
+            factor.solve(step)
+            share, blocker, kink = 1.0, -1, 0.0
+            for i in range(factor.size):
+                end = self._stop(cycle, order[i], step[i])
+                reach = (end - goal[order[i]]) / step[i]
+                if reach < share and reach < 1.0 - 1e-6:
+                    share, blocker, kink = reach, i, end
+            for i in range(factor.size):
+                goal[order[i]] += share * step[i]
+                residual[i] *= 1.0 - share
+            if blocker < 0:
+                break
+            goal[order[blocker]] = kink
+            self._remove(blocker)
+        for _ in range(2):  # the second time is to undo the first
+            for t in range(values.size):
+                goal[t], value = values[t], goal[t]
+                cycle.move(t, value)
+            if cycle.objective() <= before + 1e-15 * abs(before):
+                break
+
+    @kernel(reorders=False)
+    def _read_face(self, cycle: CoordinateCycle) -> None:
+        for t in range(cycle.values.size):
+            value, landing, bend = cycle.values[t], cycle.landings[t], cycle.bends[t]
+            self.goal[t], self.slopes[t], self.bends[t] = value, 0.0, 0.0
+            if t >= cycle.lead:
+                j, nudge = cycle.units[t - cycle.lead], 1e-3 * abs(landing) + 1e-150
+                up = cycle.prox.prox_at(landing + nudge, 1.0 / bend, j) - value
+                down = value - cycle.prox.prox_at(landing - nudge, 1.0 / bend, j)
+                gain = (up if up > down else down) / nudge
+                self.slopes[t] = (landing - value) * bend
+                if not (up > 0.0 and down > 0.0):
+                    self.bends[t] = -1.0
+                elif gain < 1.0 - 1e-12:
+                    self.bends[t] = (1.0 / gain - 1.0) * bend
+
+    @kernel
+    def _refactor(self, cycle: CoordinateCycle) -> None:
+        factor, order, bends, factored, stale = self.factor, self.order, self.bends, self.factored_bends, 0
+        for i in range(factor.size):
+            t = order[i]
+            if bends[t] < 0.0 or abs(bends[t] - factored[t]) > 1e-9 * cycle.bends[t]:
+                factored[t], stale = -1.0, stale + 1
+        # A few removals are cheaper than starting again.
+        restart = stale > 4 + factor.size // 40
+        for i in range(factor.size - 1, -1, -1):
+            if restart:
+                factored[order[i]], factor.size = -1.0, i
+            elif factored[order[i]] < 0.0:
+                self._remove(i)
+        size = factor.size
+        for t in range(cycle.values.size):
+            if bends[t] >= 0.0 and factored[t] < 0.0:
+                order[size], factored[t], size = t, bends[t], size + 1
+        for a in range(size):
+            t, row = order[a], factor.upper[a]
+            for b in range(a if a > factor.size else factor.size, size):
+                row[b] = cycle.form.entry(t, order[b])
+            if a >= factor.size:
+                row[a] = cycle.bends[t] + bends[t]
+        if size > factor.size:
+            factor.extend(size)
+
+    @kernel
+    def _remove(self, column: int) -> None:
+        self.factored_bends[self.order[column]] = -1.0
+        self.factor.remove(column)
+        for i in range(column, self.factor.size):
+            self.order[i], self.residual[i] = self.order[i + 1], self.residual[i + 1]
+
+    @kernel(inline=True, reorders=False)
+    def _stop(self, cycle: CoordinateCycle, t: int, step: float) -> float:
+        """Where a step ends if it stops at the first kink or bound: a long prox pulls it back there."""
+        end = self.goal[t] + step
+        if t < cycle.lead:
+            return end
+        slope = self.slopes[t] + self.bends[t] * (end - cycle.values[t])
+        length = 1.0 / cycle.bends[t] + (100.0 * abs(step / self.slopes[t]) if self.slopes[t] != 0.0 else 0.0)
+        stopped = cycle.prox.prox_at(end + length * slope, length, cycle.units[t - cycle.lead])
+        return stopped if math.copysign(1.0, step) * (stopped - self.goal[t]) >= 0.0 else end

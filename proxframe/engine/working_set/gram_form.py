@@ -1,0 +1,80 @@
+"""The quadratic model of f held as a Gram matrix: a coordinate's update costs the size of the set, not of the data."""
+
+import math
+
+from proxframe.arrays import Indices, Table, Vector
+from proxframe.engine.vectors import add_scaled, dot
+from proxframe.fusion import Record, kernel
+
+
+class GramForm(Record):
+    """Coordinate t is row `rows[t]` of the matrix, and its slope is at `bases[t] + rows[t]` in `state`.
+
+    Outputs that share one Gram matrix differ in their bases. Otherwise the bases are zero.
+    """
+
+    gram: Table
+    size: int
+    rows: Indices
+    bases: Indices
+    state: Vector  # the model's gradient
+    slopes: Vector  # each coordinate's, at the start
+
+    @kernel(inline=True)
+    def slope(self, t: int) -> float:
+        return self.state[self.bases[t] + self.rows[t]]
+
+    @kernel(inline=True)
+    def entry(self, t: int, u: int) -> float:
+        return self.gram[self.rows[t], self.rows[u]] if self.bases[t] == self.bases[u] else 0.0
+
+    @kernel
+    def shift(self, t: int, move: float) -> None:
+        base = self.bases[t]
+        add_scaled(self.state[base : base + self.size], move, self.gram[self.rows[t]])
+
+    @kernel
+    def value(self, values: Vector, origin: Vector) -> float:
+        """The model's change from `origin` to `values`, where the state stands."""
+        total = 0.0
+        for t in range(values.size):
+            total += (values[t] - origin[t]) * (self.slopes[t] + self.slope(t))
+        return 0.5 * total
+
+
+@kernel
+def learn_secant(gram: Table, move: Vector, change: Vector, product: Vector) -> None:
+    """The BFGS update that makes gram @ move = change."""
+    size = move.size
+    for a in range(size):
+        product[a] = dot(move, gram[a])
+    expected, seen = dot(move, product), dot(move, change)
+    if expected > 0.0 and seen > 1e-6 * expected:
+        for a in range(size):
+            row, gained, lost = gram[a], change[a] / seen, product[a] / expected
+            for b in range(size):
+                row[b] += gained * change[b] - lost * product[b]
+
+
+@kernel
+def largest_eigenvalues(form: GramForm, starts: Indices, out: Vector, work: Table) -> None:
+    """Of each block of coordinates, by power iteration.
+
+    It comes from below, but a prox-gradient step descends for any estimate above half the true value.
+    """
+    for block in range(out.size):
+        start, size = starts[block], starts[block + 1] - starts[block]
+        vector, product = work[0, :size], work[1, :size]
+        for i in range(size):
+            vector[i] = 1.0 + (0.618 * i * i) % 1.0
+        for _ in range(12):
+            for i in range(size):
+                total = 0.0
+                for j in range(size):
+                    total += form.entry(start + i, start + j) * vector[j]
+                product[i] = total
+            out[block] = math.sqrt(dot(product, product) / dot(vector, vector))
+            if not out[block] > 0.0:
+                break
+            for i in range(size):
+                vector[i] = product[i] / out[block]

@@ -1,0 +1,154 @@
+"""The outer loop: choose a working set, take Newton steps on it, and look at every feature again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from proxframe.arrays import Indices, Vector
+from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.history import Log
+from proxframe.engine.objective import NOTHING, Objective
+from proxframe.engine.parts import Run
+from proxframe.engine.problem import Problem
+from proxframe.engine.vectors import dot
+from proxframe.engine.working_set.planner import Planner, Updates
+from proxframe.engine.working_set.screening import proven_zeros
+from proxframe.engine.working_set.subproblem import Subproblem
+
+# Steps on one set go on until its stationarity has fallen by this factor, or by its square if the set is final.
+_SET_ACCURACY = 0.02
+_STEPS_PER_SET = 8
+_SCREENING_PAYS = 200  # entries a column
+
+
+class _Space(NamedTuple):
+    """An objective, on the set's columns or on all, and where the set's coordinates are in its vectors."""
+
+    objective: Objective
+    places: Indices
+    size: int
+
+
+class WorkingSetRun(Run):
+    patience = 4
+
+    def __init__(self, problem: Problem, x: Vector, updates: Updates, exact: bool) -> None:
+        self.problem, self.planner = problem, Planner(problem, updates, exact)
+        self.point, self.gradient, self.slot = x, np.empty_like(x), 0
+        self.value = problem.objective.gradient(x, self.slot, self.gradient)
+        self.sub: Subproblem | None = None
+        self.length = 1.0
+        self.floor = 0.0  # under the loss's second derivative, raised while steps overshoot
+
+    @property
+    def x(self) -> Vector:
+        return self.point
+
+    def resume(self, problem: Problem) -> Run:
+        self.problem = self.planner.problem = problem
+        self.planner.selector.penalty = problem.penalty
+        if self.sub:
+            self.sub.retarget(problem)
+        return self
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        certifier.frugal, certifier.gradient = True, self.gradient
+        self.certifier, self.found = certifier, certifier.judge(self.point, self.value, self.slot)
+        return self.found
+
+    def advance(self, iterations: int, log: Log) -> bool:
+        problem, sub = self.problem, self.sub
+        if not self._take_certifiers_move():
+            covered = sub is not None and self.planner.covers(sub, self.certifier.stepped)
+            if sub is None or not covered:
+                self.sub = sub = self.planner.plan(self.point, self.gradient, sub, self._screen())
+                covered = sub.model is problem.model and self.planner.takes_all
+            self._solve_set(sub, covered)
+        log.add(self.value + problem.penalty.value(self.point), self.length, False, problem.objective)
+        return True
+
+    def _screen(self) -> Vector | None:
+        matrix = self.problem.model.sample.matrix
+        if (
+            matrix.entries < _SCREENING_PAYS * matrix.n_columns
+            or self.found.stationarity > 1e-3
+            or self.problem.coordinates.intercept
+        ):
+            return proven_zeros(self.certifier, self.found.objective) if self.found.kind == "gap" else None
+        self.certifier.bound_from_gradient(self.point, self.slot)
+        return proven_zeros(self.certifier, self.found.objective)
+
+    def _solve_set(self, sub: Subproblem, covered: bool) -> None:
+        """A quadratic loss needs one step. Another takes several on the set's own columns, where passes are cheap."""
+        problem, tol, found = self.problem, self.certifier.tol, self.found
+        start = measure = found.stationarity * self.certifier.scale(found.objective)
+        # The gap falls as the root of the stationarity.
+        enough = start * min(1e-3 * tol**2 / (found.stationarity + 1e-300), 1e-3) + 1e-32 * abs(found.objective)
+        whole = _Space(problem.objective, sub.places, self.point.size)
+        apart = not self.planner.loss.quadratic and sub.model is not problem.model
+        space = _Space(sub.model.objective, sub.model_places, sub.model.size) if apart else whole
+        accuracy = sub.accuracy(covered)
+        values, slopes = self.point[sub.places], self.gradient[sub.places]
+        for _ in range(_STEPS_PER_SET if apart else 1):
+            sub.renew(space.objective, self.slot, self.floor)
+            proposal = sub.minimise(values, slopes, max(accuracy * measure, enough))
+            point, gradient, decrease = self._search(sub, space, values, slopes, proposal)
+            new_values, new_slopes = point[space.places], gradient[space.places]
+            sub.observe(new_values - values, new_slopes - slopes, decrease, self.length)
+            values, slopes = new_values, new_slopes
+            if apart and (measure := sub.stationarity(values, slopes)) <= max(
+                enough, _SET_ACCURACY ** (1 + covered) * start
+            ):
+                break
+        if apart:
+            problem.model.charge(sub.model)
+            point, gradient = np.zeros((2, whole.size))
+            point[whole.places] = values
+            problem.objective.gradient(NOTHING, self.slot, gradient)
+        self.point, self.gradient = point, gradient
+
+    def _search(
+        self, sub: Subproblem, space: _Space, values: Vector, slopes: Vector, proposal: Vector
+    ) -> tuple[Vector, Vector, float]:
+        """Go to the proposal, or as far towards it as lowers F enough. Returns the point, gradient and decrease."""
+        objective, trial = space.objective, 1 - self.slot
+        point, gradient = np.zeros((2, space.size))
+        point[space.places] = proposal
+        value = objective.gradient(point, trial, gradient)
+        move, base = proposal - values, sub.penalty(values)
+        gain = sub.penalty(proposal) - base
+        predicted, change = min(dot(slopes, move) + gain, 0.0), value - self.value + gain
+        noise, length = self.problem.rounding(self.value) + 1e-14 * abs(base), 1.0
+        while length and not change <= 0.1 * length * predicted + noise:
+            best = -0.5 * length * predicted / (change - length * predicted)  # of the parabola through both ends
+            length *= (length > 1e-30) * (0.5 if best > 0.5 else best if best > 0.1 else 0.1)
+            change = (
+                objective.along(self.slot, trial, length)[0] - self.value + sub.penalty(values + length * move) - base
+            )
+        if length < 1:
+            point[space.places] = values + length * move if length else values
+            value = objective.gradient(point, trial, gradient)
+        self.value, self.slot, self.length = value, trial, length
+        if length < 0.3 and not self.planner.loss.quadratic:
+            self.floor = max(10 * self.floor, 0.1 * self.problem.bend)
+        elif length == 1:
+            self.floor *= 0.1
+        return point, gradient, -change
+
+    def _take_certifiers_move(self) -> bool:
+        """The certifier's Newton step goes through the data, so it resolves columns that a Gram matrix cannot."""
+        move, self.certifier.newton_move = self.certifier.newton_move, None
+        problem, gradient = self.problem, np.empty_like(self.point)
+        for length in () if move is None else (1.0, 0.25, 0.05):
+            point = self.point + length * move
+            value = problem.objective.gradient(point, 1 - self.slot, gradient)
+            if value + problem.penalty.value(point) < self.found.objective - 0.1 * self.certifier.tol * abs(value):
+                self.point, self.gradient, self.value, self.slot, self.length = (
+                    point,
+                    gradient,
+                    value,
+                    1 - self.slot,
+                    length,
+                )
+                return True
+        return False

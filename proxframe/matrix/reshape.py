@@ -1,0 +1,163 @@
+"""Copies of some columns of a matrix, and of a matrix in the other order."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Indices
+from proxframe.fusion import Link, Record, Team, kernel, share
+from proxframe.matrix.base import Matrix
+from proxframe.matrix.dense import Dense
+from proxframe.matrix.sparse import Sparse
+
+_ENTRIES_PER_PART = 20_000
+
+
+def _parts(team: Team, entries: int) -> int:
+    return min(team.size, 1 + entries // _ENTRIES_PER_PART)
+
+
+def take_columns(matrix: Matrix, columns: Indices, team: Team) -> Matrix:
+    """In the matrix's own order. Sparse rows stay sorted only if `columns` is."""
+    if isinstance(matrix, Dense):
+        parts = _parts(team, matrix.n_rows * columns.size)
+        if parts == 1:
+            out = matrix.values.take(columns, axis=int(matrix.by_rows))
+        else:
+            shape = (matrix.n_rows, columns.size) if matrix.by_rows else (columns.size, matrix.n_rows)
+            out = np.empty(shape, matrix.values.dtype)
+            team.run(Link(_DenseTake(matrix=matrix, columns=columns, out=out, parts=parts).run), parts)
+        return Dense.over(out if matrix.by_rows else out.T, matrix.by_rows)
+    assert isinstance(matrix, Sparse)
+    if not matrix.by_rows:
+        ends = (matrix.starts[columns + 1] - matrix.starts[columns]).cumsum()
+        taken, parts = matrix.blank(matrix.n_rows, columns.size, False, ends[-1]), _parts(team, ends[-1])
+        taken.starts[1:] = ends
+        team.run(Link(_LineTake(matrix=matrix, lines=columns, out=taken, bounds=taken.split(parts)).run), parts)
+        return taken
+    places = np.full(matrix.n_columns, -1, np.int32)
+    places[columns] = np.arange(columns.size)
+    parts = _parts(team, matrix.entries)
+    # Pages that are never written take no memory.
+    taken = matrix.blank(matrix.n_rows, columns.size, True, matrix.entries + parts)
+    sieve = _Sieve(matrix=matrix, places=places, out=taken, bounds=matrix.split(parts))
+    team.run(Link(sieve.run), parts)
+    sieve.close_gaps()
+    return taken
+
+
+def in_order(matrix: Matrix, by_rows: bool, team: Team) -> Matrix:
+    """The matrix itself if it is stored that way, else one copy."""
+    if matrix.by_rows == by_rows:
+        return matrix
+    if isinstance(matrix, Dense):
+        return Dense.over(np.asarray(matrix.unwrap(), order="C" if by_rows else "F"), by_rows)
+    assert isinstance(matrix, Sparse)
+    out = matrix.blank(matrix.n_rows, matrix.n_columns, by_rows, matrix.entries)
+    parts = min(_parts(team, matrix.entries), 1 + matrix.entries // out.starts.size)
+    cursors = np.zeros((parts, out.starts.size - 1), np.int64)
+    flip = _Transposition(matrix=matrix, out=out, bounds=matrix.split(parts), cursors=cursors)
+    team.run(task := Link(flip.run), parts)
+    np.cumsum(cursors.sum(axis=0), out=out.starts[1:])
+    cursors[:] = out.starts[:-1] + (cursors.cumsum(axis=0) - cursors)
+    flip.counted = True
+    team.run(task, parts)
+    return out
+
+
+class _DenseTake(Record):
+    matrix: Dense
+    columns: Indices
+    out: NDArray
+    parts: int
+
+    @kernel
+    def run(self, part: int) -> None:
+        values, columns, out = self.matrix.values, self.columns, self.out
+        first, last = share(out.shape[0], part, self.parts)
+        for line in range(first, last):
+            target = out[line]
+            if self.matrix.by_rows:
+                source = values[line]
+                for j in range(target.size):
+                    target[j] = source[np.uint64(columns[j])]
+            else:
+                source = values[columns[line]]
+                for j in range(target.size):
+                    target[j] = source[j]
+
+
+@kernel
+def _copy_entries(source: Sparse, start: int, stop: int, out: Sparse, place: int) -> None:
+    values, positions = source.values[start:stop], source.positions[start:stop]
+    new_values, new_positions = out.values[place:], out.positions[place:]
+    for k in range(values.size):
+        new_values[k], new_positions[k] = values[k], positions[k]
+
+
+class _LineTake(Record):
+    matrix: Sparse
+    lines: Indices
+    out: Sparse
+    bounds: Indices
+
+    @kernel
+    def run(self, part: int) -> None:
+        starts, lines = self.matrix.starts, self.lines
+        for i in range(self.bounds[part], self.bounds[part + 1]):
+            _copy_entries(self.matrix, starts[lines[i]], starts[lines[i] + 1], self.out, self.out.starts[i])
+
+
+class _Sieve(Record):
+    """Keeps the entries whose position has a place. Each part writes from where it reads, and gaps close later."""
+
+    matrix: Sparse
+    places: NDArray
+    out: Sparse
+    bounds: Indices
+
+    @kernel
+    def run(self, part: int) -> None:
+        values, positions, starts, places = self.matrix.values, self.matrix.positions, self.matrix.starts, self.places
+        kept_values, kept_positions, kept_starts = self.out.values, self.out.positions, self.out.starts
+        kept = np.uint64(starts[self.bounds[part]] + part)
+        for line in range(self.bounds[part], self.bounds[part + 1]):
+            for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+                place = places[positions[k]]
+                kept_values[kept], kept_positions[kept] = values[k], place  # overwritten if it is not wanted
+                kept += np.uint64(place >= 0)
+            kept_starts[line + 1] = kept
+
+    @kernel
+    def close_gaps(self) -> None:
+        out, bounds = self.out, self.bounds
+        for part in range(1, bounds.size - 1):
+            written, place = self.matrix.starts[bounds[part]] + part, out.starts[bounds[part]]
+            if bounds[part] < bounds[part + 1]:
+                _copy_entries(out, written, out.starts[bounds[part + 1]], out, place)
+            for line in range(bounds[part], bounds[part + 1]):
+                out.starts[line + 1] -= written - place
+
+
+class _Transposition(Record):
+    """Each part first counts its entries for each new line, and then, given where those go, writes them."""
+
+    matrix: Sparse
+    out: Sparse
+    bounds: Indices
+    cursors: NDArray
+    counted: bool = False
+
+    @kernel
+    def run(self, part: int) -> None:
+        values, positions, starts = self.matrix.values, self.matrix.positions, self.matrix.starts
+        new_values, new_positions, cursors = self.out.values, self.out.positions, self.cursors[part]
+        first, last = self.bounds[part], self.bounds[part + 1]
+        if not self.counted:
+            for position in positions[starts[first] : starts[last]]:
+                cursors[position] += 1
+            return
+        for line in range(first, last):
+            for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+                place = np.uint64(cursors[positions[k]])
+                cursors[positions[k]] += 1
+                new_values[place], new_positions[place] = values[k], line

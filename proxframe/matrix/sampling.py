@@ -1,0 +1,25 @@
+"""Weighted samples of the rows, whose Gram matrix is close to that of them all."""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.fusion import kernel
+
+
+@kernel
+def sample_rows(weights: Vector, leverages: Vector, count: float, out: Vector) -> None:
+    """New weights, about `count` of them non-zero, that equal the old ones on average.
+
+    A row's chance grows with its leverage and with the root of its weight. A rare feature has its curvature from a
+    few rows, which must be kept even when all their weights are small.
+    """
+    total = 0.0
+    for i in range(weights.size):
+        out[i] = math.sqrt(weights[i]) * leverages[i]
+        total += out[i]
+    for i in range(weights.size):
+        chance = out[i] * (count / total)
+        turns = (i + 1) * 0.6180339887498949  # its fractions are spread more evenly than random numbers
+        out[i] = weights[i] if chance >= 1.0 else weights[i] / chance if turns - np.floor(turns) < chance else 0.0
