@@ -41,6 +41,11 @@ class Model:
         return self.schema.feature_names
 
     @property
+    def n_active(self) -> int:
+        """How many features have a coefficient that is not zero."""
+        return int(np.count_nonzero(self.x.reshape(len(self.x), -1).any(axis=1)))
+
+    @property
     def output_names(self) -> list[str]:
         """A name for each column of a matrix x: its class or its target."""
         if self.x.ndim == 1:
@@ -110,7 +115,9 @@ class Model:
         with np.errstate(all="ignore"):
             predictions = self._predictions(scores)
             if self.classes is not None:
-                found["accuracy"] = np.average(predictions == np.ravel(data.y), weights=weights / weights.max())
+                found["accuracy"] = np.average(
+                    predictions == np.asarray(data.y).ravel(), weights=weights / weights.max()
+                )
             elif self.loss.target not in ("survival", "none"):
                 error = (weights * (predictions.T - targets) ** 2).sum()
                 spread = (weights * (targets - (weights * targets).sum(axis=1, keepdims=True)) ** 2).sum()
@@ -157,10 +164,10 @@ class Model:
         """The header and the rows of the coefficients to display, and a remark on what is left out."""
         columns = self.coefficients(largest)
         header = list(columns)[: _SHOWN_OUTPUTS + 1]
-        rows = [(text.shorten(name, 50), *rest) for name, *rest in zip(*map(columns.get, header), strict=True)]  # type: ignore[arg-type]
-        hidden = np.count_nonzero(self.x.reshape(len(self.x), -1).any(axis=1)) - largest
+        rows = [(text.shorten(name, 50), *rest) for name, *rest in zip(*(columns[key] for key in header), strict=True)]
+        hidden = self.n_active - largest
         left_out = [(hidden, "smaller row"), (len(columns) - len(header), "more output")]
-        remark = " and ".join(text.counted(int(count), noun) for count, noun in left_out if count > 0)
+        remark = " and ".join(text.counted(count, noun) for count, noun in left_out if count > 0)
         return [text.shorten(name, 20) for name in header], rows, remark and f"... and {remark}"
 
     def summary(self, largest: int = SHOWN, more: list[tuple[str, str]] | None = None) -> str:

@@ -3,14 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
+from proxframe.api.choose import alternatives
 from proxframe.api.options import whole
 from proxframe.cli.cluster import names_parts, read_parts
 from proxframe.cli.console import note
 from proxframe.data.generated import generated_problem
+from proxframe.data.targets import has_classes
 from proxframe.errors import InputError
 from proxframe.io import Dataset, read_data
 from proxframe.io.model_file import load_model
 from proxframe.io.read import read_array
+from proxframe.text import quote
 
 
 def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 0, quiet: bool = False) -> Dataset:
@@ -60,4 +63,7 @@ def _for_loss(data: Dataset, path: str, loss: Any) -> Dataset:
         return replace(data, y=None)
     if data.y is None and loss.target != "none":
         raise InputError(f"{path} has no target, and {loss.label} needs one; give it with --target")
+    if data.y is not None and data.y.dtype.kind == "U" and not has_classes(loss):
+        takers = alternatives("loss", has_classes)
+        raise InputError(f"{loss.label} needs numbers, but the target is text ({quote(data.y.flat[0])}); use {takers}")
     return data

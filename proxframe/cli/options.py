@@ -138,7 +138,7 @@ def method_options(multiple: bool = False) -> Decorator:
         "restart": "When to reset the momentum.",
         "mirror": "The geometry.",
     }
-    automatic = {} if multiple else {"default": "auto", "show_default": True}
+    automatic: dict[str, Any] = {} if multiple else {"default": "auto", "show_default": True}
     return group(
         click.option("--method", multiple=multiple, metavar="SPEC", help="The solver loop.", **automatic),
         *(click.option(f"--{role}", multiple=multiple, metavar="SPEC", help=text) for role, text in roles.items()),

@@ -34,7 +34,7 @@ class LinearEstimator(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` as they are, under their own names, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _solver_keywords(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _SOLVER_KEYWORDS.split()}
@@ -43,7 +43,7 @@ class LinearEstimator(BaseEstimator):
         """Dask collections are left where they are, and checked on their workers."""
         if not is_partitioned(X):
             return validate_data(self, X, y, **_ARRAYS, **checks)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return X, y
 
     def _fit(self, X: Any, y: NDArray, targets: list[NDArray], loss: Loss, weights: Any, offset: Any) -> None:
@@ -56,7 +56,7 @@ class LinearEstimator(BaseEstimator):
             if results[0].feature_names:
                 self.feature_names_in_ = np.array(results[0].feature_names, object)
         self.coef_ = np.vstack([result.x.T for result in results])
-        self.intercept_ = np.hstack([result.intercept for result in results])
+        self.intercept_: Any = np.hstack([result.intercept for result in results])
         self.n_iter_ = max(result.iterations for result in results)
 
     @property

@@ -73,9 +73,9 @@ def read_npz(source: Source, request: Request) -> Dataset:
         if not isinstance(archive, np.lib.npyio.NpzFile):
             raise source.error("it is not a .npz file")
         with archive:
-            if not all(name.endswith(".npy") for name in archive.zip.namelist()):
-                raise source.error("it is a ZIP archive or a workbook, not a .npz file; unpack it or save it as CSV")
             names = list(archive)
+            if not (archive.zip and all(name.endswith(".npy") for name in archive.zip.namelist())):
+                raise source.error("it is a ZIP archive or a workbook, not a .npz file; unpack it or save it as CSV")
             if len(names) == 1:
                 return _as_dataset(source, archive[names[0]], request)
 

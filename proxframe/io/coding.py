@@ -1,5 +1,6 @@
 """From a polars frame to a Dataset: missing values, factors and labels."""
 
+import math
 import warnings
 from typing import Any
 
@@ -16,6 +17,7 @@ from proxframe.io.source import NoRowsError
 from proxframe.text import counted, listing, quote
 
 MAX_LEVELS = 1_000_000
+MAX_LABEL = 500
 _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X is stored sparse
 
 
@@ -43,7 +45,7 @@ def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Plac
         notes.append(f"factors, with their numbers of levels: {listing(factors)}")
     return Dataset(
         _matrix(frame, columns, places),
-        _targets(frame, roles.target),
+        _targets(frame, roles.target, places),
         frame[roles.weight].to_numpy(writable=True) if roles.weight else None,
         frame[roles.offset].to_numpy(writable=True) if roles.offset else None,
         Schema(columns, None, tuple(roles.target), roles.weight, roles.offset),
@@ -113,7 +115,7 @@ def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArr
     kept, fault = np.ones(frame.height, bool), None
     for series in frame.get_columns():
         is_float = series.dtype.is_float()
-        if not series.has_nulls() and not (is_float and not np.isfinite(series.sum())):
+        if not series.has_nulls() and not (is_float and not math.isfinite(series.sum())):
             continue
         if is_float and (endless := series.is_infinite()).any():
             raise places.error(first(endless), series.name, "the value is infinite")
@@ -189,13 +191,13 @@ def _matrix(frame: pl.DataFrame, columns: tuple[Column, ...], places: Places) ->
             values[:, j], positions[:, j] = codes >= 0, np.minimum(starts[j] + np.maximum(codes, 0), starts[-1] - 1)
     from scipy import sparse
 
-    row_starts = np.arange(0, values.size + 1, len(columns), np.int32 if values.size < 2**31 else np.int64)
+    row_starts = np.arange(0, values.size + 1, len(columns), dtype=np.int32 if values.size < 2**31 else np.int64)
     X = sparse.csr_array((values.ravel(), positions.ravel(), row_starts), shape=(frame.height, starts[-1]))
     X.eliminate_zeros()
     return X if starts[-1] - len(numeric) > max(_DENSE_LEVELS, len(numeric)) else X.toarray()
 
 
-def _targets(frame: pl.DataFrame, names: list[str]) -> NDArray | None:
+def _targets(frame: pl.DataFrame, names: list[str], places: Places) -> NDArray | None:
     series = [frame[name] for name in names]
     if len(series) > 1 and (words := [one.name for one in series if not one.dtype.is_float()]):
         raise InputError(f"several targets must all be numbers, but column {quote(words[0])} is text")
@@ -203,4 +205,7 @@ def _targets(frame: pl.DataFrame, names: list[str]) -> NDArray | None:
         return np.column_stack(series) if series else None
     if series[0].dtype.is_float():
         return series[0].to_numpy(writable=True)
-    return series[0].cast(pl.String).to_numpy().astype(str)
+    labels = series[0].cast(pl.String)
+    if (long := labels.str.len_chars() > MAX_LABEL).any():  # NumPy gives every label the room of the longest
+        raise places.error(first(long), labels.name, f"a label is limited to {MAX_LABEL} characters")
+    return labels.to_numpy().astype(str)

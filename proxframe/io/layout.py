@@ -75,7 +75,7 @@ def find_layout(source: Source, request: Request) -> Layout:
         return 2 * sum(_is_number(fields[j]) for j in numeric if j < len(fields)) > len(numeric)
 
     def is_title(fields: list[str]) -> bool:
-        if is_data(fields):
+        if is_data(fields) or (len(fields) == usual and all(_is_number(text) or text in MISSING for text in fields)):
             return False
         few = sum(map(bool, fields)) < max(min(2, width), width - 1) and (width > 2 or filled(fields) < width)
         return few or len(fields) < width or (filled(fields) > width and separator == " ")
@@ -88,10 +88,14 @@ def find_layout(source: Source, request: Request) -> Layout:
     names = first[:width] if header else None
     if start and request.header is not False and is_data(first) and not (header and request.header is None):
         line, previous = rows[start - 1]
-        if filled(previous) == width - 1 and not previous[0].startswith("#"):  # R leaves row names unnamed
-            names, start = ["", *previous[: width - 1]], start - 1
-        elif 2 * filled(previous) > width and separator != " " and not previous[0].startswith("#"):
-            raise source.error(f"the header has {filled(previous)} names, but the rows have {width} fields", line)
+        count = 0 if previous[0].startswith("#") else filled(previous)
+        # Between commas, an extra field is as likely to be half of a number with a decimal comma.
+        may_be_halves = separator == "," and not lines[rows[start][0] - above - 1].startswith('"')
+        if count == width - 1 > 0 and _are_row_names([fields[0] for _, fields in rows[start:]], may_be_halves):
+            names, start = ["", *previous[:count]], start - 1  # R gives the column of row names no name
+        elif count == width - 1 > 0 or (2 * count > width and separator != " "):
+            cure = "if it is a title, pass --skip-rows; a decimal comma between commas needs quotation marks"
+            raise source.error(f"the header has {count} names, but the rows have {width} fields; {cure}", line)
     if names is not None and filled(rows[start][1]) > width:  # a named column may be empty at the top
         names = rows[start][1][: filled(rows[start][1])]
     body = rows[start + (names is not None) :]
@@ -140,6 +144,12 @@ def _fitness(source: Source, lines: list[str], separator: str) -> float:
     # Words are cut by spaces in any table, so spaces need numbers between them to count for much.
     floor = 0.1 if separator == " " else 0.5
     return len(alike) / len(rows) * (floor + sum(map(_is_number, cells)) / max(len(cells), 1))
+
+
+def _are_row_names(cells: list[str], may_be_halves: bool) -> bool:
+    if may_be_halves and all(map(_is_number, cells)):
+        return cells in ([str(k + base) for k in range(len(cells))] for base in (0, 1))
+    return len(set(cells)) == len(cells)
 
 
 def _is_header(fields: list[str], numeric: list[int], request: Request) -> bool:

@@ -58,7 +58,7 @@ def fit_width(X: Any, width: int) -> Any:
         return type(X)((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
     narrow = X[:, :width]
     if lost := np.count_nonzero(X.data) - np.count_nonzero(narrow.data):
-        message = f"ignored {counted(lost, 'value')} of features beyond the model's {width:,}"
+        message = f"ignored {counted(int(lost), 'value')} of features beyond the model's {width:,}"
         warnings.warn(message, ProxframeWarning, stacklevel=2)
     return narrow
 

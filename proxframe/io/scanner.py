@@ -30,12 +30,12 @@ def _powers_of_ten() -> tuple[NDArray, Vector]:
 
 
 @kernel(inline=True)
-def _byte(text: NDArray, at: int) -> np.int64:
-    return np.int64(text[np.uint64(at)])
+def _byte(text: NDArray, at: int) -> int:
+    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
 
 
 @kernel(inline=True)
-def _ends_token(byte: np.int64) -> bool:
+def _ends_token(byte: int) -> bool:
     return (byte == _SPACE) | (byte == _NEWLINE) | (byte == _TAB) | (byte == _HASH)
 
 

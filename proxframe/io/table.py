@@ -4,11 +4,14 @@ import contextlib
 import csv
 import io
 import os
+import re
+import warnings
 from dataclasses import replace
 from itertools import islice
 
 import polars as pl
 
+from proxframe.errors import ProxframeWarning
 from proxframe.io.cells import Places
 from proxframe.io.coding import code_frame
 from proxframe.io.layout import Layout, filled, find_layout, records
@@ -16,6 +19,9 @@ from proxframe.io.request import Request
 from proxframe.io.roles import names_without_header, resolve
 from proxframe.io.schema import Dataset
 from proxframe.io.source import Source
+from proxframe.text import quote
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def read_table(source: Source, request: Request) -> Dataset:
@@ -37,6 +43,12 @@ def read_table(source: Source, request: Request) -> Dataset:
         with source.text() as lines:
             return next(islice(records(source, lines, layout.separator, layout.lines_above), row, None), (0,))[0]
 
+    last = frame[-1, 0]
+    if isinstance(last, str) and _TOTAL.fullmatch(last):
+        message = (
+            f"{source.name}: the last row starts with {quote(last)}, and is read as data; remove it if it is a sum"
+        )
+        warnings.warn(message, ProxframeWarning, stacklevel=3)
     data = code_frame(frame, roles, request, Places(source.name, line_of), from_text=True)
     return replace(data, notes=layout.notes + data.notes)
 

@@ -44,9 +44,8 @@ def draw_coefficients(axes: Any, model: Model) -> None:
     columns, first = model.coefficients(_BARS), int(np.any(model.intercept))
     names = [literal(name, 28) for name in columns.pop("feature")[first:]]
     values, outputs = np.array(list(columns.values()))[:, first:], [literal(name, 12) for name in columns]
-    active = np.count_nonzero(model.x.reshape(len(model.x), -1).any(axis=1))
-    largest = f"; the {len(names)} largest" if active > len(names) else ""
-    axes.set_title(f"Coefficients: {active:,} of {len(model.x):,} features in use{largest}")
+    largest = f"; the {len(names)} largest" if model.n_active > len(names) else ""
+    axes.set_title(f"Coefficients: {model.n_active:,} of {len(model.x):,} features in use{largest}")
     if not (names and np.isfinite(values).all()):
         _remark(axes, "the coefficients are not finite" if names else "every coefficient is zero")
         return

@@ -123,7 +123,19 @@ def test_bad_input_is_one_message_and_status_2(table, arguments, message):
 def test_ctrl_c_gives_the_best_result_so_far(tmp_path):
     X, y = classification(2000, 50)
     np.savez(tmp_path / "d.npz", X=X, y=y)
-    options = "--loss logistic --step fixed:1e-9 --tol 0 --max-iter 1000000000 --max-time 60 --json".split()
+    options = [
+        "--loss",
+        "logistic",
+        "--step",
+        "fixed:1e-9",
+        "--tol",
+        "0",
+        "--max-iter",
+        "1000000000",
+        "--max-time",
+        "60",
+        "--json",
+    ]
     call = [sys.executable, "-m", "proxframe", "solve", tmp_path / "d.npz", *options]
     with subprocess.Popen(
         call,

@@ -65,8 +65,8 @@ def test_nested_plugins_and_array_parameters(tmp_path, monkeypatch):
     assert pf.load_model(tmp_path / "m.json", loss=loss).loss is loss
 
     installed = Catalogue()
-    for kind in (Wrapping, *(entry.plugin for kind in ("loss", "prox") for entry in catalogue().entries(kind))):
-        installed.add(kind, "test")
+    for known in (Wrapping, *(entry.plugin for kind in ("loss", "prox") for entry in catalogue().entries(kind))):
+        installed.add(known, "test")
     monkeypatch.setattr(model_format, "catalogue", lambda: installed)
     loaded = pf.load_model(tmp_path / "m.json").loss
     assert loaded.inner == loss.inner

@@ -127,12 +127,15 @@ def test_roles(read, tmp_path):
         (CSV, {"target": None, "needs_target": True}, "--target.*size, town, age, y"),
         (CSV, {"drop": "size,town,age"}, "no column left"),
         (CSV.replace("age", "^a.*$"), {}, "rename the column"),
+        ("a,y\n1,5,2\n7,25,3\n4,5,1\n", {}, "line 1: the header has 2 names.*decimal comma"),
+        ("1,,\n2,3,4\n5,6,7\n", {"target": "1"}, "line 1.*missing"),
+        ("a,y\n1,u\n2," + "v" * 501, {}, "line 3.*limited to 500"),
         ("a,y\n", {}, "no rows"),
         ("id,y\n" + "".join(f"u{k},1\n" for k in range(5000)), {}, "5,000 levels in 5,000 rows.*--drop"),
         (CSV.replace("Oslo", "Tromsø").encode("cp1252"), {}, "--encoding"),
         (CSV, {"separator": "ab"}, "one ASCII character"),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_a_fault_is_named(read, content, keywords, message):
     with pytest.raises(pf.InputError, match=message):
@@ -166,6 +169,11 @@ def test_levels_that_look_alike(read):
     assert read(accents).X.tolist() == X
     with pytest.warns(pf.ProxframeWarning, match="both 'OSLO' and 'Oslo'"):
         read(CSV.replace("Oslo", "OSLO", 1))
+
+
+def test_a_row_of_totals_is_not_silent(read):
+    with pytest.warns(pf.ProxframeWarning, match="last row starts with 'Total'"):
+        read("town,a,y\nOslo,1,2\nBergen,3,4\nTotal,4,6\n", drop="town")
 
 
 def test_a_stray_quotation_mark_joins_no_rows(read):
