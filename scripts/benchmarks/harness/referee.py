@@ -54,7 +54,9 @@ class Referee:
             self.notes[peer.name] = {"setting": setting, "rough": seconds}
         except (Dropped, Skip) as reason:
             self.notes[peer.name] = {"dropped": str(reason)}
-        except (ArithmeticError, RuntimeError) as error:
+        except _BetterOptimum:
+            raise
+        except Exception as error:  # reported beside the result, where a fault in our wrapper shows too
             self.notes[peer.name] = {"dropped": f"failed: {error!r:.80}"}
 
     def _fastest_rough(self) -> float:

@@ -11,7 +11,6 @@ from benchmarks.problems import Problem
 _ESTIMATORS = {
     ("squared", "l1"): celer.Lasso,
     ("squared", "group-lasso"): celer.GroupLasso,
-    ("multitask", "l21"): celer.MultiTaskLasso,
 }
 
 
@@ -25,7 +24,7 @@ def solvers(problem: Problem) -> Iterator[Solver]:
         keywords = {"alphas": [problem.alpha * len(problem.y)], "max_iter": 100, "use_PN": True, "prune": True}
         return celer.celer_path(problem.by_columns, problem.y, "logreg", tol=tol, **keywords)[1], 0.0
 
-    if problem.kind in _ESTIMATORS and not (problem.loss == "multitask" and problem.is_sparse):
+    if problem.kind in _ESTIMATORS:
         yield Solver("celer", regress)
     elif problem.kind == ("logistic", "l1") and not problem.intercept:
         yield Solver("celer", classify)

@@ -14,7 +14,9 @@ def solvers(problem: Problem) -> Iterator[Solver]:
 
     def estimator(name: str, kind: Any, layout: str, **keywords: Any) -> Solver:
         def fit(tol: float) -> tuple[Any, Any]:
-            model = kind(tol=tol, max_iter=100_000, fit_intercept=problem.intercept, **keywords)
+            model = kind(
+                tol=tol, max_iter=1000 if "saga" in name else 100_000, fit_intercept=problem.intercept, **keywords
+            )
             model.fit(getattr(problem, layout), problem.y)
             return model.coef_.T, model.intercept_
 
