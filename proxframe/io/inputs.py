@@ -8,7 +8,7 @@ import numpy as np
 from proxframe.errors import InputError
 from proxframe.io.frames import is_frame, read_frame
 from proxframe.io.request import Request
-from proxframe.io.schema import Column, Dataset, Schema
+from proxframe.io.schema import Column, Dataset, Schema, schema_of
 from proxframe.text import listing, quote
 
 
@@ -23,13 +23,14 @@ def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
         X = read_frame(X, Request(target=(target,) if target else (), weight=weight, offset=shift))
         y, sample_weight, offset = (None if isinstance(value, str) else value for value in (y, sample_weight, offset))
     data = _with(X, y=y, sample_weight=sample_weight, offset=offset)
-    if baselines and (schema := data.schema.with_baselines()) != data.schema and schema.feature_names:
+    # A bare matrix keeps every column, so that X @ x holds.
+    if baselines and isinstance(X, Dataset) and (schema := data.schema.with_baselines()) != data.schema and schema.feature_names:
         return replace(data, X=_recoded(data, schema.columns or ()), schema=schema)
     return data
 
 
 def _with(X: Any, **given: Any) -> Dataset:
-    data = X if isinstance(X, Dataset) else Dataset(X)
+    data = X if isinstance(X, Dataset) else Dataset(X, schema=schema_of(X))
     return replace(data, **{field: value for field, value in given.items() if value is not None})
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from proxframe.errors import InputError, suggest
 from proxframe.io.request import Request
-from proxframe.io.schema import Dataset
+from proxframe.io.schema import Dataset, remember
 from proxframe.io.source import NoRowsError, Source
 from proxframe.text import quote
 
@@ -98,6 +98,7 @@ def read_data(
     if request.n_features not in (None, data.X.shape[1]):
         wanted = f"the model has {request.n_features}" if request.like else f"n_features is {request.n_features}"
         raise source.error(f"it has {data.X.shape[1]} features, but {wanted}")
+    remember(data.X, data.schema)
     return data
 
 

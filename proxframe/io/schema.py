@@ -1,5 +1,6 @@
 """How the columns of a file became the features of a model."""
 
+import weakref
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -42,9 +43,26 @@ class Schema:
         return replace(self, columns=tuple(c._replace(baseline=c.levels is not None) for c in self.columns))
 
 
+# By the id of a matrix that a reader returned, for as long as it lives. `X, y = read_data(...)` would otherwise
+# lose the index base and the coding, and a test file that differs in either would be misread.
+_ORIGINS: dict[int, Schema] = {}
+
+
+def remember(X: Any, schema: Schema) -> None:
+    _ORIGINS[id(X)] = Schema(schema.columns, schema.index_base, schema.target)
+    weakref.finalize(X, _ORIGINS.pop, id(X), None)
+
+
+def schema_of(X: Any) -> Schema:
+    """That of the file that X came from. A copy or a slice of X has an empty one."""
+    schema = _ORIGINS.get(id(X), Schema())
+    resized = schema.columns is not None and X.shape[1:] != (sum(len(column.keys) for column in schema.columns),)
+    return Schema() if resized else schema
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """What `read_data` returns. It unpacks as `X, y`; passed whole, it brings its names, weights and offsets too."""
+    """What `read_data` returns. It unpacks as `X, y`; passed whole, it brings its weights and offsets too."""
 
     X: Any
     y: NDArray | None = None

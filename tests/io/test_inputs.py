@@ -55,6 +55,18 @@ def test_a_dataset_read_on_its_own_is_recoded(tmp_path):
         result.predict(new.drop("shift"))
 
 
+def test_unpacked_data_keeps_its_index_base_and_its_coding(tmp_path):
+    def read(content, *target):
+        (tmp_path / "data").write_text(content)
+        return tuple(pf.read_data(tmp_path / "data", *target))
+
+    result = pf.solve(*read("1 0:1\n10 1:1\n100 2:1\n"), intercept=False)
+    assert result.predict(read("0 1:1\n")[0]) == pytest.approx([10], rel=1e-3)
+    result = pf.solve(*read("k,y\n" + "u,1\nv,10\n" * 2, "y"))
+    assert result.feature_names == ["k=u", "k=v"]
+    assert result.predict(read("k,y\nv,0\n", "y")[0]) == pytest.approx([10], rel=1e-3)
+
+
 def test_missing_values_are_placed(frame):
     with pytest.raises(pf.InputError, match=r"row 1 .* column 'b': the value is missing"):
         unwrap(frame({"a": [1.0, 2.0], "b": [1.0, np.nan]}))

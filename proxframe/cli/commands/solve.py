@@ -1,6 +1,5 @@
 """`proxframe solve`: fit one model."""
 
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -52,8 +51,7 @@ def command(
     with progress(quiet) as show:
         training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
         held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
-        rows = {"sample_weight": training.sample_weight, "offset": training.offset}
-        result = replace(solve(training.X, training.y, progress=show, **rows, **keywords), schema=training.schema)
+        result = solve(training, progress=show, **keywords)
     about = {"data": data, "rows": training.X.shape[0], "test": None, "largest_alpha": None}
     try:  # a full disk or a bad test label must not cost the user the result
         _write(result, **outputs)
