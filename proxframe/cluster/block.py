@@ -4,7 +4,7 @@ import contextlib
 import functools
 import pickle
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from proxframe.data import check_sample
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import MAX_CLASSES, as_finite, as_labels
 from proxframe.engine.columns import Columns, shifted, survey
-from proxframe.engine.linear import LinearModel
+from proxframe.engine.linear import LinearModel, RowWeights
 from proxframe.engine.objective import SLOTS
 from proxframe.errors import InputError, PluginError
 from proxframe.fusion import Team
@@ -60,11 +60,11 @@ class Setup:
 
 
 class Question(NamedTuple):
-    """A request and the length of its `out`, or else a method of the model with its arguments and what it reads."""
+    """A request and the length of its `out`, or else a function of the model, its arguments and what it reads."""
 
     step: Step | None = None
     length: int = 0
-    method: str = ""
+    function: Callable[..., Vector] | None = None
     arguments: tuple[Any, ...] = ()
     reads: dict[int, Step] | None = None
 
@@ -113,14 +113,14 @@ class Block:
         """The replies, end to end. That to a request is its two numbers and then its `out`."""
         replies: list[Any] = []
         with self._opened(setup) as (model, held):
-            for step, length, method, arguments, reads in questions:
+            for step, length, function, arguments, reads in questions:
                 if step:
                     out = np.empty(length)
                     step.run(model, held, out)
                     replies += [(model.objective.request.value, model.objective.request.extra), out]
-                else:
+                elif function:
                     restore(model, held, reads or {})
-                    replies.append(np.ravel(getattr(model, method)(*arguments)))
+                    replies.append(function(model, *arguments))
             return self._share(setup) * np.concatenate(replies)
 
     def _share(self, setup: Setup) -> float:
@@ -149,6 +149,21 @@ class Block:
             yield
         except InputError as error:
             raise type(error)(f"{self.name}: {error}") from None
+
+
+def gram_rows(
+    model: LinearModel, features: Indices | None, floor: float, share: float, output: int, first: int
+) -> Vector:
+    """The lower triangle of a Gram matrix from row `first` on, from a `share` of the rows, or with 0 from all."""
+    part = model if features is None else model.restricted(np.sort(features))
+    size, lead = part.shape[0] + part.intercept, int(part.intercept)
+    gram = np.empty((size, size))
+    # All of it: extending a matrix reads its old rows, and those are sums over every block.
+    part.gram(RowWeights(floor, share * model.sample.matrix.n_rows), output, gram)
+    if features is not None:
+        order = np.concatenate([np.arange(lead), lead + features.argsort().argsort()])
+        gram = gram[np.ix_(order, order)]
+    return gram[first:][np.tri(size - first, size, first, bool)]
 
 
 def _checked(name: str, data: Dataset) -> tuple[Outline, Dataset]:

@@ -9,23 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Indices, Table, Vector
 from proxframe.cluster import sums
-from proxframe.cluster.block import Question, Setup
+from proxframe.cluster.block import Question, Setup, gram_rows
 from proxframe.cluster.sample import RemoteSample
 from proxframe.cluster.steps import Ledger, Step
 from proxframe.contracts import Loss
 from proxframe.engine import objective as seam
 from proxframe.engine.columns import NEARLY_CONSTANT, Columns
+from proxframe.engine.linear import LinearModel, RowWeights
 from proxframe.engine.objective import Objective, Request
 
 _REMEMBERED = 6  # replies
+# A Gram matrix on this many features costs about one pass, so one on fewer takes every row.
+_FEATURES_PER_PASS = 12
+
+
+class NoRoomForGram(Exception):
+    """A working set has outgrown the Gram matrix that may travel, and its columns cannot."""
 
 
 class RemoteModel:
     """What stands for a `LinearModel` on the client. Rounds are the cost, so it asks nothing twice."""
-
-    remote = True
 
     def __init__(self, sample: RemoteSample, loss: Loss, intercept: bool) -> None:
         self.sample, self.loss, self.intercept = sample, loss, intercept
@@ -56,6 +61,27 @@ class RemoteModel:
 
     def curvature_totals(self) -> Vector:
         return self._ask(_totals(self._ledger))
+
+    def restricted(self, features: Indices) -> "_Restricted":
+        return _Restricted(self, features)
+
+    def charge(self, part: "_Restricted") -> None:
+        """Its work went through this model's objective, and is counted."""
+
+    def columns(self) -> None:
+        raise NoRoomForGram
+
+    def gram(
+        self, weights: RowWeights, output: int, out: Table, first: int = 0, features: Indices | None = None
+    ) -> None:
+        """As `LinearModel.gram`. A larger sample of the rows than was asked for saves rounds."""
+        size = (self.shape[0] if features is None else features.size) + self.intercept
+        share = max(weights.sample / self.sample.matrix.n_rows, _FEATURES_PER_PASS / size) if weights.sample else 0.0
+        arguments = features, weights.floor, share, output, first
+        reads = {seam.CURVATURES: self._ledger.sources[seam.CURVATURES]}
+        rows = self._sum("answer", [Question(function=gram_rows, arguments=arguments, reads=reads)])
+        lower = np.tri(size - first, size, first, bool)
+        out[first:size, :size][lower] = out.T[first:size, :size][lower] = rows
 
     def _publish(self, **changes: Any) -> None:
         self._setup = replace(self._setup, token=uuid.uuid4().hex, **changes)
@@ -99,10 +125,34 @@ class RemoteModel:
         return replies[wanted]
 
 
+class _Restricted:
+    """The model on some of its columns. Nothing is copied: the others get coefficients of zero."""
+
+    def __init__(self, whole: RemoteModel, features: Indices) -> None:
+        self.whole, self.features = whole, features
+        self.sample, self.loss, self.intercept = whole.sample, whole.loss, whole.intercept
+        self.shape = features.size, (outputs := whole.shape[1])
+        own = (features[:, np.newaxis] * outputs + np.arange(outputs)).ravel()
+        self.places = np.concatenate([own, np.arange(math.prod(whole.shape), whole.size)])
+        self.size, self.columns = self.places.size, whole.columns
+        self.objective = Objective(request=Request(), answer=self._answer)
+
+    def gram(self, weights: RowWeights, output: int, out: Table, first: int = 0) -> None:
+        self.whole.gram(weights, output, out, first, self.features)
+
+    def _answer(self, x: Vector, out: Vector) -> None:
+        request, objective = self.objective.request, self.whole.objective
+        padded, full = (np.zeros(self.whole.size if given.size else 0) for given in (x, out))
+        padded[self.places[: x.size]] = x
+        request.value = objective.ask(request.action, request.slot, request.other, request.weight, padded, full)
+        request.extra = objective.request.extra
+        out[:] = full[self.places[self.size - out.size :]]
+
+
 def _question(step: Step, length: int) -> tuple[Hashable, Question]:
     return (step.name, length), Question(step, length)
 
 
 def _totals(ledger: Ledger) -> tuple[Hashable, Question]:
     step = ledger.sources[seam.CURVATURES]
-    return ("totals", step.name), Question(method="curvature_totals", reads={seam.CURVATURES: step})
+    return ("totals", step.name), Question(function=LinearModel.curvature_totals, reads={seam.CURVATURES: step})

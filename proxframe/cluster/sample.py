@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from proxframe.cluster.partitions import Partitions
 from proxframe.contracts import Loss
 from proxframe.data.targets import code_targets, has_classes
-from proxframe.errors import InputError, PluginError, SpecError
+from proxframe.errors import InputError, PluginError
 from proxframe.io import Dataset, Schema
 
 
@@ -30,8 +30,6 @@ class RemoteSample:
 
 def check_partitions(data: Dataset, loss: Loss, threads: int | None) -> RemoteSample:
     partitions: Partitions = data.X
-    if not loss.separable_rows:
-        raise SpecError(f"{loss.label} ties each row to the others, so it needs all the rows on one machine")
     if loss.target != "none" and not partitions.y_columns:
         raise InputError(f"{loss.label} needs a target y")
     try:

@@ -1,0 +1,96 @@
+"""From partitioned data and the chosen parts to a Problem whose objective is on the workers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from proxframe.api.choose import alternatives, choose_parts
+from proxframe.arrays import Vector
+from proxframe.cluster.model import NoRoomForGram, RemoteModel
+from proxframe.cluster.sample import check_partitions
+from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.history import Log
+from proxframe.engine.methods.auto import refine_method
+from proxframe.engine.methods.gradient import Gradient
+from proxframe.engine.methods.newton import Newton
+from proxframe.engine.parts import Parts, Run
+from proxframe.engine.prepare import pose
+from proxframe.engine.problem import Problem
+from proxframe.errors import SpecError
+from proxframe.io import Dataset
+
+
+def refuse_local_parts(parts: Parts) -> None:
+    """Before any partition is loaded."""
+    loss, method = parts.loss, parts.method
+    if not loss.separable_rows:
+        raise SpecError(f"{loss.label} ties each row to the others, so it needs all the rows on one machine")
+    if not loss.smooth:
+        raise SpecError(
+            f"{loss.label} is not smooth, and its methods need all the rows on one machine; on partitioned data use "
+            + alternatives("loss", lambda other: other.smooth is True and other.target == loss.target)
+        )
+    if not method.distributes or getattr(method, "updates", None) == "residual":
+        others = alternatives("method", lambda other: other.distributes)
+        raise SpecError(f"method {method.spec!r} needs all the rows on one machine; on partitioned data use {others}")
+
+
+def pose_on_workers(
+    data: Dataset, parts: Parts, intercept: bool, standardize: bool, threads: int | None
+) -> tuple[Problem, Parts]:
+    sample = check_partitions(data, parts.loss, threads)
+    if parts.automatic and (better := refine_method(parts, sample)):  # type: ignore[arg-type]
+        parts = choose_parts(parts.loss, parts.prox, parts.ridge, better)
+    if isinstance(parts.method, Newton):
+        parts = replace(parts, method=_GramNewton())
+    model = RemoteModel(sample, parts.loss, intercept)
+    centred = intercept and parts.method.centres(parts, sample)  # type: ignore[arg-type]
+    shift = np.zeros(model.shape[0]) if centred else None  # each block takes its own from the centre
+    return pose(model, model.survey(centred), parts, shift, standardize), parts  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class _GramNewton(Newton):
+    """Newton steps for as long as the Gram matrix of the working set may travel, and gradient steps from there."""
+
+    max_iter = Gradient.max_iter
+
+    def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        return _Relay(super().start(problem, parts, x, seed), problem, parts, seed)
+
+
+class _Relay(Run):
+    def __init__(self, run: Run, problem: Problem, parts: Parts, seed: int) -> None:
+        self.run, self.problem, self.parts, self.seed = run, problem, parts, seed
+        self.patience, self.handed_over = run.patience, False
+
+    @property
+    def x(self) -> Vector:
+        return self.run.x
+
+    def advance(self, iterations: int, log: Log) -> bool:
+        try:
+            return self.run.advance(iterations, log)
+        except NoRoomForGram:
+            self._hand_over()
+            return self.run.advance(iterations, log)
+
+    def check_interval(self, iteration: int) -> int:
+        return self.run.check_interval(iteration)
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        certifier.frugal = False  # until the run says otherwise
+        return self.run.assess(certifier)
+
+    def resume(self, problem: Problem) -> Run:
+        self.problem = problem
+        if self.handed_over:
+            self._hand_over()
+        else:
+            self.run = self.run.resume(problem)
+        return self
+
+    def _hand_over(self) -> None:
+        parts = choose_parts(self.parts.loss, self.parts.prox, self.parts.ridge, Gradient())
+        self.run = parts.method.start(self.problem, parts, self.x.copy(), self.seed)
+        self.patience, self.handed_over = self.run.patience, True
