@@ -106,11 +106,11 @@ class SparseRows(Rows):
 
     @kernel(inline=True)
     def fetch(self, i: int) -> None:
-        start = self.starts[np.uint64(i)]
-        for ahead in (0, 8, 16):
-            prefetch(self.values, start + ahead)
-        for ahead in (0, 16):
-            prefetch(self.positions, start + ahead)
+        first, last = self.starts[np.uint64(i)], self.starts[np.uint64(i + 1)] - 1
+        for k in (first, (first + last) >> 1, last):
+            prefetch(self.values, k)
+        for k in (first, last):
+            prefetch(self.positions, k)
 
 
 def stored_by_rows(matrix: Matrix) -> Matrix:

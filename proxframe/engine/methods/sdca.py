@@ -18,8 +18,9 @@ from proxframe.engine.stochastic.sampling import draw
 from proxframe.engine.stochastic.snapshots import SnapshotRun
 from proxframe.engine.vectors import dot
 
-# The damping holds the condition number to this share of the rows, at which an epoch gains a constant factor.
-_CONDITION = 1.0
+# The damping holds the condition number to the number of rows, at which an epoch gains a constant factor. Each
+# epoch that fails to gain halves that, down to this share.
+_LEAST_CONDITION = 0.1
 _FAINTEST_DAMPING = 1e-9  # of the strong convexity; it keeps the prox's step finite
 _MOST_SYNCS, _FEWEST_ROWS = 32, 1024
 
@@ -64,6 +65,7 @@ class SdcaRun(SnapshotRun):
         sums, coefficients = np.zeros((2, (features + 1) * outputs))
         self.method, self.damping, self.probabilities = method, np.empty_like(x), sample.labels.weights
         self.anchor = self.now  # the point to which the damping pulls
+        self.condition = float(self.n_rows * outputs)
         self.ascent = Ascent(
             loss=model.loss,
             rows=self.conditioning.rows,
@@ -89,7 +91,7 @@ class SdcaRun(SnapshotRun):
         convexity = np.zeros_like(diagonal)
         own = penalty.prox.strong_convexity
         convexity[: frame.size] = penalty.ridge + (own if penalty.separable else np.min(own))
-        wanted = _least_damping(diagonal, convexity, _CONDITION * self.n_rows * frame.outputs) * diagonal - convexity
+        wanted = _least_damping(diagonal, convexity, self.condition) * diagonal - convexity
         self.damping[:] = np.maximum(wanted * (self.method.damping | (convexity == 0)), _FAINTEST_DAMPING * convexity)
         self.damping[: frame.size] = penalty.prox.pool(self.damping[: frame.size])
         frame.scales[:] = 1 / (convexity + self.damping)
@@ -116,6 +118,8 @@ class SdcaRun(SnapshotRun):
         # Following a point that is worse would feed the noise back into the next epoch.
         if self.now.objective - self.rounding() <= self.anchor.objective:
             self.anchor = self.now
+        elif self.ascent.smooth and self.condition > _LEAST_CONDITION * self.ascent.duals.size:
+            self.condition, self.next_fit = self.condition / 2, 0
         log.add(self.now.objective, math.nan, False, self.problem.objective)
         return True
 

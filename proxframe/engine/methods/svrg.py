@@ -14,6 +14,7 @@ _ROWS_PER_FEATURE, _FEWEST_STEPS = 16, 128
 # Down a straight slope, m steps of length t lower F by |move|^2 / (m t). An epoch that gains less than this many
 # times that was still under way when it ended. The next is twice as long, up to so many passes.
 _UNFINISHED, _LONGEST = 4.0, 2
+_BOLD = 1.0  # the caution once even a whole pass ends too soon
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class SvrgRun(Epochs):
     def accepted(self) -> None:
         self.store()
         move = self.frame.from_engine(self.now.x - self.before.x)
-        fall, reach = self.before.objective - self.now.objective, self.plan.inner * self.plan.memory * self.steps.length
+        fall, reach = self.before.objective - self.now.objective, self.plan.inner * self.memory * self.steps.length
         if reach * fall < _UNFINISHED * dot(move, move / self.frame.scales):
-            self.plan = self.plan._replace(inner=min(2 * self.plan.inner, self.longest))
+            plan = self.plan
+            bold = plan.inner * plan.batch >= self.n_rows and not plan.accelerated
+            self.plan = plan._replace(inner=min(2 * plan.inner, self.longest), caution=_BOLD if bold else plan.caution)

@@ -22,7 +22,6 @@ _EVEN_DRAWS = 0.25
 # A lazy step centres the columns whose squared mean is this share of their mean square. Such a column is non-zero
 # in this share of the rows, so there are few of them.
 _OFF_CENTRE = 0.1
-_NOISE = 2.0  # steps at the edge of stability would spend the epoch on their own noise
 _PROBED_ROWS, _POWER_STEPS = 512, 3
 
 
@@ -88,10 +87,10 @@ class Conditioning:
         penalty = self.problem.penalty
         self.lipschitz = self._top_curvature() + penalty.ridge * self.frame.scales[: penalty.size].max()
 
-    def safe_length(self, batch: int, memory: float) -> float:
-        """1 / (L + 2 L_row / b). Momentum that carries noise through `memory` steps counts it that many times."""
-        noise = _NOISE * self.row_lipschitz * memory / batch if batch < self.matrix.n_rows else 0.0
-        return 1 / (self.lipschitz + noise) if 0 < self.lipschitz + noise < math.inf else 1.0
+    def safe_length(self, batch: int, noise: float) -> float:
+        """1 / (L + noise * L_row / b)"""
+        curvature = self.lipschitz + (noise * self.row_lipschitz / batch if batch < self.matrix.n_rows else 0.0)
+        return 1 / curvature if 0 < curvature < math.inf else 1.0
 
     def _column_sums(self, squared: bool) -> Vector:
         matrix = self.matrix

@@ -22,6 +22,7 @@ from proxframe.engine.vectors import dot
 from proxframe.fusion import Link
 
 _MAX_ATTEMPTS = 60
+_MEMORY = 1 / 6  # of an epoch's steps: the mean memory of a momentum whose weight rises towards 1
 _LEAST_ROUND = 2**14  # rows drawn at once; at most this many or the number of rows, which bounds the memory
 
 
@@ -37,6 +38,14 @@ class Epochs(SnapshotRun):
         self.pace = Pace(parts.step)
         self.adopt(plan)
         self.store()
+
+    @property
+    def memory(self) -> float:
+        """The number of steps through which momentum carries a gradient, and so a batch's noise."""
+        if not self.plan.accelerated:
+            return 1.0
+        longest, beta = max(1.0, _MEMORY * self.plan.inner), self.steps.beta
+        return 1 / (1 - beta) if 0 < beta < 1 - 1 / longest and not self.steps.restarts else longest
 
     def adopt(self, plan: Plan) -> None:
         """Make the buffers and the loop for this size of batch."""
@@ -85,8 +94,8 @@ class Epochs(SnapshotRun):
             self.next_fit = math.inf
 
     def epoch(self, log: Log) -> bool:
-        frame, pace, now = self.frame, self.pace, self.now
-        pace.prepare(self.plan, self.conditioning.safe_length(self.plan.batch, self.plan.memory))
+        frame, plan, pace, now = self.frame, self.plan, self.pace, self.now
+        pace.prepare(plan, self.conditioning.safe_length(plan.batch, plan.caution * self.memory))
         self._describe()
         pace.propose(now.objective)
         start = frame.from_engine(now.x)

@@ -17,8 +17,6 @@ _BATCH, _FEWEST_STEPS = 16, 128
 _LAZY_COST = 4
 # The default batch grows by up to this factor if that spares it lazy steps, which cost about twice as much a row.
 _WIDEST_EAGER = 8
-# Momentum that starts afresh each epoch carries a batch's noise through about this share of the steps.
-_MEMORY = 1 / 6
 
 
 class Plan(NamedTuple):
@@ -28,10 +26,7 @@ class Plan(NamedTuple):
     accelerated: bool
     by_lipschitz: bool
     share: float | None
-
-    @property
-    def memory(self) -> float:
-        return max(1.0, _MEMORY * self.inner) if self.accelerated else 1.0
+    caution: float = 2.0  # steps at the edge of stability would spend the epoch on their own noise
 
 
 @dataclass(frozen=True)

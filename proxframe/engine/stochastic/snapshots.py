@@ -14,7 +14,7 @@ from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.errors import InputError
 
 _FIT_GROWTH = 2.5
-_QUICK = 0.7  # over three epochs
+_QUICK, _WINDOW = 0.5, 10  # a gap that falls by this factor over so many epochs is closing quickly
 
 
 class Snapshot(NamedTuple):
@@ -38,7 +38,7 @@ class SnapshotRun(Run):
         self.now = self.evaluate(x, 0)
         if not math.isfinite(self.now.objective):
             raise InputError(f"the objective is {self.now.objective} at the start; give an x0 at which it is finite")
-        self._gaps = [math.inf] * 4
+        self._gaps = [math.inf] * (_WINDOW + 1)
         self.epochs, self.next_fit = 0, 0.0
         self._rows_visited, self._just_evaluated = 0, True
 

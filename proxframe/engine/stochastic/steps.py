@@ -21,6 +21,7 @@ class Steps(Record):
     x: Vector  # in the frame's coordinates
     length: float = 0.0
     restarts: int = 0
+    beta: float = 0.0  # the momentum's last weight
 
     def begin(self, x: Vector, length: float) -> None:
         self.x[:], self.length, self.restarts = x, length, 0
@@ -84,6 +85,7 @@ class EagerSteps(Steps):
             self.restarts += 1
         self.trend.age = 1 if restarting else self.trend.age + 1
         beta, gamma, _ = self.momentum.weights_at(self.memory, 1.0, self.length)
+        self.beta = beta
         beta, gamma = (0.0, 0.0) if restarting else (beta, gamma)
         for k in range(x.size):
             now, move = x[k], x[k] - previous[k]
