@@ -1,5 +1,6 @@
 """What a column of text holds: numbers, with a decimal point or a decimal comma, or the levels of a factor."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,12 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from proxframe.errors import InputError
-from proxframe.io.layout import MISSING
+from proxframe.io.layout import MISSING, THOUSANDS
 from proxframe.text import quote
 
+_PLAIN_WORDS = re.compile(r"(?!inf|nan)[a-z][a-z_-]*( [a-z_-]+)*", re.IGNORECASE | re.ASCII)
 _COMMA_NUMBER = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
 _POINT_NUMBER = r"^[+-]?[0-9]*\.[0-9]+([eE][+-]?[0-9]+)?$"
-_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 # A number as people dress it: with a currency, a percent sign, brackets, grouped digits or a typeset minus.
 _DRESSED_NUMBER = (
     r"^['(<>=~]?\s*[+\-\x{2212}\x{2013}]?\s*(\p{Sc}|[A-Z]{3} )?\s*"
@@ -38,6 +39,13 @@ def first(mask: pl.Series) -> int:
     return int(mask.arg_true()[0])
 
 
+def are_plain_words(texts: pl.Series) -> bool:
+    """A quick test for the usual factor, whose few levels need no cleaning and cannot be numbers."""
+    if texts.head(200).n_unique() > 50:
+        return False
+    return all(level and _PLAIN_WORDS.fullmatch(level) and level not in MISSING for level in texts.unique())
+
+
 def blank_missing(texts: pl.Series, is_factor: bool) -> pl.Series:
     """A column that is declared a factor may have a level called NA."""
     return texts.set(texts.is_in([""] if is_factor else MISSING).fill_null(False), None)
@@ -49,7 +57,7 @@ def decimal_mark(columns: list[pl.Series], has_points: bool, places: Places) -> 
     commas = [(texts, found) for texts, found in commas if found.any()]
     if not commas or has_points or any(texts.str.contains(_POINT_NUMBER).any() for texts in columns):
         return "."
-    if all(texts.filter(found).str.contains(_THOUSANDS).all() for texts, found in commas):
+    if all(texts.filter(found).str.contains(THOUSANDS).all() for texts, found in commas):
         texts, found = commas[0]
         raise places.error(
             first(found),

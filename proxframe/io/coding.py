@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from proxframe.errors import InputError, ProxframeWarning
-from proxframe.io.cells import Places, as_numbers, blank_missing, decimal_mark, first
+from proxframe.io.cells import Places, are_plain_words, as_numbers, blank_missing, decimal_mark, first
 from proxframe.io.request import Request
 from proxframe.io.roles import Roles
 from proxframe.io.schema import Column, Dataset, Schema
@@ -79,6 +79,8 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
             settled[name] = series
         elif not (kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)):
             raise InputError(f"{places.origin}: column {quote(name)} holds {kind}; convert it to numbers or drop it")
+        elif kind == pl.String and name not in numeric and are_plain_words(series):
+            settled[name] = series
         elif name in roles.factors or is_category:
             settled[name] = _as_levels(series)
         elif kind in (pl.String, pl.Categorical, pl.Enum):
@@ -134,7 +136,8 @@ def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArr
 
 
 def _factor(series: pl.Series, places: Places, is_part: bool) -> Column:
-    count, rows = series.n_unique(), len(series)
+    levels = series.unique()
+    count, rows = len(levels), len(series)
     # A small partition may well have a new level in each row.
     if count > MAX_LEVELS or (count == rows > 2 and not is_part) or count > max(0.9 * rows, 1000 if is_part else 50):
         reason = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else "it names the rows and predicts nothing"
@@ -142,7 +145,7 @@ def _factor(series: pl.Series, places: Places, is_part: bool) -> Column:
             f"{places.origin}: column {quote(series.name)} is text with {count:,} levels in {rows:,} rows, such as "
             f"{quote(series[0])}; {reason}. Leave it out with --drop"
         )
-    levels = series.unique().sort().cast(pl.String)
+    levels = levels.sort().cast(pl.String)
     if series.dtype != pl.Enum and not (values := levels.cast(pl.Float64, strict=False)).has_nulls():
         levels = levels.gather(np.argsort(values.to_numpy(), kind="stable"))
     _warn_of_twins(levels, places)
@@ -177,24 +180,37 @@ def _codes(series: pl.Series, column: Column, places: Places) -> NDArray:
 
 def _matrix(frame: pl.DataFrame, columns: tuple[Column, ...], places: Places) -> Any:
     numeric = [column.name for column in columns if column.levels is None]
-    numbers = _pick(frame, numeric).to_numpy(writable=True) if numeric else np.empty((frame.height, 0))
     if len(numeric) == len(columns):
-        return numbers
-    # Each row has one entry for each column: its number, or a 1 at its level.
-    widths = [1 if column.levels is None else len(column.levels) - column.baseline for column in columns]
-    starts, shape = np.cumsum([0, *widths]), (frame.height, len(columns))
-    values, positions = np.ones(shape), np.tile(starts[:-1].astype(np.int32), (frame.height, 1))
-    values[:, [column.levels is None for column in columns]] = numbers
-    for j, column in enumerate(columns):
-        if column.levels is not None:
-            codes = _codes(frame[column.name], column, places)
-            values[:, j], positions[:, j] = codes >= 0, np.minimum(starts[j] + np.maximum(codes, 0), starts[-1] - 1)
+        return _pick(frame, numeric).to_numpy(writable=True)
+    starts = np.cumsum([0, *(len(column.keys) for column in columns)])
+    if starts[-1] - len(numeric) > max(_DENSE_LEVELS, len(numeric)):
+        return _sparse_matrix(frame, columns, starts, places)
+    X = np.empty((frame.height, starts[-1]), order="F")
+    for column, start, stop in zip(columns, starts, starts[1:], strict=False):
+        if column.levels is None:
+            X[:, start] = frame[column.name].to_numpy()
+        else:
+            X[:, start:stop] = (_codes(frame[column.name], column, places) == np.arange(stop - start)[:, None]).T
+    return X
+
+
+def _sparse_matrix(frame: pl.DataFrame, columns: tuple[Column, ...], starts: NDArray, places: Places) -> Any:
+    """Each row has one entry for each column: its number, or a 1 at its level."""
     from scipy import sparse
 
-    row_starts = np.arange(0, values.size + 1, len(columns), dtype=np.int32 if values.size < 2**31 else np.int64)
+    values = np.empty((frame.height, len(columns)))
+    index = np.int32 if values.size < 2**31 else np.int64
+    positions = np.empty(values.shape, index)
+    for j, column in enumerate(columns):
+        if column.levels is None:
+            values[:, j], positions[:, j] = frame[column.name].to_numpy(), starts[j]
+        else:
+            codes = _codes(frame[column.name], column, places)
+            values[:, j], positions[:, j] = codes >= 0, np.where(codes >= 0, starts[j] + codes, 0)
+    row_starts = np.arange(0, values.size + 1, len(columns), dtype=index)
     X = sparse.csr_array((values.ravel(), positions.ravel(), row_starts), shape=(frame.height, starts[-1]))
     X.eliminate_zeros()
-    return X if starts[-1] - len(numeric) > max(_DENSE_LEVELS, len(numeric)) else X.toarray()
+    return X
 
 
 def _targets(frame: pl.DataFrame, names: list[str], places: Places) -> NDArray | None:

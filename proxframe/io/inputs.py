@@ -24,7 +24,12 @@ def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
         y, sample_weight, offset = (None if isinstance(value, str) else value for value in (y, sample_weight, offset))
     data = _with(X, y=y, sample_weight=sample_weight, offset=offset)
     # A bare matrix keeps every column, so that X @ x holds.
-    if baselines and isinstance(X, Dataset) and (schema := data.schema.with_baselines()) != data.schema and schema.feature_names:
+    if (
+        baselines
+        and isinstance(X, Dataset)
+        and (schema := data.schema.with_baselines()) != data.schema
+        and schema.feature_names
+    ):
         return replace(data, X=_recoded(data, schema.columns or ()), schema=schema)
     return data
 

@@ -14,6 +14,7 @@ from proxframe.io.source import NoRowsError, Source
 from proxframe.text import counted, quote
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
+THOUSANDS = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"  # a comma that may group digits
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the first is taken
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _SAMPLED = 32  # fields of a row that are enough to judge a separator
@@ -27,7 +28,8 @@ class Layout:
     lines_above: int  # above the first row of data, the header included
     names: list[str]
     has_header: bool
-    plain: list[bool]  # for each column, whether its first rows hold only numbers with a decimal point
+    decimal: str  # the decimal mark of the first rows
+    plain: list[bool]  # for each column, whether its first rows hold only numbers with that mark
     notes: tuple[str, ...] = ()
 
 
@@ -103,13 +105,15 @@ def find_layout(source: Source, request: Request) -> Layout:
         raise source.error("it has a header but no rows", kind=NoRowsError)
     cells = list(zip_longest(*(fields for _, fields in body[:16]), fillvalue=""))
     columns = _checked_names(source, names, rows[start][0]) if names else default_names(width)
-    plain = [j < len(cells) and _all_plain(cells[j]) for j in range(len(columns))]
+    sure = (_is_number(text) and not re.match(THOUSANDS, text) for column in cells for text in column if "," in text)
+    decimal = request.decimal or ("," if any(sure) else ".")
+    plain = [j < len(cells) and _all_plain(cells[j], decimal) for j in range(len(columns))]
     notes = []
     if start:
         notes.append(f"skipped {counted(start, 'line')} above the table, from {quote(' '.join(rows[0][1]).strip())}")
     if names and request.header is None and is_data(names):
         notes.append(f"line {rows[start][0]} is read as the header, though it holds numbers; else pass --no-header")
-    return Layout(separator, body[0][0] - 1, columns, names is not None, plain, tuple(notes))
+    return Layout(separator, body[0][0] - 1, columns, names is not None, decimal, plain, tuple(notes))
 
 
 def _is_number(text: str) -> bool:
@@ -121,9 +125,9 @@ def _mostly_numbers(cells: Iterable[str]) -> bool:
     return 2 * sum(known) > len(known)
 
 
-def _all_plain(cells: Iterable[str]) -> bool:
+def _all_plain(cells: Iterable[str], decimal: str) -> bool:
     known = [text for text in cells if text]
-    return bool(known) and "," not in "".join(known) and all(map(_NUMBER.fullmatch, known))
+    return bool(known) and ("," if decimal == "." else ".") not in "".join(known) and all(map(_NUMBER.fullmatch, known))
 
 
 def _usual_length(rows: list[list[str]]) -> int:

@@ -7,16 +7,17 @@ import os
 import re
 import warnings
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 import polars as pl
 
 from proxframe.errors import ProxframeWarning
-from proxframe.io.cells import Places
+from proxframe.io.cells import Places, are_plain_words
 from proxframe.io.coding import code_frame
 from proxframe.io.layout import Layout, filled, find_layout, records
 from proxframe.io.request import Request
-from proxframe.io.roles import names_without_header, resolve
+from proxframe.io.roles import Roles, names_without_header, resolve
 from proxframe.io.schema import Dataset
 from proxframe.io.source import Source
 from proxframe.text import quote
@@ -26,94 +27,124 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 def read_table(source: Source, request: Request) -> Dataset:
     layout = find_layout(source, request)
-    names = layout.names if layout.has_header else names_without_header(len(layout.names), request, source.name)
-    roles = resolve(names, request, source.name)
-    text_only = dict.fromkeys(names, pl.String)
-    typed = {
-        name: pl.Float64 if plain and name not in roles.factors and request.decimal != "," else pl.String
-        for name, plain in zip(names, layout.plain, strict=True)
-    }
-    frame = _read_directly(
-        source, layout, [typed, text_only] if typed != text_only else [typed], {*roles.used, names[-1]}
-    )
+    if not layout.has_header:
+        layout = replace(layout, names=names_without_header(len(layout.names), request, source.name))
+    roles = resolve(layout.names, request, source.name)
+    table = _Table(source, layout, roles)
+    frame = table.read_directly()
     if frame is None:
-        frame = pl.read_csv(_tidied(source, layout), has_header=False, schema=text_only)
-
-    def line_of(row: int) -> int:
-        with source.text() as lines:
-            return next(islice(records(source, lines, layout.separator, layout.lines_above), row, None), (0,))[0]
-
+        frame = table.read_tidied()
+    elif layout.decimal == "," and pl.Float64 in frame.dtypes:
+        request = replace(request, decimal=",")
     last = frame[-1, 0]
     if isinstance(last, str) and _TOTAL.fullmatch(last):
-        message = (
-            f"{source.name}: the last row starts with {quote(last)}, and is read as data; remove it if it is a sum"
-        )
-        warnings.warn(message, ProxframeWarning, stacklevel=3)
-    data = code_frame(frame, roles, request, Places(source.name, line_of), from_text=True)
+        message = f"the last row starts with {quote(last)}, and is read as data; remove it if it is a sum"
+        warnings.warn(f"{source.name}: {message}", ProxframeWarning, stacklevel=3)
+    data = code_frame(frame, roles, request, Places(source.name, table.line_of), from_text=True)
     return replace(data, notes=layout.notes + data.notes)
 
 
-def _read_directly(source: Source, layout: Layout, schemas: list[dict], used: set[str]) -> pl.DataFrame | None:
-    """The rows that are not blank, under the first schema that fits. None if the file needs tidying."""
-    separator, above = layout.separator, layout.lines_above
-    sample = "".join(source.head[above : above + 8])
-    if not sample or separator + ' "' in sample or (separator == " " and _is_aligned(sample)):
+class _Table:
+    """Both ways of reading give the rows that are not blank, so `line_of` serves either."""
+
+    def __init__(self, source: Source, layout: Layout, roles: Roles) -> None:
+        self.source, self.layout, self.roles = source, layout, roles
+        self.as_text = dict.fromkeys(layout.names, pl.String)
+
+    def line_of(self, row: int) -> int:
+        with self.source.text() as lines:
+            rows = records(self.source, lines, self.layout.separator, self.layout.lines_above)
+            return next(islice(rows, row, None), (0,))[0]
+
+    @cached_property
+    def _body(self) -> bytes:
+        """The rows of data, in UTF-8."""
+        if self._is_native:
+            with self.source.binary() as stream:
+                for _ in range(self.layout.lines_above):
+                    stream.readline()
+                body = stream.read()
+        else:
+            with self.source.text(self.layout.lines_above) as text:
+                body = text.read().encode(errors="replace")
+        return body + b"\n" if body.endswith(b'"') else body  # polars panics if the last byte opens a quotation
+
+    @cached_property
+    def _is_native(self) -> bool:
+        """Whether polars takes the bytes as they are. To it, a lone carriage return is no line end."""
+        with self.source.binary() as stream:
+            start = stream.read(4 * sum(map(len, self.source.head[: self.layout.lines_above + 1])) + 8)
+        return self.source.encoding == "utf-8-sig" and b"\r" not in start.replace(b"\r\n", b"")[:-1]
+
+    def _can_map(self) -> bool:
+        if not (self.source.is_plain_file and self._is_native and self.layout.decimal == "."):
+            return False
+        with self.source.binary() as stream:
+            stream.seek(-1, os.SEEK_END)
+            return stream.read() != b'"'
+
+    def read_directly(self) -> pl.DataFrame | None:
+        """With numbers where the first rows have them, or else all as text. None if the file needs tidying."""
+        layout, separator = self.layout, self.layout.separator
+        sample = "\n" + "".join(self.source.head[layout.lines_above :][:8])
+        aligned = separator == " " and any(gap in sample for gap in ("  ", "\t", "\xa0", "\n ", " \n"))
+        if sample == "\n" or aligned or separator + ' "' in sample:
+            return None
+        # An absolute path, because polars would fetch one that looks like an address.
+        content, above = (os.path.abspath(self.source.path), layout.lines_above) if self._can_map() else (self._body, 0)
+        numeric = {name for name, plain in zip(layout.names, layout.plain, strict=True) if plain} - self.roles.factors
+        commas = layout.decimal == ","
+        if commas and (separator == "," or b"." in self._body):  # polars would take a point as well
+            numeric = set()
+        attempts = [self.as_text | dict.fromkeys(numeric, pl.Float64)] * bool(numeric) + [self.as_text]
+        for schema in attempts[: 1 if separator == " " else None]:
+            with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+                frame = pl.read_csv(
+                    content,
+                    has_header=False,
+                    schema=schema,
+                    separator=separator,
+                    skip_lines=above,
+                    decimal_comma=commas and bool(numeric),
+                    glob=False,
+                )
+                return self._if_regular(frame)
         return None
-    content: str | bytes
-    if source.is_plain_file and source.encoding == "utf-8-sig" and _suits_polars(source, above):
-        content = os.path.abspath(source.path)  # polars would fetch a path that looks like an address
-    else:
-        with source.text(above) as text:
-            content, above = text.read().encode(errors="replace"), 0
-        content += b"\n" * content.endswith(b'"')
-    for schema in schemas[: 1 if separator == " " else None]:
-        with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            frame = pl.read_csv(
-                content, has_header=False, schema=schema, separator=separator, skip_lines=above, glob=False
-            )
-            return _if_regular(frame, separator, used)
-    return None
 
+    def _if_regular(self, frame: pl.DataFrame) -> pl.DataFrame | None:
+        texts = [series for series in frame.get_columns() if series.dtype == pl.String]
+        texts = [series for series in texts if not are_plain_words(series)]
+        # polars joins rows at a quotation mark in mid-field, which the csv module takes as it stands.
+        if any(series.str.contains(r"[\r\n]").any() for series in texts):
+            return None
+        if texts:
+            used = {*self.roles.used, self.layout.names[-1]}
+            frame = frame.with_columns(one.str.strip_chars().replace("", None) for one in texts if one.name in used)
+        # It keeps blank rows and pads short ones, and both leave the last column empty.
+        if frame[:, -1].has_nulls():
+            frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+        if self.layout.separator == " ":
+            regular = not any(frame.null_count().row(0))
+        else:
+            regular = not frame[:, -1].has_nulls() or self._has_every_separator(frame)
+        return frame if regular and frame.height else None
 
-def _is_aligned(sample: str) -> bool:
-    return any(gap in f"\n{sample}" for gap in ("  ", "\t", "\n ", " \n"))
+    def _has_every_separator(self, frame: pl.DataFrame) -> bool:
+        separators = self._body.count(self.layout.separator.encode())
+        return b'"' not in self._body and separators == frame.height * (frame.width - 1)
 
-
-def _suits_polars(source: Source, above: int) -> bool:
-    """It takes no lone carriage return for a line end, and panics if a file ends on an opening quotation mark."""
-    with source.binary() as stream:
-        start = stream.read(2 * sum(map(len, source.head[: above + 1])) + 8)
-        stream.seek(-1, os.SEEK_END)
-        return stream.read() != b'"' and b"\r" not in start.replace(b"\r\n", b"")[:-1]
-
-
-def _if_regular(frame: pl.DataFrame, separator: str, used: set[str]) -> pl.DataFrame | None:
-    """polars pads short rows and keeps blank ones, and both leave the last column empty."""
-    texts = [series for series in frame.get_columns() if series.dtype == pl.String]
-    # polars joins rows at a quotation mark in mid-field, which the csv module takes as it stands.
-    if any(series.str.contains(r"[\r\n]").any() for series in texts):
-        return None
-    if texts:
-        frame = frame.with_columns(
-            series.str.strip_chars().replace("", None) for series in texts if series.name in used
-        )
-    if frame[:, -1].has_nulls():
-        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-    ragged = any(frame.null_count().row(0)) if separator == " " else frame[:, -1].has_nulls()
-    return None if ragged or frame.is_empty() else frame
-
-
-def _tidied(source: Source, layout: Layout) -> bytes:
-    """The rows as strict CSV. Raises an error for a row with the wrong number of fields."""
-    width, tidy = len(layout.names), io.BytesIO()
-    with source.text() as lines, io.TextIOWrapper(tidy, "utf-8", errors="replace", newline="") as text:
-        writer = csv.writer(text)
-        for line, fields in records(source, lines, layout.separator, layout.lines_above):
-            if len(fields) < width or filled(fields) > width:
-                cause = "; is a decimal comma or a comma in text unquoted?" if layout.separator == "," else ""
-                shown = filled(fields) if len(fields) > width else len(fields)
-                problem = f"the table has {width} columns, but this row has {shown}{cause * (shown > width)}"
-                raise source.error(problem, line)
-            writer.writerow(fields[:width])
-        text.flush()
-        return tidy.getvalue()
+    def read_tidied(self) -> pl.DataFrame:
+        """All as text, by way of strict CSV. Raises an error for a row with the wrong number of fields."""
+        source, layout = self.source, self.layout
+        width, tidy = len(layout.names), io.BytesIO()
+        with source.text() as lines, io.TextIOWrapper(tidy, "utf-8", errors="replace", newline="") as text:
+            writer = csv.writer(text)
+            for line, fields in records(source, lines, layout.separator, layout.lines_above):
+                if len(fields) < width:
+                    raise source.error(f"the table has {width} columns, but this row has {len(fields)}", line)
+                if filled(fields) > width:
+                    cause = "; is a decimal comma or a comma in text unquoted?" * (layout.separator == ",")
+                    raise source.error(f"the table has {width} columns, but this row has {filled(fields)}{cause}", line)
+                writer.writerow(fields[:width])
+            text.flush()
+            return pl.read_csv(tidy.getvalue(), has_header=False, schema=self.as_text)

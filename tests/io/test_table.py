@@ -128,6 +128,7 @@ def test_roles(read, tmp_path):
         (CSV, {"drop": "size,town,age"}, "no column left"),
         (CSV.replace("age", "^a.*$"), {}, "rename the column"),
         ("a,y\n1,5,2\n7,25,3\n4,5,1\n", {}, "line 1: the header has 2 names.*decimal comma"),
+        ("a;y\n" + "1,5;1\n" * 300 + "1.234;2\n", {}, "line 2.*'1,5' is not a number"),
         ("1,,\n2,3,4\n5,6,7\n", {"target": "1"}, "line 1.*missing"),
         ("a,y\n1,u\n2," + "v" * 501, {}, "line 3.*limited to 500"),
         ("a,y\n", {}, "no rows"),
@@ -135,7 +136,7 @@ def test_roles(read, tmp_path):
         (CSV.replace("Oslo", "Tromsø").encode("cp1252"), {}, "--encoding"),
         (CSV, {"separator": "ab"}, "one ASCII character"),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_a_fault_is_named(read, content, keywords, message):
     with pytest.raises(pf.InputError, match=message):
