@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from proxframe.api.choose import choose_parts
 from proxframe.api.options import truth, wants_intercept, whole
+from proxframe.cluster import is_partitioned
 from proxframe.data import check_sample
 from proxframe.engine.linear import team_for
 from proxframe.engine.methods.auto import refine_method
@@ -42,6 +43,14 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
     intercept, standardize = wants_intercept(inputs.intercept, parts.loss), truth("standardize", inputs.standardize)
     threads = None if inputs.threads is None else whole("threads", inputs.threads, least=1)
     baselines = intercept and parts.ridge == 0 and not parts.prox.active
+    if is_partitioned(inputs.X):
+        from proxframe.api.partitioned import pose_on_workers, refuse_local_parts
+        from proxframe.cluster.partitions import distribute
+
+        refuse_local_parts(parts)
+        data = distribute(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
+        yield Posed(*pose_on_workers(data, parts, intercept, standardize, threads), data.schema)
+        return
     data = unwrap(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
     sample = check_sample(data.X, data.y, parts.loss, data.sample_weight, data.offset)
     if parts.automatic and (better := refine_method(parts, sample)):

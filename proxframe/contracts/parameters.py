@@ -1,6 +1,7 @@
 """Parameter types. A plugin's annotations check its values and give each one a single compiled type."""
 
 import dataclasses
+import functools
 import math
 import numbers
 import types
@@ -83,6 +84,7 @@ class Parameter(NamedTuple):
 _MISMATCH = object()
 
 
+@functools.cache
 def _element_type(kind: Any) -> Any:
     if (typing.get_origin(kind) or kind) is not np.ndarray and "NDArray" not in str(kind):
         return None

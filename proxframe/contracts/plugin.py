@@ -65,7 +65,7 @@ class Plugin(Frozen):
         changed = [
             f"{name}={_show(value)}"
             for name, value in self.parameters.items()
-            if not np.array_equal(value, known[name].default)
+            if isinstance(value, np.ndarray | Plugin) or value != known[name].default
         ]
         return (self.name or type(self).__name__) + (":" + ",".join(changed) if changed else "")
 

@@ -15,6 +15,8 @@ from proxframe.matrix import Matrix, as_matrix
 
 @dataclass(frozen=True)
 class Sample:
+    remote = False  # true of what stands for a sample that is on a cluster
+
     matrix: Matrix
     labels: Labels  # the weights sum to 1
     offset: Table | None  # outputs by rows
@@ -22,10 +24,13 @@ class Sample:
     classes: NDArray | None
 
 
-def check_sample(X: Any, y: Any, loss: Loss, sample_weight: Any = None, offset: Any = None) -> Sample:
+def check_sample(
+    X: Any, y: Any, loss: Loss, sample_weight: Any = None, offset: Any = None, classes: NDArray | None = None
+) -> Sample:
+    """Pass the `classes` of the whole if these rows are only a part."""
     matrix = as_matrix(X)
     weights = check_weights(sample_weight, matrix.n_rows)
-    targets, classes = code_targets(loss, y, weights)
+    targets, classes = code_targets(loss, y, weights, classes)
     outputs = len(targets) if loss.target in ("classes", "vector") else 1
     offsets = check_offset(offset, matrix.n_rows, outputs)
     return Sample(matrix, Labels(targets=targets, weights=weights), offsets, outputs, classes)

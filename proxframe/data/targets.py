@@ -52,7 +52,7 @@ def code_targets(loss: Loss, y: Any, weights: NDArray, classes: NDArray | None =
     if y is None:
         raise InputError(f"{loss.label} needs a target y")
     if has_classes(loss):
-        return _code_classes(loss, _as_labels(loss, y, n_rows), weights, classes)
+        return _code_classes(loss, as_labels(loss, y, n_rows), weights, classes)
     values = as_finite(y, "y", n_rows)
     if loss.target == "survival":
         if values.shape[1:] != (2,):
@@ -66,7 +66,7 @@ def code_targets(loss: Loss, y: Any, weights: NDArray, classes: NDArray | None =
     return np.ascontiguousarray(np.atleast_2d(values.T)), None
 
 
-def _as_labels(loss: Loss, y: Any, n_rows: int) -> NDArray:
+def as_labels(loss: Loss, y: Any, n_rows: int) -> NDArray:
     labels = _one_per_row(np.asarray(y), "y", n_rows)
     if labels.ndim == 2:
         raise InputError(f"{loss.label} takes one label a row, but y has {labels.shape[1]} columns")

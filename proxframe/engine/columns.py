@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.linear import LinearModel
-from proxframe.engine.objective import CHECKED
+from proxframe.engine.linear import LinearModel, Moments
 from proxframe.errors import InputError
 from proxframe.matrix import Matrix, as_matrix
 from proxframe.matrix.convert import is_sparse
@@ -14,7 +13,7 @@ from proxframe.matrix.convert import is_sparse
 # Mean squares outside this range leave no room for the products that a solver forms.
 _FAINTEST, _LARGEST = 1e-280, 1e280
 # Below this variance, relative to the squared mean, centring on the fly cancels too many digits.
-_NEARLY_CONSTANT = 1e-8
+NEARLY_CONSTANT = 1e-8
 
 
 class Columns(NamedTuple):
@@ -23,16 +22,15 @@ class Columns(NamedTuple):
     cancelling: Indices  # columns that vary by a sliver of their mean
 
 
-def survey(model: LinearModel) -> Columns:
-    squares = model.squares
+def survey(model: LinearModel, moments: Moments | None = None) -> Columns:
+    squares, means, gradient = moments or model.moments(np.zeros(model.size))
     if not (squares.min() > _FAINTEST and squares.max() < _LARGEST):
-        _check_extremes(model, squares)
-    if not model.intercept:
-        return Columns(np.zeros_like(squares), squares, np.empty(0, np.int64))
-    means = model.column_sums(squared=False)
+        _check_extremes(model, squares, gradient)
+    if means is None:
+        return Columns(np.zeros(squares.size), squares, np.empty(0, np.int64))
     variances = squares - means * means
     cancelling = []
-    for j in np.flatnonzero(variances < _NEARLY_CONSTANT * squares).tolist():
+    for j in (variances < NEARLY_CONSTANT * squares).nonzero()[0].tolist():
         means[j], variances[j] = _exact_moments(model, j)
         cancelling += [j] * int(variances[j] > 0)
     return Columns(means, variances, np.array(cancelling, np.int64))
@@ -50,7 +48,7 @@ def _exact_moments(model: LinearModel, j: int) -> tuple[float, float]:
     return anchor + shift, (weights * (column - anchor - shift) ** 2).sum()
 
 
-def _check_extremes(model: LinearModel, squares: Vector) -> None:
+def _check_extremes(model: LinearModel, squares: Vector, gradient: Vector) -> None:
     for j in np.flatnonzero(~(squares < _LARGEST))[:1]:
         column = _column(model.sample.matrix, j)
         row = int(np.argmax(np.where(np.isnan(column), np.inf, np.abs(column))))
@@ -59,8 +57,6 @@ def _check_extremes(model: LinearModel, squares: Vector) -> None:
             raise InputError(f"X must be finite, with no NaN or infinity, but {place}")
         raise InputError(f"X is too large to square: {place}. Rescale it to below 1e140")
     # A square can underflow to zero. Such a column differs from an empty one in that it moves the gradient.
-    gradient = np.empty(model.size)
-    model.objective.gradient(np.zeros(model.size), CHECKED, gradient)
     moves = gradient[: squares.size * model.shape[1]].reshape(model.shape).any(axis=1)
     for j in np.flatnonzero(moves & (squares <= _FAINTEST))[:1]:
         raise InputError(f"X is too small to square in column {j} (counting from 0). Rescale it to above 1e-140")

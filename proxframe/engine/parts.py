@@ -73,6 +73,7 @@ class Method(Plugin):
 
     roles: ClassVar[tuple[str, ...]] = ()  # which of ROLES it takes
     max_iter: ClassVar[int]  # the default
+    distributes: ClassVar[bool] = False  # it runs on partitioned data
 
     def default(self, role: str, parts: Parts) -> str | None:
         """The spec for a role that the user left open, given the roles before it. None leaves it to the catalogue."""

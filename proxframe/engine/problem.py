@@ -57,6 +57,14 @@ class Problem:
     loss: Loss | None = None  # for a linear model, with the `model` that holds its data
     model: Any = None
     bend: float = 1.0  # the loss's typical second derivative: `curvatures` over the columns' mean squares
+    null_gradient: Vector | None = None  # if it came with the pass that surveyed the columns
+
+    def first_gradient(self, x: Vector, slot: int) -> tuple[float, Vector]:
+        """f and its gradient at a starting point, which is left in `slot`."""
+        gradient = np.empty(x.size)
+        if self.null_gradient is None or not (x == self.null).all():
+            return self.objective.gradient(x, slot, gradient), gradient
+        return self.objective.gradient(x, slot, gradient[:0]), self.null_gradient.copy()
 
     def rounding(self, value: float) -> float:
         """About how much rounding error there is in a value of f."""

@@ -6,7 +6,7 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
 from proxframe.engine import objective as seam
 from proxframe.engine.objective import Request
-from proxframe.engine.vectors import add_scaled, copy, dot, extrapolate, fill
+from proxframe.engine.vectors import add_scaled, copy, dot, extrapolate, fill, sum_of
 from proxframe.fusion import Link, Record, kernel
 
 # Stages, which add up. The first three go over blocks of rows; the others are for storage that must go by columns.
@@ -101,13 +101,16 @@ class Sweep(Record):
     row_bounds: Indices  # of each part
     column_bounds: Indices  # empty unless the matrix must go by columns
     block_rows: int
+    block_columns: int
     slots: NDArray
     offset: Table
+    weights: Vector
     coefficients: Table  # outputs by features
     bias: Vector
     products: NDArray  # parts by outputs by rows: the shares of X x, going by columns
-    sums: NDArray  # parts by outputs by features: the shares of X'u
+    sums: NDArray  # parts by outputs by features: the shares of X'u, and then of the moments
     totals: Table  # for each part, the two answers and then each output's sum of u
+    moments: int = 0  # how many of each column's weighted mean square and mean to take as well
     stages: int = 0
     source: int = 0  # the slot that holds u
     forward: bool = False  # whether X x, and X'u, are needed
@@ -119,9 +122,12 @@ class Sweep(Record):
         if stages >= MULTIPLY_COLUMNS:
             self._run_columns(part)
             return
-        for c in range(self.bias.size if stages & TRANSPOSE and self.backward else 0):
-            if not self.column_bounds.size:
-                fill(self.sums[part, c], 0.0)
+        width, transposing = (
+            self.coefficients.shape[1],
+            (stages & TRANSPOSE > 0) & self.backward & (self.column_bounds.size == 0),
+        )
+        if transposing:
+            self._clear(part, 0, width)
         last, size = self.row_bounds[part + 1], self.block_rows
         for start in range(self.row_bounds[part], last, size):
             stop = start + size if start + size < last else last
@@ -130,7 +136,9 @@ class Sweep(Record):
             if stages & APPLY:
                 self.apply(start, stop, self.totals[part])
             for c in range(self.bias.size if stages & TRANSPOSE else 0):
-                self._transpose(part, c, start, stop)
+                self.totals[part, 2 + c] += sum_of(self.slots[self.source, c, start:stop])
+            if transposing:
+                self._transpose(part, 0, width, start, stop)
 
     @kernel
     def _multiply(self, c: int, start: int, stop: int) -> None:
@@ -149,29 +157,33 @@ class Sweep(Record):
             self.combine(0, width, start, stop, self.coefficients[c], z, self._squares())
 
     @kernel
-    def _transpose(self, part: int, c: int, start: int, stop: int) -> None:
-        u, width = self.slots[self.source, c], self.coefficients.shape[1]
-        total, block = 0.0, u[start:stop]
-        for i in range(block.size):
-            total += block[i]
-        self.totals[part, 2 + c] += total
-        if not self.backward or self.column_bounds.size:
-            return
-        if self.by_rows:
-            self.combine(start, stop, 0, width, u, self.sums[part, c], self._squares())
-        else:
-            self.dots(0, width, start, stop, u, self.sums[part, c], self._squares())
+    def _transpose(self, part: int, first: int, last: int, start: int, stop: int) -> None:
+        """Add to `sums` the share of rows `start` to `stop`, in columns `first` to `last`."""
+        outputs = self.bias.size
+        for c in range(outputs + self.moments):
+            u, out = self.slots[self.source, c] if c < outputs else self.weights, self.sums[part, c]
+            squared = c == outputs or self._squares()
+            if self.by_rows:
+                self.combine(start, stop, first, last, u, out, squared)
+            else:
+                self.dots(first, last, start, stop, u, out, squared)
+
+    @kernel
+    def _clear(self, part: int, first: int, last: int) -> None:
+        for c in range(self.bias.size + self.moments):
+            fill(self.sums[part, c, first:last], 0.0)
 
     @kernel
     def _run_columns(self, part: int) -> None:
         first, last, height = self.column_bounds[part], self.column_bounds[part + 1], self.slots.shape[2]
-        for c in range(self.bias.size):
-            if self.stages == MULTIPLY_COLUMNS:
+        if self.stages == MULTIPLY_COLUMNS:
+            for c in range(self.bias.size):
                 fill(self.products[part, c], 0.0)
                 self.combine(first, last, 0, height, self.coefficients[c], self.products[part, c], self._squares())
-            else:
-                fill(self.sums[0, c, first:last], 0.0)
-                self.dots(first, last, 0, height, self.slots[self.source, c], self.sums[0, c], self._squares())
+            return
+        self._clear(0, first, last)
+        for j in range(first, last, self.block_columns):
+            self._transpose(0, j, j + self.block_columns if j + self.block_columns < last else last, 0, height)
 
     @kernel(inline=True)
     def _squares(self) -> bool:

@@ -13,6 +13,14 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @kernel
+def sum_of(v: Vector) -> float:
+    total = 0.0
+    for j in range(v.size):
+        total += v[j]
+    return total
+
+
+@kernel
 def copy(source: Vector, out: Vector) -> None:
     for j in range(out.size):
         out[j] = source[j]

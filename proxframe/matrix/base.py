@@ -1,10 +1,19 @@
 """What the engine asks of a matrix."""
 
 import copy
+import functools
+import mmap
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import Record
+
+
+@functools.lru_cache(maxsize=64)
+def even_bounds(count: int, parts: int) -> Indices:
+    return np.arange(parts + 1) * count // parts
 
 
 class Matrix(Record):
@@ -20,6 +29,7 @@ class Matrix(Record):
     n_rows: int
     n_columns: int
     by_rows: bool
+    values: Any
 
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         """out[line] += line . v"""
@@ -53,6 +63,14 @@ class Matrix(Record):
         flipped = copy.copy(self)
         flipped.n_rows, flipped.n_columns, flipped.by_rows = self.n_columns, self.n_rows, not self.by_rows
         return flipped
+
+    @property
+    def mapped(self) -> bool:
+        """Whether it lives in a memory-mapped file, and so must not be copied."""
+        owner = self.values
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        return isinstance(owner, mmap.mmap)
 
     def unwrap(self) -> Any:
         """The NumPy or SciPy array, rows by columns, over the same memory. Do not write to it."""

@@ -1,12 +1,11 @@
 """Dense float64 or float32 storage."""
 
-import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import kernel
 from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, store, times, total
-from proxframe.matrix.base import Matrix
+from proxframe.matrix.base import Matrix, even_bounds
 
 _BLOCK_BYTES = 2**17
 _CACHED_BYTES = 2**25
@@ -114,7 +113,7 @@ class Dense(Matrix):
         return min(max(fitting, 4 if self.by_rows else 256), 512)
 
     def split(self, parts: int) -> Indices:
-        return np.arange(parts + 1) * (self.n_rows if self.sweeps_by_rows else self.n_columns) // parts
+        return even_bounds(self.n_rows if self.sweeps_by_rows else self.n_columns, parts)
 
     def unwrap(self) -> NDArray:
         return self.values if self.by_rows else self.values.T

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Link, Record, Team, kernel, share
-from proxframe.fusion.simd import WIDTH, add_gram_tile
+from proxframe.fusion.simd import WIDTH, add_gram_tile, prefetch
 from proxframe.matrix.base import Matrix
 from proxframe.matrix.dense import Dense
 from proxframe.matrix.sparse import Sparse
 
 # Rough costs in nanoseconds: of one product in a register tile, and of one scattered into memory.
-_TILED, _SCATTERED = 0.03, 0.7
+_TILED, _SCATTERED = 0.02, 0.7
 _COST_PER_THREAD = 20_000
 _PANEL_BYTES = 2**19
 
@@ -29,7 +29,7 @@ class Design(NamedTuple):
 
 
 def padded_table(rows: int, columns: int) -> Table:
-    """Uninitialised, with room for whole tiles. Rows start on cache lines, an odd number apart, so that they share no set."""
+    """Uninitialised, with room for whole tiles. Rows start an odd number of cache lines apart, to share no set."""
     shape = rows + WIDTH, (columns // (2 * WIDTH) + 1) * 2 * WIDTH + WIDTH
     flat = np.empty(shape[0] * shape[1] + WIDTH)
     start = _misalignment(flat)
@@ -42,13 +42,14 @@ def _misalignment(flat: Vector) -> int:
     return -np.int64(flat.ctypes.data) // 8 % WIDTH
 
 
-def gram_cost(matrix: Matrix) -> float:
-    """Nanoseconds on one thread, roughly."""
-    return min(_tiled_cost(matrix), _scattered_cost(matrix))
+def gram_cost(matrix: Matrix, columns: int) -> float:
+    """Nanoseconds on one thread, roughly, for some columns of a dense matrix or all of a sparse one."""
+    return min(_tiled_cost(matrix, columns), _scattered_cost(matrix))
 
 
-def _tiled_cost(matrix: Matrix) -> float:
-    return matrix.entries / 2 + matrix.n_rows * (5 + _TILED * (matrix.n_columns + 2 * WIDTH) ** 2 / 2)
+def _tiled_cost(matrix: Matrix, columns: int) -> float:
+    packing = matrix.entries * columns / matrix.n_columns / 2
+    return packing + matrix.n_rows * (5 + _TILED * (columns + 2 * WIDTH) ** 2 / 2)
 
 
 def _scattered_cost(matrix: Matrix) -> float:
@@ -58,41 +59,66 @@ def _scattered_cost(matrix: Matrix) -> float:
 
 
 class GramBuilder:
-    """Builds rows and columns `first` onwards of one design's Gram matrix, for any weights."""
+    """Builds Gram matrices of one design, and keeps its buffers from one to the next."""
 
-    def __init__(self, design: Design, team: Team, first: int = 0) -> None:
-        matrix, lead = design.matrix, int(design.intercept)
-        size, tiled, scattered = matrix.n_columns + lead, _tiled_cost(matrix), _scattered_cost(matrix)
-        self.team, self.parts = team, min(team.size, 1 + int(min(tiled, scattered) // _COST_PER_THREAD))
-        sums = padded_table(self.parts * (size - first + WIDTH), size)
-        self.job = _Job(weights=design.gain, lead=lead, size=size, first=first, parts=self.parts, sums=sums)
-        self.centre, self.gain = np.zeros(size), np.empty(size)
-        self.gain[0], self.gain[lead:] = 1.0, design.gain
-        if tiled < scattered:
-            # Columns are centred as they are packed, which cancels no digits.
-            packer = (_DensePacker if isinstance(matrix, Dense) else _SparsePacker)(matrix=matrix, centre=design.centre)
-            shape = self.parts, max(16, min(_PANEL_BYTES // (8 * size), 128, matrix.n_rows))
-            panels, chosen = padded_table(shape[0] * shape[1], size), np.empty(shape, np.int64)
-            self.task = Link(
-                _Tiles(job=self.job, packer=packer, panels=panels, chosen=chosen, roots=np.empty(shape)).run
-            )
-        else:
+    def __init__(self, design: Design, team: Team) -> None:
+        self.design, self.team = design, team
+        self.scattered = _scattered_cost(design.matrix) < _tiled_cost(design.matrix, design.matrix.n_columns)
+        self.job: _Job | None = None
+        self.columns: Indices | None = None
+
+    def build(self, weights: Vector, out: Table, first: int = 0, columns: Indices | None = None) -> None:
+        """Write rows and columns `first` onwards. Only a dense design can be cut down to some `columns`."""
+        job, matrix = self.job, self.design.matrix
+        count = matrix.n_columns if columns is None else columns.size
+        size = count + self.design.intercept
+        parts = min(self.team.size, 1 + int(gram_cost(matrix, count) // _COST_PER_THREAD))
+        if job is None or size > self.room or parts * (size - first + WIDTH) > len(job.sums) or parts > self.most:
+            job = self._allocate(size if columns is None else size + size // 2, first, parts)
+        if columns is not self.columns:
+            job.columns = np.arange(count) if columns is None else columns
+            self.columns, job.whole = columns, columns is None
+        job.weights, job.size, job.first, job.parts = weights, size, first, parts
+        self.team.run(self.task, parts)
+        job.collect(out)
+
+    def _allocate(self, room: int, first: int, parts: int) -> "_Job":
+        matrix, centre, gain, intercept = self.design
+        self.job, self.room, self.most, self.columns = None, room, parts, None
+        self.job = job = _Job(
+            weights=gain,
+            columns=np.arange(min(room, matrix.n_columns)),
+            centre=centre,
+            gain=gain,
+            lead=int(intercept),
+            centred=not self.scattered,
+            sums=padded_table(parts * (room - first + WIDTH), room),
+            units=np.empty((2, room)),
+        )
+        if self.scattered:
             assert isinstance(matrix, Sparse)
-            self.task, self.centre[lead:] = Link(_Scatter(job=self.job, matrix=matrix).run), design.centre
-
-    def build(self, weights: Vector, out: Table) -> None:
-        self.job.weights = weights
-        self.team.run(self.task, self.parts)
-        self.job.collect(self.centre, self.gain, out)
+            self.task = Link(_Scatter(job=job, matrix=matrix).run)
+        else:
+            packer = _DensePacker(matrix=matrix) if isinstance(matrix, Dense) else _SparsePacker(matrix=matrix)
+            shape = parts, max(16, min(_PANEL_BYTES // (8 * room), 128, matrix.n_rows))
+            panels, chosen = padded_table(shape[0] * shape[1], room), np.empty(shape, np.int64)
+            self.task = Link(_Tiles(job=job, packer=packer, panels=panels, chosen=chosen, roots=np.empty(shape)).run)
+        return job
 
 
 class _Job(Record):
     weights: Vector
+    columns: Indices
+    centre: Vector  # of every column of the matrix
+    gain: Vector
     lead: int
-    size: int
-    first: int
-    parts: int
+    centred: bool  # the sums are of centred columns already, which cancels no digits
     sums: Table  # each part's rows `first` onwards, of which the lower triangle counts
+    units: Table
+    whole: bool = True  # the columns are all there are, in order
+    size: int = 0
+    first: int = 0
+    parts: int = 1
 
     @kernel(inline=True)
     def origin(self, part: int) -> int:
@@ -107,8 +133,12 @@ class _Job(Record):
                 row[b] = 0.0
 
     @kernel
-    def collect(self, centre: Vector, gain: Vector, out: Table) -> None:
-        sums, first, size = self.sums, self.first, self.size
+    def collect(self, out: Table) -> None:
+        sums, first, size, centre, gain = self.sums, self.first, self.size, self.units[0], self.units[1]
+        centre[0], gain[0] = 0.0, 1.0
+        for a in range(self.lead, size):
+            j = self.columns[a - self.lead]
+            centre[a], gain[a] = 0.0 if self.centred else self.centre[j], self.gain[j]
         for block in range(first, size, WIDTH):
             end = block + WIDTH if block + WIDTH < size else size
             for a in range(block, end):
@@ -130,30 +160,35 @@ class _Job(Record):
 
 class _DensePacker(Record):
     matrix: Dense
-    centre: Vector
 
     @kernel
-    def pack(self, chosen: Indices, roots: Vector, panel: Table, lead: int) -> None:
-        values, centre = self.matrix.values, self.centre
-        if self.matrix.by_rows:
-            for r in range(chosen.size):
-                source, target, root = values[np.uint64(chosen[r])], panel[r, lead:], roots[r]
-                for j in range(centre.size):
-                    target[j] = (source[j] - centre[j]) * root
-        else:
-            for j in range(centre.size):
-                source, shift, column = values[j], centre[j], np.uint64(lead + j)
+    def pack(self, job: _Job, chosen: Indices, roots: Vector, panel: Table) -> None:
+        values, centre, columns, count = self.matrix.values, job.centre, job.columns, job.size - job.lead
+        if not self.matrix.by_rows:
+            for j in range(count):
+                source, shift, place = values[columns[j]], centre[columns[j]], np.uint64(job.lead + j)
                 for r in range(chosen.size):
-                    panel[r, column] = (source[np.uint64(chosen[r])] - shift) * roots[r]
+                    panel[r, place] = (source[np.uint64(chosen[r])] - shift) * roots[r]
+            return
+        for r in range(chosen.size):
+            source, target, root = values[np.uint64(chosen[r])], panel[r, job.lead :], roots[r]
+            if job.whole:
+                for j in range(count):
+                    target[j] = (source[j] - centre[j]) * root
+            else:
+                ahead = chosen[r + 1 if r + 1 < chosen.size else r] * source.size
+                for j in range(count):
+                    column = np.uint64(columns[j])
+                    prefetch(values, ahead + columns[j])
+                    target[j] = (source[column] - centre[column]) * root
 
 
 class _SparsePacker(Record):
     matrix: Sparse
-    centre: Vector
 
     @kernel
-    def pack(self, chosen: Indices, roots: Vector, panel: Table, lead: int) -> None:
-        matrix, centre = self.matrix, self.centre
+    def pack(self, job: _Job, chosen: Indices, roots: Vector, panel: Table) -> None:
+        matrix, centre, lead = self.matrix, job.centre, job.lead
         values, positions, starts = matrix.values, matrix.positions, matrix.starts
         for r in range(chosen.size):
             target, root = panel[r, lead:], roots[r]
@@ -189,7 +224,7 @@ class _Tiles(Record):
                 i += 1
             for r in range(count):
                 panel[r, 0] = roots[r] = math.sqrt(roots[r])
-            self.packer.pack(chosen[:count], roots, panel, job.lead)
+            self.packer.pack(job, chosen[:count], roots, panel)
             for b in range(0, job.size, 2 * WIDTH):
                 for a in range(job.first, job.size, WIDTH):
                     if a + WIDTH > b:

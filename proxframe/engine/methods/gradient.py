@@ -17,6 +17,7 @@ class Gradient(Mirrored):
     """
 
     name = "gradient"
+    distributes = True
     roles = ROLES
     max_iter = 100_000
 

@@ -28,6 +28,7 @@ class LBFGS(Method):
     """
 
     name = "lbfgs"
+    distributes = True
     roles = ("step", "mirror")
     max_iter = 20_000
 

@@ -45,4 +45,5 @@ class Newton(Coordinate):
     """
 
     name = "newton"
+    distributes = True
     exact = True

@@ -23,8 +23,7 @@ class Cycle(Record):
     origin: Vector  # where the model was taken
     bends: Vector  # each coordinate's curvature, ridge included
     trail: Table  # the values and the form's state after each epoch of a round; no rows if it is not kept
-    epochs: int = 0  # of the last round
-    last_decrease: float = 0.0
+    last_decrease: float = 0.0  # of the last epoch
     updates: int = 0  # a count of the work done
 
     def epoch(self, skip_zeros: bool) -> float:
@@ -32,6 +31,10 @@ class Cycle(Record):
         raise NotImplementedError
 
     def penalty(self, values: Vector) -> float:
+        raise NotImplementedError
+
+    def stationarity(self, values: Vector, slopes: Vector) -> float:
+        """The sum of what a prox step of each unit would gain, from `values` and their `slopes`."""
         raise NotImplementedError
 
     @kernel
@@ -44,7 +47,7 @@ class Cycle(Record):
         for epoch in range(EPOCHS):
             decrease = self.epoch(epoch > 0)
             first = decrease if epoch == 0 else first
-            self.epochs, self.last_decrease = epoch + 1, decrease
+            self.last_decrease = decrease
             if not decrease > target:
                 break
             if self.trail.size:
@@ -73,14 +76,30 @@ class CoordinateCycle(Cycle):
 
     @kernel
     def epoch(self, skip_zeros: bool) -> float:
-        values, lead, prox, decrease = self.values, self.lead, self.prox, 0.0
+        values, decrease = self.values, 0.0
         for t in range(values.size):
             if skip_zeros and values[t] == 0.0:
                 continue
-            length = 1.0 / self.bends[t]
-            value = self.landings[t] = values[t] - length * (self.form.slope(t) + (t >= lead) * self.ridge * values[t])
-            decrease += self.move(t, prox.prox_at(value, length, self.units[t - lead]) if t >= lead else value)
+            self.landings[t], value = self._step(t, values[t], self.form.slope(t))
+            decrease += self.move(t, value)
         return decrease
+
+    @kernel
+    def stationarity(self, values: Vector, slopes: Vector) -> float:
+        total = 0.0
+        for t in range(values.size):
+            step = self._step(t, values[t], slopes[t])[1] - values[t]
+            total += self.bends[t] * step * step
+        return 0.5 * total
+
+    @kernel(inline=True)
+    def _step(self, t: int, value: float, slope: float) -> tuple[float, float]:
+        """The prox's argument and its result."""
+        length = 1.0 / self.bends[t]
+        if t < self.lead:
+            return value - length * slope, value - length * slope
+        landing = value - length * (slope + self.ridge * value)
+        return landing, self.prox.prox_at(landing, length, self.units[t - self.lead])
 
     @kernel
     def penalty(self, values: Vector) -> float:
@@ -103,17 +122,37 @@ class BlockCycle(Cycle):
             decrease += self.move(t, values[t] - self.form.slope(t) / self.bends[t])
         for unit in range(self.units.size):
             start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
-            block, length, non_zeros = self.buffer[: stop - start], 1.0 / self.bends[start], 0
+            block, non_zeros = self.buffer[: stop - start], 0
             for t in range(start, stop):
                 non_zeros += values[t] != 0.0
             if skip_zeros and not non_zeros:
                 continue
             for t in range(start, stop):
-                block[t - start] = values[t] - length * (self.form.slope(t) + self.ridge * values[t])
-            self.prox.block_prox(block, length, self.units[unit])
+                block[t - start] = self.form.slope(t)
+            self._step(unit, values[start:stop], block)
             for t in range(start, stop):
                 decrease += self.move(t, block[t - start])
         return decrease
+
+    @kernel
+    def stationarity(self, values: Vector, slopes: Vector) -> float:
+        total, stepped = 0.0, self.buffer
+        for t in range(values.size):
+            stepped[t] = slopes[t] if t >= self.lead else values[t] - slopes[t] / self.bends[t]
+        for unit in range(self.units.size):
+            start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
+            self._step(unit, values[start:stop], stepped[start:stop])
+        for t in range(values.size):
+            total += self.bends[t] * (stepped[t] - values[t]) ** 2
+        return 0.5 * total
+
+    @kernel
+    def _step(self, unit: int, values: Vector, block: Vector) -> None:
+        """Replace a block's slopes by where a prox step takes its values."""
+        length = 1.0 / self.bends[self.lead + self.starts[unit]]
+        for i in range(block.size):
+            block[i] = values[i] - length * (block[i] + self.ridge * values[i])
+        self.prox.block_prox(block, length, self.units[unit])
 
     @kernel
     def penalty(self, values: Vector) -> float:

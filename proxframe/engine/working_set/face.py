@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.cholesky import Cholesky
+from proxframe.engine.cholesky import SHIFT, Cholesky
 from proxframe.engine.working_set.cycle import CoordinateCycle
 from proxframe.fusion import Record, kernel
 
@@ -26,16 +26,17 @@ class Face(Record):
     goal: Vector
     residual: Vector  # by column
     step: Vector
+    drift: Vector
 
     @classmethod
     def with_room(cls, capacity: int) -> "Face":
-        vectors = np.full((6, capacity), -1.0)
-        names = "factored_bends", "bends", "slopes", "goal", "residual", "step"
+        vectors = np.full((7, capacity), -1.0)
+        names = "factored_bends", "bends", "slopes", "goal", "residual", "step", "drift"
         order = np.empty(capacity, np.int64)
         return cls(factor=Cholesky.with_room(capacity), order=order, **dict(zip(names, vectors, strict=True)))
 
     def forget(self) -> None:
-        self.factor.size = 0
+        self.factor.size, self.factor.least_pivot = 0, 1.0
         self.factored_bends.fill(-1.0)
 
     @kernel
@@ -58,6 +59,8 @@ class Face(Record):
                 reach = (end - goal[order[i]]) / step[i]
                 if reach < share and reach < 1.0 - 1e-6:
                     share, blocker, kink = reach, i, end
+            if blocker < 0 and factor.least_pivot < 1e4 * SHIFT:
+                self._drop_drift(cycle)
             for i in range(factor.size):
                 goal[order[i]] += share * step[i]
                 residual[i] *= 1.0 - share
@@ -71,6 +74,22 @@ class Face(Record):
                 cycle.move(t, value)
             if cycle.objective() <= before + 1e-15 * abs(before):
                 break
+
+    @kernel
+    def _drop_drift(self, cycle: CoordinateCycle) -> None:
+        """Along a singular direction the step is rounding error over SHIFT. Take that out, unless it gains."""
+        size, step, drift = self.factor.size, self.step, self.drift
+        for _ in range(3):
+            for i in range(size):
+                drift[i] = SHIFT * cycle.bends[self.order[i]] * step[i]
+            self.factor.solve(drift)
+            lost = whole = 0.0
+            for i in range(size):
+                lost, whole = lost + drift[i] * self.residual[i], whole + step[i] * self.residual[i]
+            if not abs(lost) <= 1e-9 * whole:
+                return
+            for i in range(size):
+                step[i] -= drift[i]
 
     @kernel(reorders=False)
     def _read_face(self, cycle: CoordinateCycle) -> None:

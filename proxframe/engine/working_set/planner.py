@@ -9,78 +9,95 @@ from numpy.typing import NDArray
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set import costs
+from proxframe.engine.working_set.gram_subproblem import GramSubproblem
+from proxframe.engine.working_set.residual_subproblem import ResidualSubproblem
 from proxframe.engine.working_set.selection import Selector
-from proxframe.engine.working_set.subproblem import GramSubproblem, ResidualSubproblem, Subproblem
+from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.matrix import Sparse
 
 Updates = Literal["auto", "gram", "residual"]
 
-_FIRST, _ROWS = 48, 2
+_FIRST, _ROWS = 6.0, 2.0
 # A set has room for this many newcomers for each unit of the support, or many more if the last set came out full.
 _GROWTH, _FULL, _FAST_GROWTH = 1.0, 0.6, 3.0
 # Beyond this share of all units, copying the set's columns costs more than it saves.
 _MOST = 0.7
+_NARROW = 400.0  # features, below which a tall problem works on them all from the start
+_CROWDED = 0.6
 
 
 class Planner:
     def __init__(self, problem: Problem, updates: Updates, exact: bool) -> None:
         assert problem.loss
         self.problem, self.loss, self.updates, self.exact = problem, problem.loss, updates, exact
-        self.selector = selector = Selector(problem.penalty, problem.model.shape[1])
-        matrix = problem.model.sample.matrix
+        self.selector = Selector(problem.penalty, problem.model.shape)
+        sample, n_units = problem.model.sample, self.selector.n_units
+        n_rows, n_features = sample.matrix.n_rows, sample.matrix.n_columns
         # At least as many features join as make their Gram matrix cost about one pass over the data.
-        features = min(math.sqrt(_FIRST * matrix.entry_cost * matrix.entries / matrix.n_rows), _ROWS * matrix.n_rows)
-        self.least_room = max(8, int(features * selector.n_units / matrix.n_columns))
-        narrow = matrix.n_columns < min(400 / (1 if self.loss.quadratic else selector.outputs), matrix.n_rows / 4)
+        row_cost = costs.pass_cost(sample) / sample.outputs / n_rows or math.inf
+        features = min(math.sqrt(8 * _FIRST * row_cost), _ROWS * n_rows, _NARROW)
+        self.least_room = max(8, int(features * n_units / n_features))
+        self.most_support = int(n_rows * n_units / n_features * (n_features / n_units if self.selector.blocks else 1))
+        narrow = n_features < min(_NARROW / (1 if self.loss.quadratic else sample.outputs), n_rows / 4)
         self.takes_all = narrow or problem.penalty.prox.smooth
 
-    def covers(self, sub: Subproblem, stepped: Vector) -> bool:
-        """Whether the set holds every unit that a prox-gradient step, to `stepped`, would make non-zero."""
-        if sub.chosen.units.size == self.selector.n_units:
-            return True
+    def missing(self, sub: Subproblem | None, stepped: Vector) -> int:
+        """How many units outside the set a prox-gradient step, to `stepped`, would make non-zero."""
+        if sub and sub.chosen.units.size == self.selector.n_units:
+            return 0
         wanted = self.selector.per_unit(stepped != 0)
-        wanted[sub.chosen.units] = False
-        return not wanted.any()
+        if sub:
+            wanted[sub.chosen.units] = False
+        return np.count_nonzero(wanted)
 
-    def plan(self, x: Vector, gradient: Vector, last: Subproblem | None, zeros: NDArray | None) -> Subproblem:
+    def plan(
+        self, x: Vector, gradient: Vector, last: Subproblem | None, missing: int, zeros: NDArray | None
+    ) -> Subproblem:
         """About twice the support. `zeros` are units that are proven to be zero at the optimum."""
         selector = self.selector
         units = np.arange(selector.n_units if self.takes_all else 0)
         if not self.takes_all:
-            support = selector.moving(x)
+            support = selector.per_unit(x != 0).nonzero()[0]
+            basis, room = min(support.size, self.most_support), self.least_room
             # If most of the last newcomers were needed, the set is far too small.
-            filled = last is not None and support.size > _FULL * last.chosen.units.size
-            room = max(self.least_room, int((_FAST_GROWTH if filled else _GROWTH) * support.size))
-            units = np.concatenate([support, selector.candidates(x, gradient, support, room, zeros)])
+            if last and support.size > _FULL * last.chosen.units.size:
+                room = max(room, min(missing, int(_FAST_GROWTH * basis)))
+            barred = [support] if zeros is None else [support, zeros]
+            units = np.concatenate([support, selector.candidates(x, gradient, barred, max(room, int(_GROWTH * basis)))])
             if not 0 < units.size <= _MOST * selector.n_units:
                 units = np.arange(selector.n_units)
         if self.loss.quadratic and isinstance(last, GramSubproblem) and units.size < selector.n_units:
             return self._grow(last, units)
         units.sort()
-        return self._subproblem(units, by_columns=isinstance(last, ResidualSubproblem))
+        sub = self._subproblem(units, by_columns=isinstance(last, ResidualSubproblem))
+        if isinstance(sub, GramSubproblem) and isinstance(last, GramSubproblem):
+            sub.adopt_face(last, forget=True)
+        return sub
 
     def _grow(self, last: GramSubproblem, units: Indices) -> Subproblem:
         """A quadratic loss keeps its Gram matrix: new units go last, and old ones stay until they crowd the set."""
-        marks = np.zeros(self.selector.n_units, bool)
+        marks, old, kept = np.zeros(self.selector.n_units, bool), last.chosen, None
         marks[units] = True
-        old = last.chosen.units
-        still_wanted = old[marks[old]]
-        marks[old] = False
-        kept = still_wanted if still_wanted.size < 0.6 * old.size else old
-        sub = self._subproblem(np.concatenate([kept, marks.nonzero()[0]]), inherited=kept.size)
+        staying, wanted = old.units, marks[old.units]
+        marks[old.units] = False
+        if np.count_nonzero(wanted) < _CROWDED * wanted.size:
+            staying, kept = old.units[wanted], wanted.nonzero()[0]
+            if old.starts is not None or old.outputs > 1:
+                coordinates = wanted if old.starts is None else wanted.repeat(np.diff(old.starts))
+                kept = np.fromiter(dict.fromkeys(old.positions[coordinates].tolist()), np.int64)
+        sub = self._subproblem(np.concatenate([staying, marks.nonzero()[0]]), inherited=staying.size)
         if isinstance(sub, GramSubproblem):
-            sub.inherit(last, None if kept is old else self.selector.working_set(kept).layout[0])
+            sub.inherit(last, kept)
         return sub
 
     def _subproblem(self, units: Indices, inherited: int = 0, by_columns: bool = False) -> Subproblem:
         problem, chosen = self.problem, self.selector.working_set(units)
-        features = chosen.layout[0]
-        whole = features.size == problem.model.shape[0] and (features[1:] > features[:-1]).all()
-        model = problem.model if whole else problem.model.restricted(features, by_columns)
-        size = features.size if self.loss.quadratic else chosen.coordinates.size
-        estimate = costs.estimate(model.sample, self.loss, size, may_sample=self.exact)
-        cheaper = estimate._replace(gram=estimate.gram * (1 - inherited / units.size)).prefer_gram
-        if self.updates == "residual" or (
-            self.updates == "auto" and not (cheaper and costs.gram_fits(problem.model.sample, size))
-        ):
-            return ResidualSubproblem(problem, chosen, model)
-        return GramSubproblem(problem, chosen, model, estimate if self.exact else None)
+        sample = own = problem.model.sample
+        if chosen.features is not None and isinstance(sample.matrix, Sparse):  # no sparse column is typical
+            own = problem.model.restricted(chosen.features, by_columns).sample
+        size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
+        estimate = costs.estimate(own, self.loss, chosen.n_features, size, may_sample=self.exact)
+        suits = costs.gram_fits(sample, size) and estimate.prefer_gram(1 - inherited / units.size)
+        if self.updates == "gram" or (self.updates == "auto" and suits):
+            return GramSubproblem(problem, chosen, estimate if self.exact else None)
+        return ResidualSubproblem(problem, chosen)

@@ -1,8 +1,10 @@
 """The outer loop: choose a working set, take Newton steps on it, and look at every feature again."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.certificate import Assessment, Certifier
@@ -11,6 +13,7 @@ from proxframe.engine.objective import NOTHING, Objective
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.vectors import dot
+from proxframe.engine.working_set.costs import pass_cost
 from proxframe.engine.working_set.planner import Planner, Updates
 from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.subproblem import Subproblem
@@ -18,7 +21,9 @@ from proxframe.engine.working_set.subproblem import Subproblem
 # Steps on one set go on until its stationarity has fallen by this factor, or by its square if the set is final.
 _SET_ACCURACY = 0.02
 _STEPS_PER_SET = 8
+_COPYING_PAYS = 20_000.0  # nanoseconds a pass
 _SCREENING_PAYS = 200  # entries a column
+_OPTIMISM, _FIRST_OPTIMISM, _FADE = 2.0, 1.0, 1.5
 
 
 class _Space(NamedTuple):
@@ -34,11 +39,13 @@ class WorkingSetRun(Run):
 
     def __init__(self, problem: Problem, x: Vector, updates: Updates, exact: bool) -> None:
         self.problem, self.planner = problem, Planner(problem, updates, exact)
-        self.point, self.gradient, self.slot = x, np.empty_like(x), 0
-        self.value = problem.objective.gradient(x, self.slot, self.gradient)
+        self.point, self.slot = x, 0
+        self.value, self.gradient = problem.first_gradient(x, self.slot)
         self.sub: Subproblem | None = None
         self.length = 1.0
         self.floor = 0.0  # under the loss's second derivative, raised while steps overshoot
+        self.optimism, self.last_decrease = 1.0 if problem.loss.quadratic else _FIRST_OPTIMISM, math.inf
+        self.copying_pays = not self.planner.loss.quadratic and pass_cost(problem.model.sample) > _COPYING_PAYS
 
     @property
     def x(self) -> Vector:
@@ -57,25 +64,22 @@ class WorkingSetRun(Run):
         return self.found
 
     def advance(self, iterations: int, log: Log) -> bool:
-        problem, sub = self.problem, self.sub
+        problem, planner, sub = self.problem, self.planner, self.sub
         if not self._take_certifiers_move():
-            covered = sub is not None and self.planner.covers(sub, self.certifier.stepped)
-            if sub is None or not covered:
-                self.sub = sub = self.planner.plan(self.point, self.gradient, sub, self._screen())
-                covered = sub.model is problem.model and self.planner.takes_all
-            self._solve_set(sub, covered)
+            missing = planner.missing(sub, self.certifier.stepped)
+            if sub is None or missing:
+                self.sub = sub = planner.plan(self.point, self.gradient, sub, missing, self._screen())
+            self._solve_set(sub, covered=not missing or sub.chosen.units.size == planner.selector.n_units)
         log.add(self.value + problem.penalty.value(self.point), self.length, False, problem.objective)
         return True
 
-    def _screen(self) -> Vector | None:
+    def _screen(self) -> NDArray | None:
+        """It takes a gap, which is worth a look only on long columns and once the point is nearly stationary."""
         matrix = self.problem.model.sample.matrix
-        if (
-            matrix.entries < _SCREENING_PAYS * matrix.n_columns
-            or self.found.stationarity > 1e-3
-            or self.problem.coordinates.intercept
-        ):
-            return proven_zeros(self.certifier, self.found.objective) if self.found.kind == "gap" else None
-        self.certifier.bound_from_gradient(self.point, self.slot)
+        if matrix.entries < _SCREENING_PAYS * matrix.n_columns or self.found.stationarity > 1e-3:
+            return None
+        if not self.problem.coordinates.intercept:  # balancing one would cost a pass
+            self.certifier.bound_from_gradient(self.point, self.slot)
         return proven_zeros(self.certifier, self.found.objective)
 
     def _solve_set(self, sub: Subproblem, covered: bool) -> None:
@@ -83,36 +87,36 @@ class WorkingSetRun(Run):
         problem, tol, found = self.problem, self.certifier.tol, self.found
         start = measure = found.stationarity * self.certifier.scale(found.objective)
         # The gap falls as the root of the stationarity.
-        enough = start * min(1e-3 * tol**2 / (found.stationarity + 1e-300), 1e-3) + 1e-32 * abs(found.objective)
+        enough = (
+            start * min(1e-3 * tol**2 / (found.stationarity + 1e-300), 1e-3) + 1e-32 * abs(found.objective) + 1e-300
+        )
         whole = _Space(problem.objective, sub.places, self.point.size)
-        apart = not self.planner.loss.quadratic and sub.model is not problem.model
-        space = _Space(sub.model.objective, sub.model_places, sub.model.size) if apart else whole
-        accuracy = sub.accuracy(covered)
+        apart = self.copying_pays and sub.chosen.features is not None
+        space = _Space(sub.part.objective, sub.part_places, sub.part.size) if apart else whole
+        accuracy, goal = sub.accuracy(covered), max(enough, _SET_ACCURACY ** (1 + covered) * start)
         values, slopes = self.point[sub.places], self.gradient[sub.places]
-        for _ in range(_STEPS_PER_SET if apart else 1):
-            sub.renew(space.objective, self.slot, self.floor)
+        for _ in range(_STEPS_PER_SET):
+            sub.renew(space.objective, self.slot, self.floor, self.optimism)
             proposal = sub.minimise(values, slopes, max(accuracy * measure, enough))
-            point, gradient, decrease = self._search(sub, space, values, slopes, proposal)
-            new_values, new_slopes = point[space.places], gradient[space.places]
-            sub.observe(new_values - values, new_slopes - slopes, decrease, self.length)
-            values, slopes = new_values, new_slopes
-            if apart and (measure := sub.stationarity(values, slopes)) <= max(
-                enough, _SET_ACCURACY ** (1 + covered) * start
-            ):
+            point, gradient, values, slopes = self._step(sub, space, values, slopes, proposal)
+            if not apart or (measure := sub.stationarity(values, slopes)) <= goal:
                 break
         if apart:
-            problem.model.charge(sub.model)
-            point, gradient = np.zeros((2, whole.size))
+            problem.model.charge(sub.part)
+            point, gradient = np.zeros(whole.size), np.empty(whole.size)
             point[whole.places] = values
             problem.objective.gradient(NOTHING, self.slot, gradient)
         self.point, self.gradient = point, gradient
 
-    def _search(
+    def _step(
         self, sub: Subproblem, space: _Space, values: Vector, slopes: Vector, proposal: Vector
-    ) -> tuple[Vector, Vector, float]:
-        """Go to the proposal, or as far towards it as lowers F enough. Returns the point, gradient and decrease."""
+    ) -> tuple[Vector, Vector, Vector, Vector]:
+        """Go to the proposal, or as far towards it as lowers F enough.
+
+        Returns the point and its gradient in the space, and the same on the set.
+        """
         objective, trial = space.objective, 1 - self.slot
-        point, gradient = np.zeros((2, space.size))
+        point, gradient = np.zeros(space.size), np.empty(space.size)
         point[space.places] = proposal
         value = objective.gradient(point, trial, gradient)
         move, base = proposal - values, sub.penalty(values)
@@ -122,33 +126,45 @@ class WorkingSetRun(Run):
         while length and not change <= 0.1 * length * predicted + noise:
             best = -0.5 * length * predicted / (change - length * predicted)  # of the parabola through both ends
             length *= (length > 1e-30) * (0.5 if best > 0.5 else best if best > 0.1 else 0.1)
-            change = (
-                objective.along(self.slot, trial, length)[0] - self.value + sub.penalty(values + length * move) - base
-            )
+            proposal = values + length * move if length else values
+            change = objective.along(self.slot, trial, length)[0] - self.value + sub.penalty(proposal) - base
         if length < 1:
-            point[space.places] = values + length * move if length else values
+            point[space.places], move = proposal, proposal - values
             value = objective.gradient(point, trial, gradient)
         self.value, self.slot, self.length = value, trial, length
-        if length < 0.3 and not self.planner.loss.quadratic:
+        new_slopes = gradient[space.places]
+        if not sub.quadratic:
+            sub.observe(move, turn := new_slopes - slopes, -change, length)
+            self._adapt(dot(move, turn) / -predicted if predicted else 1.0, -change)
+        return point, gradient, proposal, new_slopes
+
+    def _adapt(self, curvature_ratio: float, decrease: float) -> None:
+        """Tune the next model by how the true curvature along the last step compared with the model's."""
+        if self.length < 0.3:
             self.floor = max(10 * self.floor, 0.1 * self.problem.bend)
-        elif length == 1:
+        elif self.length == 1:
             self.floor *= 0.1
-        return point, gradient, -change
+        # Far from the optimum, the curvature of a loss with an exponential tail keeps dying away along each step.
+        wanted = self.optimism / curvature_ratio if self.length == 1 and curvature_ratio > 0 else 1.0
+        fading = (
+            min(1.0, _FADE * math.sqrt(max(decrease, 0.0) / (self.last_decrease + 1e-300)))
+            if self.last_decrease < math.inf
+            else 1.0
+        )
+        self.optimism, self.last_decrease = 1 + fading * (min(max(wanted, 1.0), _OPTIMISM) - 1), max(decrease, 0.0)
 
     def _take_certifiers_move(self) -> bool:
         """The certifier's Newton step goes through the data, so it resolves columns that a Gram matrix cannot."""
         move, self.certifier.newton_move = self.certifier.newton_move, None
-        problem, gradient = self.problem, np.empty_like(self.point)
         for length in () if move is None else (1.0, 0.25, 0.05):
-            point = self.point + length * move
-            value = problem.objective.gradient(point, 1 - self.slot, gradient)
+            problem, point, gradient, trial = (
+                self.problem,
+                self.point + length * move,
+                np.empty_like(move),
+                1 - self.slot,
+            )
+            value = problem.objective.gradient(point, trial, gradient)
             if value + problem.penalty.value(point) < self.found.objective - 0.1 * self.certifier.tol * abs(value):
-                self.point, self.gradient, self.value, self.slot, self.length = (
-                    point,
-                    gradient,
-                    value,
-                    1 - self.slot,
-                    length,
-                )
+                self.point, self.gradient, self.value, self.slot, self.length = point, gradient, value, trial, length
                 return True
         return False

@@ -1,0 +1,150 @@
+"""Building, updating and reusing the Gram form of a working set's model."""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import Indices, Vector
+from proxframe.engine.linear import RowWeights
+from proxframe.engine.objective import Objective
+from proxframe.engine.problem import Problem
+from proxframe.engine.working_set.costs import Costs
+from proxframe.engine.working_set.cycle import EPOCHS, NO_TRAIL
+from proxframe.engine.working_set.face import Face
+from proxframe.engine.working_set.gram_form import GramForm, largest_eigenvalues, learn_secant
+from proxframe.engine.working_set.selection import WorkingSet
+from proxframe.engine.working_set.subproblem import Subproblem
+
+_ACCURACY, _QUADRATIC_ACCURACY = 1e-3, 1e-4
+_SLOW = 0.05  # a step that gains more than this share of the last one's gain
+_FACE_COST = 6.0
+_EXTRAPOLATED = 200  # coordinates, beyond which exact solves are too rare to do without it
+
+
+class GramSubproblem(Subproblem):
+    """Under a quadratic loss the outputs share one Gram matrix. Otherwise it spans all the coordinates.
+
+    With `costs`, it samples rows, makes secant updates and solves faces exactly, where they say that it pays.
+    """
+
+    def __init__(self, problem: Problem, chosen: WorkingSet, costs: Costs | None) -> None:
+        super().__init__(problem, chosen)
+        count = size = self.places.size
+        rows, bases, self.slots = np.arange(count), np.zeros(count, np.int64), slice(None)
+        if self.outputs > 1 and self.quadratic:
+            size, (rows, outputs) = chosen.n_features + self.model.intercept, self._rows_and_outputs()
+            bases = outputs * size
+            self.slots = bases + rows
+        state = np.zeros(size * (self.outputs if self.quadratic else 1))
+        self.form = GramForm(gram=NO_TRAIL, size=size, rows=rows, bases=bases, state=state, slopes=np.empty(count))
+        self.cycle = self._make_cycle(self.lead)
+        self.costs, self.rows_sampled = costs, costs.rows_sampled if costs else 0.0
+        self.solves_faces = costs is not None and chosen.starts is None and problem.penalty.prox.convex
+        self.age, self.last_decrease = 0, math.inf
+        self.secant: tuple[Vector, Vector] | None = None  # for the next renewal, if that is to be an update
+        self.face: Face | None = None
+        self._spent = 0
+
+    def _rows_and_outputs(self) -> tuple[Indices, Indices]:
+        """Each coordinate's row in its output's own Gram matrix, and that output."""
+        rows = np.concatenate([np.zeros(self.lead, np.int64), self.chosen.positions + self.model.intercept])
+        return rows, self._with_intercepts(self.chosen.output_of, 0)
+
+    def renew(self, objective: Objective, slot: int, floor: float, optimism: float) -> None:
+        if self.secant is None:
+            self.age = 0
+            super().renew(objective, slot, floor, optimism)
+        else:
+            learn_secant(self.form.gram, *self.secant, np.empty(self.form.size))
+            self._changed()
+
+    def accuracy(self, covered: bool) -> float:
+        """The model of a quadratic loss is exact, so on a final set it is solved outright."""
+        return _ACCURACY if not self.quadratic else 1e-12 if covered else _QUADRATIC_ACCURACY
+
+    def observe(self, move: Vector, change: Vector, decrease: float, length: float) -> None:
+        if self.costs is None or self.quadratic:
+            return
+        slow, self.last_decrease = decrease > _SLOW * self.last_decrease, decrease
+        if length < 1 and self.age == 0:
+            self.rows_sampled *= 4  # even a fresh matrix misjudged the step
+        self.age += 1
+        # Only secants tell of the curvature between scores, so a loss that has some keeps them for longer.
+        steps = self.costs.steps_per_gram * (1 if slow else 3) + 3 * (not self.model.loss.diagonal_hessian)
+        self.secant = (move, change) if self.age < steps and length > 0.3 else None
+
+    def _build(self, floor: float, optimism: float) -> None:
+        form, features, weights = self.form, self.chosen.features, RowWeights(floor, self.rows_sampled)
+        if not form.gram.size:
+            form.gram = np.empty((form.size, form.size))
+        if self.outputs == 1 or self.quadratic:
+            self.model.gram(weights, 0, form.gram, 0, features)
+        else:
+            form.gram.fill(0.0)
+            rows, outputs = self._rows_and_outputs()
+            gram = np.empty((self.chosen.n_features + self.model.intercept,) * 2)
+            for output in range(self.outputs):
+                own = (outputs == output).nonzero()[0]
+                self.model.gram(weights, output, gram, 0, features)
+                form.gram[own[:, np.newaxis], own] = gram[rows[own]][:, rows[own]]
+        if optimism != 1:
+            form.gram /= optimism
+        self._changed()
+
+    def inherit(self, previous: "GramSubproblem", kept: Indices | None) -> None:
+        """Reuse the matrix of a quadratic loss. The set begins with these features of the last, or all of them."""
+        form, old, first = self.form, previous.form.gram, previous.form.size
+        if kept is not None:
+            kept = np.concatenate([np.zeros(int(self.model.intercept), np.int64), kept + self.model.intercept])
+            old, first = old.take(kept, 0).take(kept, 1), kept.size
+        if form.size <= len(old):
+            form.gram = old
+        else:
+            form.gram = np.empty((form.size + form.size // 2,) * 2)
+            form.gram[:first, :first] = old[:first, :first]
+        if first < form.size:
+            self.model.gram(RowWeights(), 0, form.gram, first, self.chosen.features)
+        self.built = True
+        self._changed()
+        self.adopt_face(previous, forget=kept is not None)
+
+    def adopt_face(self, previous: "GramSubproblem", forget: bool) -> None:
+        if previous.face and previous.face.order.size >= self.places.size:
+            self.face = previous.face
+            if forget:
+                self.face.forget()
+
+    def _changed(self) -> None:
+        diagonal = self.form.gram.diagonal()
+        self._set_bends(diagonal[self.form.rows])
+        if self.face:
+            self.face.forget()
+
+    def _block_bends(self, diagonal: Vector, starts: Indices) -> Vector:
+        bends = np.empty(starts.size - 1)
+        largest_eigenvalues(self.form, starts + self.lead, bends, np.empty((2, diagonal.size)))
+        return np.maximum(bends, np.maximum.reduceat(diagonal, starts[:-1]))
+
+    def minimise(self, values: Vector, slopes: Vector, target: float) -> Vector:
+        self.form.slopes[:] = self.form.state[self.slots] = slopes
+        self._spent = self.cycle.updates
+        return self._descend(values, target)
+
+    def _accelerate(self, first: float, target: float) -> None:
+        cycle = self.cycle
+        if self.solves_faces:
+            free, updates = np.count_nonzero(cycle.values), cycle.updates
+            known = min(self.face.factor.size, free) if self.face else 0
+            # Beyond the rank of the data, each coordinate has to be pinned on its own.
+            surplus = max(free - self.model.sample.matrix.n_rows * self.outputs, 0)
+            # Costs in coordinate updates: of the solve, and of descent at its present rate.
+            cost = ((_FACE_COST + 2 * surplus) * free**2 + 0.04 * (free**3 - known**3)) / self.form.size
+            rate = min(cycle.last_decrease / first, 0.99)
+            needed = free * (EPOCHS - 1) * math.log(target / cycle.last_decrease) / math.log(rate)
+            if cost < needed + updates - self._spent:
+                self.face = self.face or Face.with_room(self.places.size + self.places.size // 2)
+                self.face.solve(cycle, 20 + surplus + free // 10)
+                self._spent = cycle.updates
+                return
+        if not self.solves_faces or self.places.size > _EXTRAPOLATED:
+            super()._accelerate(first, target)
