@@ -59,10 +59,20 @@ class Catalogue:
     def entries(self, kind: str) -> list[Entry]:
         return [entry for _, claims in sorted(self._entries[kind].items()) for entry in claims]
 
+    def kinds_of(self, name: str) -> list[str]:
+        return [kind for kind in self.kinds() if name in self._entries[kind]]
+
+    def resolve(self, head: str, kind: str | None = None) -> Entry:
+        """The plugin that `name` or `kind/name` means, in any case."""
+        prefix, _, name = head.strip().lower().rpartition("/")
+        if prefix and prefix not in self.kinds():
+            raise SpecError(f"unknown kind of plugin {prefix!r}. {suggest(prefix, self.kinds())}")
+        return self.find(prefix or kind or self._kind_of(name), name)
+
     def find(self, kind: str, name: str) -> Entry:
         claims = self._entries[kind].get(name)
         if not claims:
-            elsewhere = [other for other in self.kinds() if name in self._entries[other]]
+            elsewhere = self.kinds_of(name)
             hint = f"{name!r} is a {elsewhere[0]}. " if elsewhere else ""
             raise SpecError(
                 " ".join([f"unknown {kind} {name!r}. {hint}{suggest(name, self._entries[kind])}", *self.failures])
@@ -72,12 +82,12 @@ class Catalogue:
             raise PluginError(f"{kind} {name!r} is provided by both {origins}; rename or uninstall one")
         return claims[0]
 
-    def kind_of(self, name: str) -> str:
+    def _kind_of(self, name: str) -> str:
         """The kind of a name that is given without one."""
-        kinds = [kind for kind in self.kinds() if name in self._entries[kind]]
+        kinds = self.kinds_of(name)
         if not kinds:
             known = {known for names in self._entries.values() for known in names}
-            raise SpecError(f"unknown plugin {name!r}. {suggest(name, known)}")
+            raise SpecError(" ".join([f"unknown plugin {name!r}. {suggest(name, known)}", *self.failures]))
         if len(kinds) > 1:
             raise SpecError(f"{name!r} is ambiguous: write {' or '.join(f'{kind}/{name}' for kind in kinds)}")
         return kinds[0]

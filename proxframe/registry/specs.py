@@ -22,10 +22,7 @@ def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
     """
     if isinstance(spec, str):
         head, _, tail = spec.partition(":")
-        prefix, _, name = head.strip().lower().rpartition("/")
-        if prefix and prefix not in catalogue().kinds():
-            raise SpecError(f"unknown kind of plugin {prefix!r}. {suggest(prefix, catalogue().kinds())}")
-        cls = catalogue().find(prefix or kind or catalogue().kind_of(name), name).plugin
+        cls = catalogue().resolve(head, kind).plugin
         built = _build(cls, _parse_parameters(cls, tail) | parameters)
     elif isinstance(spec, Plugin):
         built = _build(type(spec), spec.parameters | parameters) if parameters else spec
