@@ -21,6 +21,7 @@ class Mirror(Plugin):
     required_kernels: ClassVar[tuple[str, ...]] = ("value", "to_dual", "to_primal")
 
     positive = False  # h is defined for x > 0 only, which then constrains the problem
+    strongly_convex = True  # in some norm, on bounded sets and on the simplex
     # Whether the engine may centre the columns and start from the best intercept, when the user gave no step
     # length. Neither changes the objective.
     preconditions = True

@@ -108,7 +108,10 @@ class Bregman(Geometry):
         _blend(x, following, theta, trial)
         alignment = reach = 0.0
         for j in range(size):
-            alignment += (following[j] - z[j]) * (trial[j] - x[j])
+            # Where h is not strongly convex, only momentum brings x to the edge of the domain. Measured in the
+            # dual space, that drift outweighs any ripple, so the gradient restart leaves it be.
+            push = following[j] - z[j] if self.mirror.strongly_convex else moved[j] - dual[j]
+            alignment += push * (trial[j] - x[j])
             reach += abs(following[j] * moved[j]) + abs(following[j] * gradient[j]) * length
         for j in range(size, x.size):
             reach += trial[j] * trial[j] / self.scales[j]

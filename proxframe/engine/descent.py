@@ -40,7 +40,7 @@ class Descent(Record):
     # The step rule's traits, which may be properties.
     growth: float
     reaims: bool  # each new length moves v, since the momentum depends on it
-    safeguarded: bool  # and there is momentum
+    safeguarded: bool  # and the momentum or the mirror calls for it
     judges_decrease: bool
     needs_secant: bool
     needs_subgradient: bool

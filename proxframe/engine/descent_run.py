@@ -67,6 +67,8 @@ class DescentRun(Run):
         search = Search(first=first, last=first, objective=value, best=value)
         if step.needs_subgradient:
             search.subgradient_square = geometry.first_subgradient_square(iterates, first)
+        # Near the edge of h's domain every subgradient looks small, and a step sized by it would overshoot for good.
+        blind = isinstance(geometry, Bregman) and step.needs_subgradient
         memories = np.zeros((3, momentum.memory_size))
         self.needs_lower_bound = step.needs_lower_bound
         own = MixedDescent.own_fields(momentum, gradient.size) if isinstance(momentum, Mixing) else {}
@@ -89,7 +91,7 @@ class DescentRun(Run):
             previous_gradient=gradient.copy(),
             growth=step.growth,
             reaims=step.growth > 1 and not step.holds_point,
-            safeguarded=step.safeguarded and momentum.active,
+            safeguarded=step.safeguarded and (momentum.active or blind),
             judges_decrease=step.provides("judge"),
             needs_secant=step.needs_secant,
             needs_subgradient=step.needs_subgradient,

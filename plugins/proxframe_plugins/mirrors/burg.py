@@ -16,6 +16,7 @@ class Burg(Mirror):
 
     name = "burg"
     positive = True
+    strongly_convex = False
 
     @kernel
     def value(self, x: Vector) -> float:
