@@ -49,6 +49,8 @@ class Polyak(Step):
         elif self.guard and memory[0] > 0.0 and not 0.0 < height < memory[0]:
             height = memory[0]
         length = height / search.subgradient_square
+        if self.guard and not search.judged and length > 1e3 * search.last:  # G has cancelled to rounding
+            return search.last
         return length if 0.0 < length < math.inf else search.last
 
     @njit

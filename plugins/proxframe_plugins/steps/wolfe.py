@@ -44,6 +44,6 @@ class Wolfe(StartsAtLength):
             return ACCEPT
         near, near_slope, far, far_slope = memory[0], memory[1], memory[2], memory[3]
         if far == 0.0:
-            return 4.0 * near
+            return 4.0 * near if search.attempt < 100 else ACCEPT  # F seems to fall for ever
         root = near_slope / (near_slope - far_slope) if far_slope > near_slope else 0.5
         return near + clip(root, 0.1, 0.9) * (far - near)

@@ -8,12 +8,12 @@ import numpy as np
 from proxframe.arrays import Vector
 from proxframe.contracts import Search, Step
 from proxframe.engine.bregman import Bregman
-from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.certificate import FINEST, Assessment, Certifier
 from proxframe.engine.descent_run import Mirrored, evaluate_start, geometry_for
-from proxframe.engine.dual_point import assess_with_dual
+from proxframe.engine.dual_point import DualPoints
 from proxframe.engine.geometry import Geometry, Iterates, Move
 from proxframe.engine.history import Log
-from proxframe.engine.objective import DERIVATIVES, NOTHING, Objective
+from proxframe.engine.objective import CHECKED, DERIVATIVES, NOTHING, Objective
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.vectors import add_scaled, copy
@@ -104,7 +104,8 @@ class _SubgradientRun(Run):
         search = Search(first=first, last=first, objective=value, best=value, judged=False)
         search.subgradient_square = geometry.first_subgradient_square(iterates, first)
         self.smooth = parts.loss.smooth
-        self.rows = problem.model.slots[DERIVATIVES] if problem.model and not self.smooth else NOTHING
+        self.duals = DualPoints(problem) if problem.model and not self.smooth else None
+        self.rows = problem.model.slots[DERIVATIVES] if self.duals else NOTHING
         self.loop = _Loop(
             objective=problem.objective,
             geometry=geometry,
@@ -140,14 +141,19 @@ class _SubgradientRun(Run):
         loop, search = self.loop, self.loop.search
         if self.smooth:
             found = certifier.assess(loop.best)
-        else:
-            found = assess_with_dual(certifier, loop.best, loop.dual_sum.reshape(self.rows.shape) / loop.total_length)
+        elif self.duals:
+            found = self.duals.assess(certifier, loop.best, loop.dual_sum.reshape(self.rows.shape) / loop.total_length)
+        else:  # with no rows there is no dual point, and only a subgradient of zero proves anything
+            stepped = np.empty_like(loop.best)
+            certifier.problem.objective.gradient(loop.best, CHECKED, certifier.gradient)
+            stationary = certifier.problem.penalty.step(loop.best, certifier.gradient, 1.0, stepped) == 0
+            found = Assessment(search.best, FINEST if stationary else math.inf, "stationarity")
         if search.iteration > 2 * self._averaged_from:  # early derivatives, from far away, would spoil the average
             self._averaged_from = search.iteration
             loop.dual_sum *= 1e-9
             loop.total_length *= 1e-9
         search.lower_bound = certifier.lower_bound
-        return found if math.isfinite(search.objective) else found._replace(certificate=math.inf)
+        return found
 
 
 def _length_to_zero(value: float, square: float) -> float:
