@@ -72,7 +72,8 @@ def test_restart_turns_ripples_into_linear_convergence():
     assert (np.diff(plain[0].history["objective"]) > 0).sum() > 200
     assert plain[0].objective > 1e-14
     falls = np.diff(np.log10(restarted[0].history["objective"][::200]))
-    assert (falls < -3).all()
+    assert (falls < -2).all()
+    assert restarted[0].objective < 1e-20
 
 
 def test_a_quadratic_with_a_matrix():

@@ -113,7 +113,7 @@ def test_monotone():
 
 
 def test_monotone_restarts_rather_than_rise():
-    history = ours("monotone", "nesterov", steps=40)[0].history
+    history = ours("monotone:grow=1", "nesterov", steps=40)[0].history
     assert (np.diff(history["objective"]) < 0).all()
     assert history["restarted"].any()
 
@@ -126,7 +126,9 @@ def test_armijo():
         return objective(new) - objective(x) <= 1e-4 * (grad(x) @ (new - x) + ALPHA * (abs(new) - abs(x)).sum())
 
     first = result.history["step"][0]
-    assert_allclose(points, plain(lambda k, x, _, t: shrunk(1.5 * t, lambda t: passes(x, t)) if k else first), atol=1e-11)
+    assert_allclose(
+        points, plain(lambda k, x, _, t: shrunk(1.5 * t, lambda t: passes(x, t)) if k else first), atol=1e-11
+    )
 
 
 @pytest.mark.parametrize("variant", ["long", "short", "alternate"])

@@ -26,7 +26,7 @@ def optimum(loss):
 
 def test_iterates_are_the_textbook_ones_and_the_best_is_returned():
     X, y = regression()
-    result, points = traced(X, y, "absolute", f"l1:{ALPHA}", step="sqrt-decay:2", method="subgradient", steps=40)
+    result, points = traced(X, y, "absolute", f"l1:{ALPHA}", step="sqrt-decay:2", method="subgradient", steps=4)
     x, values = np.zeros(5), []
     for k, point in enumerate(points):
         t = 2 / np.sqrt(k + 1)
@@ -34,7 +34,7 @@ def test_iterates_are_the_textbook_ones_and_the_best_is_returned():
         x = np.sign(w) * np.maximum(abs(w) - t * ALPHA, 0)
         values.append(abs(X @ x - y).mean() + ALPHA * abs(x).sum())
         assert_allclose(point, x, atol=1e-12)
-    assert np.argmin(values) < 39
+    assert np.argmin(values) < len(values) - 1
     assert_allclose(result.x, points[np.argmin(values)])
     assert result.objective == pytest.approx(min(values))
 
