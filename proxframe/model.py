@@ -57,6 +57,7 @@ class Model:
 
     def scores(self, X: Any, offset: Any = None) -> NDArray:
         """X x + intercept + offset."""
+        self._require_linear("predict")
         if is_partitioned(X):
             return self._lazily(self.scores, X, offset, lambda scores: scores)
         data = conform(X, self.schema, len(self.x), offset)
@@ -145,7 +146,12 @@ class Model:
 
     def save(self, path: Any) -> None:
         """Write the model as JSON, for `load_model`. A save that fails leaves the old file whole."""
+        self._require_linear("save")
         write_model(self, path, self._outcome())
+
+    def _require_linear(self, action: str) -> None:
+        if getattr(self.loss, "kind", None) != "loss":
+            raise InputError(f"a result of `minimize` is no linear model, so there is nothing to {action}; use its x")
 
     def _outcome(self) -> dict[str, Any]:
         return {}

@@ -44,3 +44,11 @@ def test_a_result_shows_how_the_run_went():
     for display in (repr(result), result._repr_html_()):
         for fact in ("l1:alpha=0.1", "converged", f"{result.objective:.10g}", "duality gap", "3 of 5 coefficients"):
             assert fact in display
+
+
+def test_the_minimum_of_a_function_is_no_model(tmp_path):
+    result = pf.minimize(lambda x: (x @ x - 2 * x.sum(), 2 * x - 2), np.zeros(2))
+    assert "converged" in repr(result)
+    for use in (lambda: result.predict(np.eye(2)), lambda: result.save(tmp_path / "m.json")):
+        with pytest.raises(pf.InputError, match="no linear model"):
+            use()

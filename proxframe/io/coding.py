@@ -40,7 +40,8 @@ def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Plac
         )
         if from_text and columns[0].levels is None:
             _warn_of_counter(frame[columns[0].name], places)
-    notes = [f"column {quote(name)} names the rows, so it is no feature" for name in roles.row_names]
+    subjects = [f"column {quote(name)}" if name else "the first column" for name in roles.row_names]
+    notes = [f"{subject} names the rows, so it is no feature" for subject in subjects]
     if not request.like and (factors := [f"{c.name} ({len(c.levels):,})" for c in columns if c.levels]):
         notes.append(f"factors, with their numbers of levels: {listing(factors)}")
     return Dataset(

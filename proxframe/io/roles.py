@@ -1,10 +1,11 @@
 """Which of a table's columns are features, and which the target, the weight and the offset."""
 
 import re
+import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from proxframe.errors import InputError, suggest
+from proxframe.errors import InputError, ProxframeWarning, suggest
 from proxframe.io.layout import default_names
 from proxframe.io.request import Request
 from proxframe.text import listing, quote
@@ -35,7 +36,11 @@ def names_without_header(width: int, request: Request, origin: str) -> list[str]
         return known
     if not all(re.fullmatch("column_[0-9]+", name) for name in known):
         raise InputError(f"{origin} has no header and {width} columns; the model takes {len(known)}: {listing(known)}")
-    return default_names(width)
+    names = default_names(width)
+    if (like := request.like) and known and names[-1] not in (*known, *like.target, like.weight, like.offset):
+        message = f"{origin} has no header and {width} columns, of which the model uses only {listing(known)}"
+        warnings.warn(message, ProxframeWarning, stacklevel=2)
+    return names
 
 
 def resolve(names: list[str], request: Request, origin: str) -> Roles:

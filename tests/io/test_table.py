@@ -199,3 +199,10 @@ def test_fuzzed_tables_end_in_a_result_or_a_clear_error(read):
         assert data.X.shape[1] == len(data.feature_names)
         results += 1
     assert results > 100
+
+
+def test_new_rows_with_no_header(read):
+    training = read("9,1,2\n8,3,4\n", "1")
+    assert read("5,6\n", None, like=training).X.tolist() == read("0,5,6\n", None, like=training).X.tolist() == [[5, 6]]
+    with pytest.warns(pf.ProxframeWarning, match="uses only column_2, column_3"):
+        read("0,5,6,7\n", None, like=training)
