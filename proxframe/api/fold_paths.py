@@ -1,0 +1,103 @@
+"""Fitting and scoring the path of each fold, side by side where that is faster."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxframe.api.folds import Fold, Folds, take_rows
+from proxframe.api.follow import follow
+from proxframe.api.held_out import Fits, held_out_scores
+from proxframe.arrays import Indices, Vector
+from proxframe.engine.driver import Stopping
+from proxframe.engine.linear import available_threads, team_for
+from proxframe.engine.objective import NOTHING
+from proxframe.engine.parts import Parts
+from proxframe.engine.prepare import prepare
+from proxframe.engine.problem import Problem
+from proxframe.regularisation_path import Point, count_active
+
+# On less data a fit is mostly Python, and two of them only take turns.
+_PARALLEL_ENTRIES = 300_000
+# Each fold under way holds a copy of its rows.
+_ENTRIES_IN_COPIES = 8_000_000
+
+
+class FoldJob(NamedTuple):
+    """What every fold runs. `problem` holds all the rows, and `alphas` fall."""
+
+    problem: Problem
+    parts: Parts
+    alphas: Vector
+    stopping: Stopping
+    seed: int
+    scoring: str
+
+
+class FoldOutcome(NamedTuple):
+    scores: Vector  # for each alpha that was reached
+    n_active: Indices
+    weight: float  # of the test rows
+    points: list[Point]  # without their coefficients
+
+
+class _Cancelled(Exception):
+    """Ends a fold from within."""
+
+
+def run_folds(
+    job: FoldJob, folds: Folds, threads: int | None, progress: Callable[[str], Any] | None
+) -> list[FoldOutcome]:
+    """In the folds' order. After Ctrl-C, those that were done, if there are any."""
+    count, entries, threads = len(folds), job.problem.model.sample.matrix.entries, int(threads or available_threads())
+    workers = max(1, min(count, threads, _ENTRIES_IN_COPIES // entries)) if entries >= _PARALLEL_ENTRIES else 1
+    rounds = -(-count // workers)
+    job = job._replace(stopping=replace(job.stopping, max_time=job.stopping.max_time / (rounds + 0.5)))
+    done: dict[int, FoldOutcome] = {}
+    cancelled, fitted = threading.Event(), iter(range(1, count * job.alphas.size + 1))
+
+    def check(_: Any) -> None:
+        if cancelled.is_set():
+            raise _Cancelled
+
+    def each(point: Point) -> None:
+        check(point)
+        if progress:
+            progress(f"fit {next(fitted):,} of {count * job.alphas.size:,}, {len(done):,} of {count:,} folds done")
+
+    def fit(number: int) -> None:
+        # The folds of a last, short round share out the threads that would be idle.
+        beside = min(workers, count - number // workers * workers)
+        done[number] = _fit_fold(job, folds[number], threads // beside, each)
+
+    try:
+        if workers == 1:
+            for number in range(count):
+                fit(number)
+        else:
+            with ThreadPoolExecutor(workers, "proxframe fold") as pool:
+                try:
+                    list(pool.map(fit, range(count)))
+                finally:
+                    cancelled.set()
+    except KeyboardInterrupt:
+        if not done:
+            raise
+    return [done[number] for number in sorted(done)]
+
+
+def _fit_fold(job: FoldJob, fold: Fold, threads: int, each: Callable[[Point], None]) -> FoldOutcome:
+    sample, coordinates, parts = job.problem.model.sample, job.problem.coordinates, job.parts
+    training = take_rows(sample, fold.train)
+    team = team_for(training, threads)
+    with team.working(), np.errstate(all="ignore"):
+        problem = prepare(training, parts, coordinates.intercept, coordinates.deviations is not None, team)
+        points = follow(problem, parts, job.alphas, None, job.stopping, job.seed, each)
+        if points[-1].status == "interrupted" or (len(points) < job.alphas.size and points[-1].status != "max-time"):
+            raise KeyboardInterrupt
+        scores = held_out_scores(sample, parts.loss, fold, Fits(points, problem.coordinates), job.scoring, team)
+    n_active, weight = count_active(points, coordinates), float(sample.labels.weights[fold.test].sum())
+    return FoldOutcome(scores, n_active, weight, [point._replace(places=slice(0), values=NOTHING) for point in points])
