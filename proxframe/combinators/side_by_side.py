@@ -10,6 +10,7 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.combinators.as_blocks import as_blocks
 from proxframe.contracts import BlockProx, IntegerArray, Prox, SeparableProx, derived
+from proxframe.contracts.sized_prox import SizedProx
 from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 from proxframe.maths import require_entries
@@ -106,7 +107,7 @@ class Pair(Prox):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeparablePair(Pair, SeparableProx):
+class SeparablePair(Pair, SizedProx):
     """Both sides are separable."""
 
     places: Indices = derived()  # each coordinate's number within `first`, or minus one less its number within `rest`
@@ -131,17 +132,9 @@ class SeparablePair(Pair, SeparableProx):
         i = self.places[j]
         return self.left.subgradient_at(x, v, i) if i >= 0 else self.right.subgradient_at(x, v, -1 - i)
 
-    unchecked_value, unchecked_prox = SeparableProx.value, SeparableProx.prox
-
-    @kernel
-    def value(self, x: Vector) -> float:
-        require_entries(self.places, x.size)
-        return self.unchecked_value(x)
-
-    @kernel
-    def prox(self, x: Vector, step: float) -> None:
-        require_entries(self.places, x.size)
-        self.unchecked_prox(x, step)
+    @kernel(inline=True)
+    def require_size(self, size: int) -> None:
+        require_entries(self.places, size)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Indices, Vector
 from proxframe.contracts import BlockProx, PerFeature, Positive, Prox, SeparableProx
+from proxframe.contracts.sized_prox import SizedProx
 from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 from proxframe.maths import clip, entry, require_entries
@@ -159,10 +160,16 @@ class Transformed(Prox):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeparableTransformed(Transformed, SeparableProx):
+class SeparableTransformed(SizedProx, Transformed):
     """The same, a coordinate at a time."""
 
-    scaled_prox = SeparableProx.scaled_prox
+    has_subgradient = Transformed.has_subgradient
+
+    @kernel(inline=True)
+    def require_size(self, size: int) -> None:
+        require_entries(self.by, size)
+        if hasattr(self.inner, "require_size"):
+            self.inner.require_size(size)
 
     @kernel(inline=True)
     def value_at(self, x: float, j: int) -> float:

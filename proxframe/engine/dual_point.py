@@ -75,7 +75,8 @@ class DualPoints:
             released[size:] = True
             if self.unbounded.any():
                 released[:size] = self.unbounded & self._moves(x, gradient)
-                gradient = self._solve_away(gradient, released, value, certifier.tol * certifier.scale(objective))
+                allowed = max(certifier.tol, 1e-6) * certifier.scale(objective)
+                gradient = self._solve_away(gradient, released, value, allowed)
             if gradient is not None:
                 self._raise_bound(certifier, x, gradient, released, slopes)
         gap = certifier.relative_gap(objective)

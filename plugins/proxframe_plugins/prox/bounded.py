@@ -7,7 +7,8 @@ from typing import Annotated, Self
 import numpy as np
 from numba import njit
 
-from proxframe.contracts import PerFeature, Range, SeparableProx, SpecError, Vector, kernel
+from proxframe.contracts import PerFeature, Range, SpecError, Vector
+from proxframe.contracts.sized_prox import SizedProx
 from proxframe.maths import clip, entry, require_entries
 
 Weights = Annotated[PerFeature, Range(0, math.inf, "[)")]
@@ -15,27 +16,8 @@ Lower = Annotated[PerFeature, Range(ends="[)")]
 Upper = Annotated[PerFeature, Range(ends="(]")]
 
 
-class Sized(SeparableProx):
-    """A separable prox that may hold an array with an entry a coordinate. A direct call checks the size of x."""
-
-    unchecked_value, unchecked_prox = SeparableProx.value, SeparableProx.prox
-
-    def require_size(self, size: int) -> None:
-        raise NotImplementedError
-
-    @kernel
-    def value(self, x: Vector) -> float:
-        self.require_size(x.size)
-        return self.unchecked_value(x)
-
-    @kernel
-    def prox(self, x: Vector, step: float) -> None:
-        self.require_size(x.size)
-        self.unchecked_prox(x, step)
-
-
 @dataclass(frozen=True, kw_only=True)
-class Bounded(Sized):
+class Bounded(SizedProx):
     """A convex penalty that is infinite outside lower <= x <= upper. Its prox is the free one, clipped."""
 
     lower: Lower | None = None

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from numba import njit
 
 from proxframe.contracts import NonNegative
+from proxframe.contracts.sized_prox import SizedProx
 from proxframe.maths import clip, entry, require_entries
-from proxframe_plugins.prox.bounded import Sized, Weights
+from proxframe_plugins.prox.bounded import Weights
 
 
 @dataclass(frozen=True)
-class Concave(Sized):
+class Concave(SizedProx):
     """g(x) = sum_j w_j cost(|x_j|). `shrink` is the global minimiser at every step length, not a local one."""
 
     convex = False

@@ -23,7 +23,7 @@ class L2(SeparableProx):
 
     @njit
     def prox_at(self, x: float, step: float, j: int) -> float:
-        return x / (1.0 + step * self.alpha)
+        return x * (1.0 / (1.0 + step * self.alpha))  # a loop divides only once
 
     @njit
     def subgradient_at(self, x: float, v: float, j: int) -> float:
