@@ -105,8 +105,8 @@ def compare(
 def candidates(lists: dict[str, Any], loss: Plugin, prox: Spec, ridge: float) -> tuple[list[Candidate], dict[str, str]]:
     """The combinations that can run, and why each other one cannot. Raises SpecError if none can."""
     options = {name: _options(name, given) for name, given in lists.items()}
-    if (count := math.prod(map(len, options.values()))) > MAX_RUNS:
-        raise InputError(f"the lists make {count:,} combinations; the limit is {MAX_RUNS:,}")
+    if math.prod(map(len, options.values())) > MAX_RUNS:
+        raise InputError(f"the lists make too many combinations; the limit is {MAX_RUNS:,}")
     varied = [name for name in options if len(options[name]) > 1]
     chosen, skipped = [], {}
     for combination in itertools.product(*options.values()):
@@ -127,7 +127,8 @@ def candidates(lists: dict[str, Any], loss: Plugin, prox: Spec, ridge: float) ->
 
 def _options(name: str, given: Any) -> list[Any]:
     """A misspelt spec is an error, where parts that do not fit are only skipped."""
-    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    values = list(itertools.islice(given, MAX_RUNS + 1)) if several else [given]
     if not values:
         raise InputError(f"the list for {name} is empty")
     if name == "seed":

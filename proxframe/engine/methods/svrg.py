@@ -6,7 +6,7 @@ from proxframe.arrays import Vector
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.stochastic.epochs import Epochs
-from proxframe.engine.stochastic.plan import Plan, Stochastic
+from proxframe.engine.stochastic.plan import CAUTION, Plan, Stochastic
 from proxframe.engine.vectors import dot
 
 # A fresh snapshot is cheap and cuts the variance, so epochs start short where rows are plentiful.
@@ -14,7 +14,6 @@ _ROWS_PER_FEATURE, _FEWEST_STEPS = 16, 128
 # Down a straight slope, m steps of length t lower F by |move|^2 / (m t). An epoch that gains less than this many
 # times that was still under way when it ended. The next is twice as long, up to so many passes.
 _UNFINISHED, _LONGEST = 4.0, 2
-_BOLD = 1.0  # the caution once even a whole pass ends too soon
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Svrg(Stochastic):
 
 class SvrgRun(Epochs):
     def __init__(self, problem: Problem, parts: Parts, x: Vector, seed: int, plan: Plan, adapts: bool) -> None:
-        self.longest = plan.inner
+        self.adapts, self.longest = adapts, plan.inner
         if adapts:
             features = problem.model.shape[0]
             short = max(plan.inner // 4, _ROWS_PER_FEATURE * features // plan.batch, _FEWEST_STEPS)
@@ -44,7 +43,17 @@ class SvrgRun(Epochs):
         self.store()
         move = self.frame.from_engine(self.now.x - self.before.x)
         fall, reach = self.before.objective - self.now.objective, self.plan.inner * self.memory * self.steps.length
-        if reach * fall < _UNFINISHED * dot(move, move / self.frame.scales):
-            plan = self.plan
-            bold = plan.inner * plan.batch >= self.n_rows and not plan.accelerated
-            self.plan = plan._replace(inner=min(2 * plan.inner, self.longest), caution=_BOLD if bold else plan.caution)
+        if not reach * fall < _UNFINISHED * dot(move, move / self.frame.scales):
+            return
+        plan, caution = self.plan, self.plan.caution
+        # A longer epoch is the safer cure. After that come longer steps, for as long as none has gone wrong.
+        if self.adapts:
+            bolder = plan.inner * plan.batch >= self.n_rows and not plan.accelerated
+        else:
+            bolder = self.pace.clipped
+        if bolder and self.pace.trust == 1:
+            caution = max(caution / 2, 1 / self.memory)
+        self.plan = plan._replace(inner=min(2 * plan.inner, self.longest), caution=caution)
+
+    def rejected(self) -> None:
+        self.plan = self.plan._replace(caution=min(2 * self.plan.caution, CAUTION))

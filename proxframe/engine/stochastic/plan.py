@@ -17,6 +17,8 @@ _BATCH, _FEWEST_STEPS = 16, 128
 _LAZY_COST = 4
 # The default batch grows by up to this factor if that spares it lazy steps, which cost about twice as much a row.
 _WIDEST_EAGER = 8
+# The rows' noise counts this many times: steps at the edge of stability would spend the epoch on their own noise.
+CAUTION = 2.0
 
 
 class Plan(NamedTuple):
@@ -26,7 +28,7 @@ class Plan(NamedTuple):
     accelerated: bool
     by_lipschitz: bool
     share: float | None
-    caution: float = 2.0  # steps at the edge of stability would spend the epoch on their own noise
+    caution: float = CAUTION
 
 
 @dataclass(frozen=True)

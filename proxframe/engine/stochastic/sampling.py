@@ -7,28 +7,30 @@ from proxframe.fusion import kernel
 
 
 def draw(probabilities: Vector, count: int, rng: np.random.Generator) -> Indices:
-    """`count` rows in random order, in which row i appears count * probabilities[i] times, rounded up or down.
+    """`count` rows in random order, in which row i appears count * probabilities[i] times, give or take two.
 
-    Each place holds row i with probability probabilities[i], as in independent draws, but no row is left out by
+    Each place holds row i with probability probabilities[i], as in independent draws, but few rows are left out by
     bad luck. With equal probabilities and one draw a row, this is a shuffle.
     """
-    order = np.zeros(count + _SPARE, np.int64)
-    _deal(probabilities, rng.random(), order)
+    order = np.zeros(count + 1, np.int64)
+    _deal(probabilities, rng.random(count + 1), order)
     _shuffle(order[:count], rng.integers(2**62))
     return order[:count]
 
 
-_SPARE = 1
-
-
 @kernel
-def _deal(probabilities: Vector, phase: float, order: Indices) -> None:
-    """Systematic sampling: place k takes the row whose share of the line holds k + 1 - phase."""
-    count, reach, last = order.size - _SPARE, phase, 0
+def _deal(probabilities: Vector, phases: Vector, order: Indices) -> None:
+    """Stratified sampling: lay the rows along a line, and give place k the row at k + phases[k].
+
+    One phase for all would take every fifth row, say, of data that repeats in tens. The last place is a spare.
+    """
+    count, reach, last = order.size - 1, 0.0, 0
     # Marking where each row begins, and then filling forwards, avoids a branch that cannot be predicted.
     for i in range(probabilities.size):
         if probabilities[i] > 0.0:
-            order[np.uint64(reach if reach < count else count)] = i
+            place = int(reach) if reach < count else count
+            place += (place < count) & (place + phases[np.uint64(place)] < reach)
+            order[np.uint64(place)] = i
         reach += count * probabilities[i]
     for k in range(count):
         last = order[k] if order[k] > last else last

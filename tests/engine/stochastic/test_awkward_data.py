@@ -42,7 +42,9 @@ def test_useless_columns_get_exact_zeros(solve, store):
     padded = np.column_stack([X * (np.arange(40) > 5)[:, np.newaxis], np.zeros(40), np.full(40, 3.3)])
     assert not assert_optimal(solve, store(padded), Y, prox="l1:0.1", x0=np.ones(7)).x[5:].any()
     for intercept in (True, False):
-        assert not assert_optimal(solve, store(0 * X), Y, prox="l1:0.1", x0=np.full(5, 0.75), intercept=intercept).x.any()
+        assert not assert_optimal(
+            solve, store(0 * X), Y, prox="l1:0.1", x0=np.full(5, 0.75), intercept=intercept
+        ).x.any()
 
 
 @pytest.mark.parametrize("intercept", [True, False])
