@@ -20,7 +20,7 @@ def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
         return Subgradient() if roles_named or exact.objection(Parts(loss, prox, 0.0, exact)) else exact
     if roles_named:
         return Gradient()
-    if loss.kind == "loss" and (prox.separable or prox.block_separable):
+    if loss.kind == "loss" and (prox.separable or prox.block_separable or (prox.sparsifying and prox.convex)):
         return Newton()
     return LBFGS() if _is_smooth(prox) else Gradient()
 

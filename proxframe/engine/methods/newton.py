@@ -28,7 +28,7 @@ class Coordinate(Method):
             return f"{self.label} needs a data matrix; use method 'gradient' or 'lbfgs'"
         if not parts.loss.smooth:
             return f"{self.label} needs a smooth loss, and {parts.loss.label} is not; use method 'primal-dual'"
-        if not (parts.prox.separable or parts.prox.block_separable):
+        if not (self.exact or parts.prox.separable or parts.prox.block_separable):
             return f"{self.label} needs a separable prox, and {parts.prox.label} is not; use method 'gradient'"
         return None
 

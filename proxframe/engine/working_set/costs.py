@@ -14,7 +14,6 @@ _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
 _EPOCHS_PER_STEP = 25.0  # of residual updates, which a Gram matrix would replace
 _PASSES_PER_GRAM = 10.0  # that a Newton step is worth on a smooth problem
-_STALENESS = 1.0
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 
@@ -31,7 +30,7 @@ class Costs(NamedTuple):
     @property
     def steps_per_gram(self) -> float:
         """How many steps one Gram matrix should serve, with secant updates in between."""
-        return _STALENESS * math.sqrt(self.gram / self.step) + 0.5
+        return 1.5 * math.sqrt(self.gram / self.step) + 0.5
 
 
 def pass_cost(sample: Sample) -> float:

@@ -1,14 +1,17 @@
 """Cyclic descent on a quadratic model plus the penalty, a coordinate or a block at a time."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
+from proxframe.contracts import Prox
 from proxframe.engine.vectors import copy
-from proxframe.fusion import Record, kernel
+from proxframe.fusion import Frozen, Record, kernel
 
 EPOCHS = 6  # in one round
+NO_TRAIL = np.empty((0, 0))
 
 
 class Cycle(Record):
@@ -120,7 +123,7 @@ class BlockCycle(Cycle):
         values, decrease = self.values, 0.0
         for t in range(self.lead):
             decrease += self.move(t, values[t] - self.form.slope(t) / self.bends[t])
-        for unit in range(self.units.size):
+        for unit in range(self.starts.size - 1):
             start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
             block, non_zeros = self.buffer[: stop - start], 0
             for t in range(start, stop):
@@ -139,7 +142,7 @@ class BlockCycle(Cycle):
         total, stepped = 0.0, self.buffer
         for t in range(values.size):
             stepped[t] = slopes[t] if t >= self.lead else values[t] - slopes[t] / self.bends[t]
-        for unit in range(self.units.size):
+        for unit in range(self.starts.size - 1):
             start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
             self._step(unit, values[start:stop], stepped[start:stop])
         for t in range(values.size):
@@ -157,11 +160,27 @@ class BlockCycle(Cycle):
     @kernel
     def penalty(self, values: Vector) -> float:
         total, own = 0.0, values[self.lead :]
-        for unit in range(self.units.size):
+        for unit in range(self.starts.size - 1):
             total += self.prox.block_value(own[self.starts[unit] : self.starts[unit + 1]], self.units[unit])
         for t in range(own.size):
             total += 0.5 * self.ridge * own[t] * own[t]
         return total
 
 
-NO_TRAIL = np.empty((0, 0))
+@dataclass(frozen=True)
+class _OneBlock(Frozen):
+    """A prox that is not separable, as the only block of a cycle."""
+
+    whole: Prox
+
+    @kernel
+    def block_value(self, x: Vector, b: int) -> float:
+        return self.whole.value(x)
+
+    @kernel
+    def block_prox(self, x: Vector, step: float, b: int) -> None:
+        self.whole.prox(x, step)
+
+
+def for_cycle(prox: Prox) -> Frozen:
+    return prox if prox.separable or prox.block_separable else _OneBlock(prox)

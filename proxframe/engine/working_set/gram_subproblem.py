@@ -15,7 +15,7 @@ from proxframe.engine.working_set.gram_form import GramForm, largest_eigenvalues
 from proxframe.engine.working_set.selection import WorkingSet
 from proxframe.engine.working_set.subproblem import Subproblem
 
-_ACCURACY, _QUADRATIC_ACCURACY = 1e-3, 1e-4
+_ACCURACY, _QUADRATIC_ACCURACY = 1e-3, 1e-6
 _SLOW = 0.05  # a step that gains more than this share of the last one's gain
 _FACE_COST = 6.0
 _EXTRAPOLATED = 200  # coordinates, beyond which exact solves are too rare to do without it
@@ -50,10 +50,10 @@ class GramSubproblem(Subproblem):
         rows = np.concatenate([np.zeros(self.lead, np.int64), self.chosen.positions + self.model.intercept])
         return rows, self._with_intercepts(self.chosen.output_of, 0)
 
-    def renew(self, objective: Objective, slot: int, floor: float, optimism: float) -> None:
+    def renew(self, objective: Objective, slot: int, floor: float) -> None:
         if self.secant is None:
             self.age = 0
-            super().renew(objective, slot, floor, optimism)
+            super().renew(objective, slot, floor)
         else:
             learn_secant(self.form.gram, *self.secant, np.empty(self.form.size))
             self._changed()
@@ -73,7 +73,7 @@ class GramSubproblem(Subproblem):
         steps = self.costs.steps_per_gram * (1 if slow else 3) + 3 * (not self.model.loss.diagonal_hessian)
         self.secant = (move, change) if self.age < steps and length > 0.3 else None
 
-    def _build(self, floor: float, optimism: float) -> None:
+    def _build(self, floor: float) -> None:
         form, features, weights = self.form, self.chosen.features, RowWeights(floor, self.rows_sampled)
         if not form.gram.size:
             form.gram = np.empty((form.size, form.size))
@@ -87,8 +87,6 @@ class GramSubproblem(Subproblem):
                 own = (outputs == output).nonzero()[0]
                 self.model.gram(weights, output, gram, 0, features)
                 form.gram[own[:, np.newaxis], own] = gram[rows[own]][:, rows[own]]
-        if optimism != 1:
-            form.gram /= optimism
         self._changed()
 
     def inherit(self, previous: "GramSubproblem", kept: Indices | None) -> None:

@@ -17,9 +17,9 @@ from proxframe.matrix import Sparse
 
 Updates = Literal["auto", "gram", "residual"]
 
-_FIRST, _ROWS = 6.0, 2.0
+_FIRST, _ROWS = 4.0, 2.0
 # A set has room for this many newcomers for each unit of the support, or many more if the last set came out full.
-_GROWTH, _FULL, _FAST_GROWTH = 1.0, 0.6, 3.0
+_GROWTH, _FULL, _FAST_GROWTH = 1.0, 0.7, 3.0
 # Beyond this share of all units, copying the set's columns costs more than it saves.
 _MOST = 0.7
 _NARROW = 400.0  # features, below which a tall problem works on them all from the start
@@ -39,7 +39,8 @@ class Planner:
         self.least_room = max(8, int(features * n_units / n_features))
         self.most_support = int(n_rows * n_units / n_features * (n_features / n_units if self.selector.blocks else 1))
         narrow = n_features < min(_NARROW / (1 if self.loss.quadratic else sample.outputs), n_rows / 4)
-        self.takes_all = narrow or problem.penalty.prox.smooth
+        prox = problem.penalty.prox
+        self.takes_all = narrow or prox.smooth or (self.selector.jointly and not prox.sparsifying)
 
     def missing(self, sub: Subproblem | None, stepped: Vector) -> int:
         """How many units outside the set a prox-gradient step, to `stepped`, would make non-zero."""
@@ -82,8 +83,8 @@ class Planner:
         marks[old.units] = False
         if np.count_nonzero(wanted) < _CROWDED * wanted.size:
             staying, kept = old.units[wanted], wanted.nonzero()[0]
-            if old.starts is not None or old.outputs > 1:
-                coordinates = wanted if old.starts is None else wanted.repeat(np.diff(old.starts))
+            if self.selector.blocks or old.outputs > 1:
+                coordinates = wanted.repeat(np.diff(old.starts)) if self.selector.blocks else wanted
                 kept = np.fromiter(dict.fromkeys(old.positions[coordinates].tolist()), np.int64)
         sub = self._subproblem(np.concatenate([staying, marks.nonzero()[0]]), inherited=staying.size)
         if isinstance(sub, GramSubproblem):
@@ -97,7 +98,9 @@ class Planner:
             own = problem.model.restricted(chosen.features, by_columns).sample
         size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
         estimate = costs.estimate(own, self.loss, chosen.n_features, size, may_sample=self.exact)
-        suits = costs.gram_fits(sample, size) and estimate.prefer_gram(1 - inherited / units.size)
+        # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
+        wanted = estimate.prefer_gram(1 - inherited / units.size) or self.selector.jointly or sample.matrix.mapped
+        suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             return GramSubproblem(problem, chosen, estimate if self.exact else None)
         return ResidualSubproblem(problem, chosen)

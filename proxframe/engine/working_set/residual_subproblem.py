@@ -37,9 +37,9 @@ class ResidualSubproblem(Subproblem):
     def accuracy(self, covered: bool) -> float:
         return _COVERED_ACCURACY if covered else _OPEN_ACCURACY
 
-    def _build(self, floor: float, optimism: float) -> None:
+    def _build(self, floor: float) -> None:
         form = self.form
-        form.weights = self.model.row_curvatures(floor) / optimism
+        form.weights = self.model.row_curvatures(floor)
         form.uniform = self.quadratic and form.weights.min() == form.weights.max()
         if self.lead:
             form.totals[:] = np.maximum(form.weights.sum(axis=1), self.least_bends[: self.lead])

@@ -1,6 +1,5 @@
 """The outer loop: choose a working set, take Newton steps on it, and look at every feature again."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +18,10 @@ from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.subproblem import Subproblem
 
 # Steps on one set go on until its stationarity has fallen by this factor, or by its square if the set is final.
-_SET_ACCURACY = 0.02
+_SET_ACCURACY = 0.005
 _STEPS_PER_SET = 8
-_COPYING_PAYS = 20_000.0  # nanoseconds a pass
+_COPYING_PAYS = 50_000  # nanoseconds a pass
 _SCREENING_PAYS = 200  # entries a column
-_OPTIMISM, _FIRST_OPTIMISM, _FADE = 2.0, 1.0, 1.5
 
 
 class _Space(NamedTuple):
@@ -44,8 +42,10 @@ class WorkingSetRun(Run):
         self.sub: Subproblem | None = None
         self.length = 1.0
         self.floor = 0.0  # under the loss's second derivative, raised while steps overshoot
-        self.optimism, self.last_decrease = 1.0 if problem.loss.quadratic else _FIRST_OPTIMISM, math.inf
-        self.copying_pays = not self.planner.loss.quadratic and pass_cost(problem.model.sample) > _COPYING_PAYS
+        sample = problem.model.sample
+        self.copying_pays = (
+            not self.planner.loss.quadratic and pass_cost(sample) > _COPYING_PAYS and not sample.matrix.mapped
+        )
 
     @property
     def x(self) -> Vector:
@@ -96,7 +96,7 @@ class WorkingSetRun(Run):
         accuracy, goal = sub.accuracy(covered), max(enough, _SET_ACCURACY ** (1 + covered) * start)
         values, slopes = self.point[sub.places], self.gradient[sub.places]
         for _ in range(_STEPS_PER_SET):
-            sub.renew(space.objective, self.slot, self.floor, self.optimism)
+            sub.renew(space.objective, self.slot, self.floor)
             proposal = sub.minimise(values, slopes, max(accuracy * measure, enough))
             point, gradient, values, slopes = self._step(sub, space, values, slopes, proposal)
             if not apart or (measure := sub.stationarity(values, slopes)) <= goal:
@@ -134,24 +134,12 @@ class WorkingSetRun(Run):
         self.value, self.slot, self.length = value, trial, length
         new_slopes = gradient[space.places]
         if not sub.quadratic:
-            sub.observe(move, turn := new_slopes - slopes, -change, length)
-            self._adapt(dot(move, turn) / -predicted if predicted else 1.0, -change)
+            sub.observe(move, new_slopes - slopes, -change, length)
+            if length < 0.3:
+                self.floor = max(10 * self.floor, 0.1 * self.problem.bend)
+            elif length == 1:
+                self.floor *= 0.1
         return point, gradient, proposal, new_slopes
-
-    def _adapt(self, curvature_ratio: float, decrease: float) -> None:
-        """Tune the next model by how the true curvature along the last step compared with the model's."""
-        if self.length < 0.3:
-            self.floor = max(10 * self.floor, 0.1 * self.problem.bend)
-        elif self.length == 1:
-            self.floor *= 0.1
-        # Far from the optimum, the curvature of a loss with an exponential tail keeps dying away along each step.
-        wanted = self.optimism / curvature_ratio if self.length == 1 and curvature_ratio > 0 else 1.0
-        fading = (
-            min(1.0, _FADE * math.sqrt(max(decrease, 0.0) / (self.last_decrease + 1e-300)))
-            if self.last_decrease < math.inf
-            else 1.0
-        )
-        self.optimism, self.last_decrease = 1 + fading * (min(max(wanted, 1.0), _OPTIMISM) - 1), max(decrease, 0.0)
 
     def _take_certifiers_move(self) -> bool:
         """The certifier's Newton step goes through the data, so it resolves columns that a Gram matrix cannot."""

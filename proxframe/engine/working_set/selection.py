@@ -42,11 +42,12 @@ class Selector:
         self.penalty, self.shape = penalty, shape
         self.blocks = penalty.prox if isinstance(penalty.prox, BlockProx) else None
         self.n_units = self.blocks.starts.size - 1 if self.blocks else penalty.size
+        self.jointly = not (penalty.prox.separable or self.blocks)  # the set's coordinates make one block
         self._probe = np.empty(penalty.scales.size)
 
     def working_set(self, units: Indices) -> WorkingSet:
         if not self.blocks:
-            return WorkingSet(units, units, None, self.shape)
+            return WorkingSet(units, units, np.array([0, units.size]) if self.jointly else None, self.shape)
         first = self.blocks.starts[units]
         sizes = self.blocks.starts[units + 1] - first
         starts = np.concatenate([[0], sizes.cumsum()])

@@ -8,7 +8,7 @@ from proxframe.arrays import Indices, Vector
 from proxframe.engine.cholesky import Cholesky
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.cycle import EPOCHS, NO_TRAIL, BlockCycle, CoordinateCycle, Cycle
+from proxframe.engine.working_set.cycle import EPOCHS, NO_TRAIL, BlockCycle, CoordinateCycle, Cycle, for_cycle
 from proxframe.engine.working_set.extrapolation import extrapolate_round
 from proxframe.engine.working_set.selection import WorkingSet
 from proxframe.fusion import lazy
@@ -51,7 +51,12 @@ class Subproblem:
     def _make_cycle(self, lead: int) -> Cycle:
         penalty, chosen = self.problem.penalty, self.chosen
         vectors = np.empty((4, lead + chosen.coordinates.size))
-        fields: dict[str, Any] = {"form": self.form, "prox": penalty.prox, "ridge": penalty.ridge, "lead": lead}
+        fields: dict[str, Any] = {
+            "form": self.form,
+            "prox": for_cycle(penalty.prox),
+            "ridge": penalty.ridge,
+            "lead": lead,
+        }
         fields.update(units=chosen.units, values=vectors[0], origin=vectors[1], bends=vectors[2], trail=NO_TRAIL)
         if chosen.starts is None:
             return CoordinateCycle(landings=vectors[3], **fields)
@@ -59,19 +64,16 @@ class Subproblem:
 
     def retarget(self, problem: Problem) -> None:
         """Go on under another strength of the same penalty."""
-        self.problem, self.cycle.prox = problem, problem.penalty.prox
+        self.problem, self.cycle.prox = problem, for_cycle(problem.penalty.prox)
 
-    def renew(self, objective: Objective, slot: int, floor: float, optimism: float) -> None:
-        """Bring the Hessian up to date with the point in `slot`, and divide it by `optimism`.
-
-        No second derivative of the loss counts as less than `floor`.
-        """
+    def renew(self, objective: Objective, slot: int, floor: float) -> None:
+        """Bring the Hessian up to date with the point in `slot`. No second derivative counts as below `floor`."""
         if not (self.built and self.quadratic):
             objective.fix_curvature(slot)
-            self._build(floor, optimism)
+            self._build(floor)
             self.built = True
 
-    def _build(self, floor: float, optimism: float) -> None:
+    def _build(self, floor: float) -> None:
         raise NotImplementedError
 
     def accuracy(self, covered: bool) -> float:
