@@ -28,6 +28,8 @@ _SOLVER_KEYWORDS = "ridge method step momentum restart mirror intercept standard
 class LinearEstimator(BaseEstimator):
     """Its parameters are those of `solve`. A subclass supplies `_fit_models`."""
 
+    _least_rows = 1
+
     def _fit_models(self, problems: list[Dataset], loss: Loss, y: NDArray) -> list[Result]:
         """One fit for each problem. They share X, and were made from the targets `y`."""
         raise NotImplementedError
@@ -42,7 +44,7 @@ class LinearEstimator(BaseEstimator):
     def _validated(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
         """Dask collections are left where they are, and checked on their workers."""
         if not is_partitioned(X):
-            return validate_data(self, X, y, **_ARRAYS, **checks)
+            return validate_data(self, X, y, ensure_min_samples=self._least_rows, **_ARRAYS, **checks)
         self.__dict__.pop("feature_names_in_", None)
         return X, y
 

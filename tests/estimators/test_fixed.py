@@ -20,6 +20,7 @@ def three_classes():
     return X, np.array(["a", "b", "c"])[(y > 0).astype(int) + (X[:, 0] > 0.5 * X[::-1, 1])]
 
 
+@pytest.mark.filterwarnings("ignore:alpha has no effect")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("estimator", [ProxRegressor(), ProxClassifier()], ids=repr)
 def test_scikit_learns_checks(estimator):

@@ -1,5 +1,6 @@
 """`proxframe solve`: fit one model."""
 
+import math
 from typing import Any
 
 import click
@@ -93,5 +94,15 @@ def _write(result: Any, save: str | None, coefficients: str | None, history: str
 
 
 def _explain_zeros(data: Any, keywords: dict[str, Any]) -> float | None:
-    note("every coefficient is zero")
+    """The alpha below which the penalty leaves some coefficient, if it has a strength and there is one."""
+    from proxframe.api.path import largest_alpha
+
+    alpha = None
+    if "alpha" in keywords["prox"].parameters:
+        names = "loss", "prox", "ridge", "intercept", "standardize", "threads"
+        alpha = largest_alpha(data, **{name: keywords[name] for name in names})
+    if alpha is not None and 0 < alpha < math.inf:
+        note(f"the penalty zeroes every coefficient; it stops doing so below alpha = {alpha:.6g}")
+        return alpha
+    note("every coefficient is zero" + (", and would be under any alpha" if alpha == 0 else ""))
     return None

@@ -1,0 +1,113 @@
+"""Estimators that choose the strength of the penalty by cross-validation."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import check_cv
+
+from proxframe.api.cross_validate import cross_validate
+from proxframe.contracts import Loss
+from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
+from proxframe.io import Dataset
+from proxframe.registry import Spec
+from proxframe.result import Result
+
+_SEARCH_KEYWORDS = ("prox", "scoring", "refit", "alphas", "n_alphas", "alpha_ratio")
+
+
+class _Validated(LinearEstimator):
+    _least_rows = 2
+
+    def _fit_models(self, problems: list[Dataset], loss: Loss, y: NDArray) -> list[Result]:
+        folds = self.cv if isinstance(self.cv, numbers.Integral) else list(check_cv(self.cv).split(problems[0].X, y))
+        keywords = self._solver_keywords() | {name: getattr(self, name) for name in _SEARCH_KEYWORDS}
+        self.validations_ = [cross_validate(data, loss=loss, folds=folds, **keywords) for data in problems]
+        chosen = [one.best_alpha if self.refit == "best" else one.alpha_1se for one in self.validations_]
+        self.alpha_ = chosen[0] if len(chosen) == 1 else np.array(chosen)
+        return [one.result for one in self.validations_]
+
+    def _only(self) -> Any:
+        if len(self.validations_) > 1:
+            raise AttributeError("there is one search for each class; see validations_")
+        return self.validations_[0]
+
+    @property
+    def alphas_(self) -> NDArray:
+        return self._only().alphas
+
+    @property
+    def scores_(self) -> NDArray:
+        """The mean held-out score at each of `alphas_`. Lower is better."""
+        return self._only().scores
+
+
+class ProxRegressorCV(_Validated, Regressor):
+    """`ProxRegressor` with alpha chosen along a path. The parameters are those of `proxframe.cross_validate`.
+
+    `cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs. A fit also sets `alpha_`,
+    `alphas_`, `scores_` and `validations_`.
+    """
+
+    def __init__(
+        self,
+        loss: Spec = "squared",
+        prox: Spec = "l1",
+        *,
+        cv: Any = 5,
+        scoring: str = "loss",
+        refit: str = "best",
+        alphas: Any = None,
+        n_alphas: int = 100,
+        alpha_ratio: float | None = None,
+        ridge: float = 0.0,
+        method: Spec = "auto",
+        step: Spec | None = None,
+        momentum: Spec | None = None,
+        restart: Spec | None = None,
+        mirror: Spec | None = None,
+        intercept: bool | None = None,
+        standardize: bool = False,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class ProxClassifierCV(_Validated, Classifier):
+    """`ProxClassifier` with alpha chosen as `ProxRegressorCV` chooses it. A number of folds is stratified.
+
+    Where each class is fitted against the rest, `alpha_` has an entry for each.
+    """
+
+    def __init__(
+        self,
+        loss: Spec = "auto",
+        prox: Spec = "l1",
+        *,
+        cv: Any = 5,
+        scoring: str = "loss",
+        refit: str = "best",
+        alphas: Any = None,
+        n_alphas: int = 100,
+        alpha_ratio: float | None = None,
+        ridge: float = 0.0,
+        method: Spec = "auto",
+        step: Spec | None = None,
+        momentum: Spec | None = None,
+        restart: Spec | None = None,
+        mirror: Spec | None = None,
+        intercept: bool | None = None,
+        standardize: bool = False,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+        class_weight: Any = None,
+    ) -> None:
+        self._keep(locals())
