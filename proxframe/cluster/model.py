@@ -62,7 +62,7 @@ class RemoteModel:
     def curvature_totals(self) -> Vector:
         return self._ask(_totals(self._ledger))
 
-    def restricted(self, features: Indices) -> "_Restricted":
+    def restricted(self, features: Indices, by_columns: bool = False) -> "_Restricted":
         return _Restricted(self, features)
 
     def charge(self, part: "_Restricted") -> None:

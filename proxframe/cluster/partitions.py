@@ -29,6 +29,7 @@ class Partitions:
     """The X of a Dataset whose rows, with their targets, weights and offsets, are on the workers."""
 
     remote = True
+    entry_cost = 1.0  # nanoseconds; it counts in the rounds, so working sets start larger than on one machine
 
     workers: Workers
     shape: tuple[int, int]
