@@ -19,7 +19,7 @@ CUTS = ((0, 90), (90, 90), (90, 93), (93, 200))
 @pytest.fixture
 def table(tmp_path):
     X, y = regression(200)
-    frame = pd.DataFrame(X, columns=list("abcde")).assign(y=y, size=np.resize(["10", "9", "x"], 200))
+    frame = pd.DataFrame(X, columns=list("abcde")).assign(y=y, size=np.resize(["small", "large", "medium"], 200))
     for i, (start, stop) in enumerate(CUTS):
         frame[start:stop].to_parquet(tmp_path / f"{i}.parquet")
     return frame
