@@ -1,6 +1,7 @@
 """From partitioned data and the chosen parts to a Problem whose objective is on the workers."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from proxframe.engine.history import Log
 from proxframe.engine.methods.auto import refine_method
 from proxframe.engine.methods.gradient import Gradient
 from proxframe.engine.methods.newton import Newton
+from proxframe.engine.null_model import fit_null
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.prepare import pose
 from proxframe.engine.problem import Problem
@@ -43,10 +45,13 @@ def pose_on_workers(
         parts = choose_parts(parts.loss, parts.prox, parts.ridge, better)
     if isinstance(parts.method, Newton):
         parts = replace(parts, method=_GramNewton())
-    model = RemoteModel(sample, parts.loss, intercept)
+    model: Any = RemoteModel(sample, parts.loss, intercept)
     centred = intercept and parts.method.centres(parts, sample)  # type: ignore[arg-type]
     shift = np.zeros(model.shape[0]) if centred else None  # each block takes its own from the centre
-    return pose(model, model.survey(centred), parts, shift, standardize), parts  # type: ignore[arg-type]
+    with np.errstate(all="ignore"):  # whatever is not finite is reported by name
+        null = fit_null(model)
+        columns, gradient = model.survey(null.point, centred)
+        return pose(model, columns, parts, shift, standardize, null._replace(gradient=gradient)), parts
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class _GramNewton(Newton):
 class _Relay(Run):
     def __init__(self, run: Run, problem: Problem, parts: Parts, seed: int) -> None:
         self.run, self.problem, self.parts, self.seed = run, problem, parts, seed
-        self.patience, self.handed_over = run.patience, False
+        self.patience = run.patience
 
     @property
     def x(self) -> Vector:
@@ -82,15 +87,13 @@ class _Relay(Run):
         certifier.frugal = False  # until the run says otherwise
         return self.run.assess(certifier)
 
-    def resume(self, problem: Problem) -> Run:
-        self.problem = problem
-        if self.handed_over:
-            self._hand_over()
-        else:
-            self.run = self.run.resume(problem)
+    def resume(self, problem: Problem) -> Run | None:
+        if not (run := self.run.resume(problem)):
+            return None
+        self.run, self.problem = run, problem
         return self
 
     def _hand_over(self) -> None:
         parts = choose_parts(self.parts.loss, self.parts.prox, self.parts.ridge, Gradient())
         self.run = parts.method.start(self.problem, parts, self.x.copy(), self.seed)
-        self.patience, self.handed_over = self.run.patience, True
+        self.patience = self.run.patience

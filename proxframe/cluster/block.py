@@ -20,7 +20,7 @@ from proxframe.data.sample import check_weights
 from proxframe.data.targets import MAX_CLASSES, as_finite, as_labels
 from proxframe.engine.columns import Columns, shifted, survey
 from proxframe.engine.linear import LinearModel, RowWeights
-from proxframe.engine.objective import SLOTS
+from proxframe.engine.objective import DIRECTION, SLOTS
 from proxframe.errors import InputError, PluginError
 from proxframe.fusion import Team
 from proxframe.io.inputs import conform
@@ -47,7 +47,7 @@ class Outline(NamedTuple):
 class Setup:
     """What all the blocks of one fit agree on."""
 
-    token: str  # changes with any other field
+    token: str  # names the fit. Only the last two fields change, once
     loss: tuple[str, bytes]  # its label and its pickle: a plugin that a worker lacks must fail where we can say so
     schema: Schema
     n_features: int
@@ -69,13 +69,18 @@ class Question(NamedTuple):
     reads: dict[int, Step] | None = None
 
 
+class _Workspace(NamedTuple):
+    model: LinearModel
+    held: dict[int, Hashable]  # names for what its slots hold
+
+
 class Block:
     """A partition with rows. Its weights sum to 1, and its replies are scaled by its share of the whole."""
 
     def __init__(self, name: str, data: Dataset) -> None:
         self.name, self._lock = name, threading.Lock()
-        self._token, self._model = "", None
-        self._held: dict[int, Hashable] = {}
+        self._stage = "", False
+        self._workspace: _Workspace | None = None
         self._columns: tuple[str, Columns] | None = None
         with self._named():
             self.outline, data = _checked(name, data)
@@ -101,13 +106,19 @@ class Block:
             labels = as_labels(_loss(*loss), data.y, rows)
         return [np.unique(labels[check_weights(data.sample_weight, rows) > 0])[: MAX_CLASSES + 1]]
 
-    def moments(self, setup: Setup, about: Vector | float) -> Vector:
-        """The columns' means less `about`, the squares of those, and the variances, end to end."""
-        if self._columns is None or self._columns[0] != setup.token:
-            with self._opened(setup) as (model, _):
-                self._columns = setup.token, survey(model)
-        means, variances, _ = self._columns[1]
-        return self._share(setup) * np.concatenate([means - about, (means - about) ** 2, variances])
+    def survey(self, setup: Setup, point: Vector) -> Vector:
+        """The columns' means and variances, and the gradient at `point`, end to end."""
+        with self._opened(setup) as (model, held):
+            held.clear()
+            moments = model.moments(point)
+            self._columns = setup.token, (columns := survey(model, moments))
+            return self._share(setup) * np.concatenate([columns.means, columns.variances, moments.gradient])
+
+    def spread(self, setup: Setup, about: Vector) -> Vector:
+        """The columns' means less `about`, and the squares of those."""
+        with self._lock:
+            distances = self._surveyed(setup).means - about
+        return self._share(setup) * np.concatenate([distances, distances**2])
 
     def answer(self, setup: Setup, questions: Sequence[Question]) -> Vector:
         """The replies, end to end. That to a request is its two numbers and then its `out`."""
@@ -121,6 +132,7 @@ class Block:
                 elif function:
                     restore(model, held, reads or {})
                     replies.append(function(model, *arguments))
+                    held.pop(DIRECTION, None)  # the model's scratch space
             return self._share(setup) * np.concatenate(replies)
 
     def _share(self, setup: Setup) -> float:
@@ -129,19 +141,30 @@ class Block:
     def _load(self) -> Dataset:
         return self._data.load() if isinstance(self._data, storage.OnDisk) else self._data
 
+    def _surveyed(self, setup: Setup) -> Columns:
+        """A block that was made again after a failure has missed the survey."""
+        if self._columns is None or self._columns[0] != setup.token:
+            self._columns = setup.token, survey(_build(self._load(), replace(setup, coordinates=None)))
+        return self._columns[1]
+
     @contextlib.contextmanager
-    def _opened(self, setup: Setup) -> Iterator[tuple[LinearModel, dict[int, Hashable]]]:
-        """The model, and the names of what its slots hold. A block on disk keeps neither between rounds."""
+    def _opened(self, setup: Setup) -> Iterator[_Workspace]:
+        """A block on disk keeps nothing between rounds."""
         with self._lock, self._named(), np.errstate(all="ignore"):  # a round that was given up may still be running
-            if isinstance(self._data, storage.OnDisk):
-                yield _build(self._load(), setup), {}
-                return
-            if self._token != setup.token or self._model is None:
-                self._model = None
-                self._token, self._model, self._held = setup.token, _build(self._data, setup), {}  # type: ignore[assignment]
-            elif self._held:
+            stage = setup.token, setup.coordinates is not None
+            if self._workspace is None or self._stage != stage:
+                self._stage, self._workspace = stage, None
+                self._workspace = _Workspace(model := _build(self._load(), setup), {})
+                if setup.coordinates:  # spares the sampling of rows a pass
+                    means, variances, _ = self._surveyed(setup)
+                    model.squares = variances + (means - setup.coordinates[0] + model.centre) ** 2
+            elif setup.coordinates:
                 storage.mark_used(self)
-            yield self._model, self._held  # type: ignore[misc]
+            try:
+                yield self._workspace
+            finally:
+                if isinstance(self._data, storage.OnDisk):
+                    self._workspace = None
 
     @contextlib.contextmanager
     def _named(self) -> Iterator[None]:
@@ -151,15 +174,13 @@ class Block:
             raise type(error)(f"{self.name}: {error}") from None
 
 
-def gram_rows(
-    model: LinearModel, features: Indices | None, floor: float, share: float, output: int, first: int
-) -> Vector:
-    """The lower triangle of a Gram matrix from row `first` on, from a `share` of the rows, or with 0 from all."""
-    part = model if features is None else model.restricted(np.sort(features))
-    size, lead = part.shape[0] + part.intercept, int(part.intercept)
+def gram_rows(model: LinearModel, features: Indices | None, weights: RowWeights, output: int, first: int) -> Vector:
+    """The lower triangle of a Gram matrix from row `first` on. `weights.sample` is a share of the rows."""
+    lead, weights = int(model.intercept), weights._replace(sample=weights.sample * model.sample.matrix.n_rows)
+    size = lead + (model.shape[0] if features is None else features.size)
     gram = np.empty((size, size))
     # All of it: extending a matrix reads its old rows, and those are sums over every block.
-    part.gram(RowWeights(floor, share * model.sample.matrix.n_rows), output, gram)
+    model.gram(weights, output, gram, 0, None if features is None else np.sort(features))
     if features is not None:
         order = np.concatenate([np.arange(lead), lead + features.argsort().argsort()])
         gram = gram[np.ix_(order, order)]
@@ -188,7 +209,7 @@ def _build(data: Dataset, setup: Setup) -> LinearModel:
     y = None if loss.target == "none" and setup.schema.index_base is not None else data.y
     sample = check_sample(data.X, y, loss, data.sample_weight, data.offset, setup.classes)
     shift: Any = 0.0
-    if setup.coordinates and setup.cancelling is not None and setup.cancelling.size:
+    if setup.coordinates and setup.cancelling is not None:
         matrix, shift = shifted(sample.matrix, setup.cancelling, setup.coordinates[0][setup.cancelling])
         sample = replace(sample, matrix=matrix)
     model = LinearModel(sample, loss, setup.intercept, Team.of(1))

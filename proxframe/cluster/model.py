@@ -5,7 +5,7 @@ import math
 import uuid
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,52 +24,108 @@ _REMEMBERED = 6  # replies
 # A Gram matrix on this many features costs about one pass, so one on fewer takes every row.
 _FEATURES_PER_PASS = 12
 
+Name = tuple[Hashable, Hashable]
+Named = tuple[Name, Question]
+
 
 class NoRoomForGram(Exception):
     """A working set has outgrown the Gram matrix that may travel, and its columns cannot."""
 
 
+class _Caller:
+    """Turns requests into rounds. Those are the cost, so it asks nothing twice.
+
+    It is apart from the model so that no cycle of references keeps the workers' memory after a fit.
+    """
+
+    def __init__(self, sample: RemoteSample, loss: Loss, intercept: bool) -> None:
+        self.sample, self.request, self.ledger = sample, Request(), Ledger(loss.diagonal_hessian)
+        self.replies: collections.OrderedDict[Name, Vector] = collections.OrderedDict()
+        rows = sample.matrix
+        self.setup = self.shared = Setup(
+            token=uuid.uuid4().hex,
+            loss=sample.loss,
+            schema=sample.schema,
+            n_features=rows.n_columns,
+            heaviest=rows.heaviest,
+            weight=rows.weight,
+            classes=sample.classes,
+            intercept=intercept,
+        )
+
+    def total(self, method: str, *arguments: Any) -> Vector:
+        """One round: the sum of a method of the blocks."""
+        found = self.sample.matrix.workers.round(sums.add, self.sample.threads, method, self.shared, *arguments)
+        return sums.as_total(found).rounded()
+
+    def answer(self, x: Vector, out: Vector) -> None:
+        request, outputs = self.request, self.sample.outputs
+        coefficients = self.setup.n_features * outputs
+        step = self.ledger.record(request.action, request.slot, request.other, request.weight, x)
+        multiplies = x[:coefficients].any()
+        request.passes = float(multiplies or out.size >= coefficients + self.setup.intercept * outputs)
+        if request.action == seam.CURVATURE:  # it needs no reply, so it travels with the first request that reads it
+            return
+        known = [length for name, length in self.replies if name == step.name and not out.size]
+        questions = [((step.name, known[0] if known else out.size), Question(step, out.size))]
+        if x.size and not multiplies and request.action in (seam.VALUE, seam.GRADIENT):
+            # This is the fit of the null model, which wants the curvature next. It costs no pass.
+            ahead = self.ledger.copy()
+            questions.append(_totals(ahead.record(seam.CURVATURE, step.slot, step.slot, 0.0, seam.NOTHING)))
+        reply = self.ask(*questions)
+        request.value, request.extra, out[:] = reply[0], reply[1], reply[2 : 2 + out.size]
+
+    def ask(self, *questions: Named) -> Vector:
+        """The reply to the first. If that takes a round, the others go with it, to be remembered."""
+        replies, (names, asked) = self.replies, zip(*questions, strict=True)
+        if names[0] not in replies:
+            ends = np.cumsum([question.length + 2 * bool(question.step) or self.sample.outputs for question in asked])
+            replies.update(zip(names, np.split(self.total("answer", asked), ends[:-1]), strict=True))
+        replies.move_to_end(names[0])
+        while len(replies) > _REMEMBERED:
+            replies.popitem(last=False)
+        return replies[names[0]]
+
+
+def _totals(curvature: Step) -> Named:
+    return ("totals", curvature.name), Question(
+        function=LinearModel.curvature_totals, reads={seam.CURVATURES: curvature}
+    )
+
+
 class RemoteModel:
-    """What stands for a `LinearModel` on the client. Rounds are the cost, so it asks nothing twice."""
+    """What stands for a `LinearModel` on the client."""
 
     def __init__(self, sample: RemoteSample, loss: Loss, intercept: bool) -> None:
         self.sample, self.loss, self.intercept = sample, loss, intercept
-        rows = sample.matrix
-        self.shape = rows.n_columns, sample.outputs
-        self.size = (rows.n_columns + intercept) * sample.outputs
-        self.objective = Objective(request=Request(), answer=self._answer)
-        self._ledger = Ledger(loss.diagonal_hessian)
-        self._replies: collections.OrderedDict[Hashable, Vector] = collections.OrderedDict()
-        self._setup = Setup("", sample.loss, sample.schema, rows.n_columns, rows.heaviest, rows.weight)
-        self._publish(classes=sample.classes, intercept=intercept)
+        self.shape = sample.matrix.n_columns, sample.outputs
+        self.size = math.prod(self.shape) + intercept * sample.outputs
+        self._caller = caller = _Caller(sample, loss, intercept)
+        self.objective = Objective(request=caller.request, answer=caller.answer)
 
-    def survey(self, centred: bool) -> Columns:
-        """The columns of all the rows, from each block's own means and variances."""
-        means, _, variances = np.split(self._sum("moments", 0.0), 3)
+    def survey(self, point: Vector, centred: bool) -> tuple[Columns, Vector]:
+        """The columns of all the rows, from each block's own moments, and the gradient at `point`: one pass."""
+        caller, features = self._caller, self.shape[0]
+        means, variances, gradient = np.split(caller.total("survey", point), [features, 2 * features])
+        caller.ledger.record(seam.GRADIENT, seam.CHECKED, seam.CHECKED, 0.0, point)
+        self.objective.passes += 1
         if self.intercept:
             # Measured from the first estimate, the spread between the blocks cancels no digits.
-            error, squares, variances = np.split(self._sum("moments", means), 3)
+            error, squares = np.split(caller.total("spread", means), 2)
             between = squares - error * error
             means, variances = means + error, variances + np.where(between > 1e-12 * squares, between, 0.0)
         cancelling = np.flatnonzero((variances > 0) & (variances < NEARLY_CONSTANT * means * means))
-        if centred:
-            self._setup = replace(self._setup, cancelling=cancelling)
-        return Columns(means, variances, cancelling)
+        if centred and cancelling.size:
+            caller.setup = replace(caller.setup, cancelling=cancelling)
+        return Columns(means, variances, cancelling), gradient
 
     def set_coordinates(self, centre: Vector, gain: Vector) -> None:
-        self._publish(coordinates=(centre, gain))
+        caller = self._caller
+        caller.setup = replace(caller.setup, coordinates=(centre, gain))
+        caller.shared = self.sample.matrix.workers.share(caller.setup)
 
     def curvature_totals(self) -> Vector:
-        return self._ask(_totals(self._ledger))
-
-    def restricted(self, features: Indices, by_columns: bool = False) -> "_Restricted":
-        return _Restricted(self, features)
-
-    def charge(self, part: "_Restricted") -> None:
-        """Its work went through this model's objective, and is counted."""
-
-    def columns(self) -> None:
-        raise NoRoomForGram
+        return self._caller.ask(_totals(self._caller.ledger.sources[seam.CURVATURES]))
 
     def gram(
         self, weights: RowWeights, output: int, out: Table, first: int = 0, features: Indices | None = None
@@ -77,82 +133,27 @@ class RemoteModel:
         """As `LinearModel.gram`. A larger sample of the rows than was asked for saves rounds."""
         size = (self.shape[0] if features is None else features.size) + self.intercept
         share = max(weights.sample / self.sample.matrix.n_rows, _FEATURES_PER_PASS / size) if weights.sample else 0.0
-        arguments = features, weights.floor, share, output, first
-        reads = {seam.CURVATURES: self._ledger.sources[seam.CURVATURES]}
-        rows = self._sum("answer", [Question(function=gram_rows, arguments=arguments, reads=reads)])
+        arguments = features, weights._replace(sample=share), output, first
+        reads = {seam.CURVATURES: self._caller.ledger.sources[seam.CURVATURES]}
+        rows = self._caller.total("answer", [Question(function=gram_rows, arguments=arguments, reads=reads)])
         lower = np.tri(size - first, size, first, bool)
         out[first:size, :size][lower] = out.T[first:size, :size][lower] = rows
 
-    def _publish(self, **changes: Any) -> None:
-        self._setup = replace(self._setup, token=uuid.uuid4().hex, **changes)
-        self._shared = self.sample.matrix.workers.share(self._setup)
+    def restricted(self, features: Indices) -> "_Part":
+        return _Part(self, features)
 
-    def _sum(self, method: str, *arguments: Any) -> Vector:
-        total = self.sample.matrix.workers.round(sums.add, self.sample.threads, method, self._shared, *arguments)
-        return sums.as_total(total).rounded()
-
-    def _answer(self, x: Vector, out: Vector) -> None:
-        request = self.objective.request
-        step = self._ledger.record(request.action, request.slot, request.other, request.weight, x)
-        multiplies = x[: math.prod(self.shape)].any()
-        request.passes = float(multiplies or out.size == self.size)
-        if request.action == seam.CURVATURE:  # it needs no reply, so it travels with the first request that reads it
-            return
-        if x.size and not multiplies and request.action in (seam.VALUE, seam.GRADIENT) and not request.weight:
-            reply = self._ask(*self._about_intercepts(step, out.size))
-        else:
-            reply = self._ask(_question(step, out.size))
-        request.value, request.extra = reply[:2]
-        out[:] = reply[reply.size - out.size :]
-
-    def _about_intercepts(self, step: Step, length: int) -> list[tuple[Hashable, Question]]:
-        """With zero coefficients no data is read, so fetch all that a Newton step on the intercepts will want."""
-        ahead = self._ledger.copy()
-        gradient = ahead.record(seam.GRADIENT, step.slot, step.slot, 0.0, step.x)
-        ahead.record(seam.CURVATURE, step.slot, step.slot, 0.0, seam.NOTHING)
-        return [_question(gradient, max(length, self.shape[1] * self.intercept)), _totals(ahead)]
-
-    def _ask(self, *questions: tuple[Hashable, Question]) -> Vector:
-        """The reply to the first. If that takes a round, the others go with it, to be remembered."""
-        replies, (wanted, _) = self._replies, questions[0]
-        if wanted not in replies:
-            lengths = [2 + question.length if question.step else self.shape[1] for _, question in questions]
-            found = np.split(self._sum("answer", [question for _, question in questions]), np.cumsum(lengths)[:-1])
-            replies.update(zip([name for name, _ in questions], found, strict=True))
-        replies.move_to_end(wanted)
-        while len(replies) > _REMEMBERED:
-            replies.popitem(last=False)
-        return replies[wanted]
+    def columns(self) -> None:
+        raise NoRoomForGram
 
 
-class _Restricted:
-    """The model on some of its columns. Nothing is copied: the others get coefficients of zero."""
+class _Part(NamedTuple):
+    """Some of the columns. Only their Gram matrix can be had."""
 
-    def __init__(self, whole: RemoteModel, features: Indices) -> None:
-        self.whole, self.features = whole, features
-        self.sample, self.loss, self.intercept = whole.sample, whole.loss, whole.intercept
-        self.shape = features.size, (outputs := whole.shape[1])
-        own = (features[:, np.newaxis] * outputs + np.arange(outputs)).ravel()
-        self.places = np.concatenate([own, np.arange(math.prod(whole.shape), whole.size)])
-        self.size, self.columns = self.places.size, whole.columns
-        self.objective = Objective(request=Request(), answer=self._answer)
+    whole: RemoteModel
+    features: Indices
 
-    def gram(self, weights: RowWeights, output: int, out: Table, first: int = 0) -> None:
-        self.whole.gram(weights, output, out, first, self.features)
+    def gram(self, weights: RowWeights, output: int, out: Table) -> None:
+        self.whole.gram(weights, output, out, 0, self.features)
 
-    def _answer(self, x: Vector, out: Vector) -> None:
-        request, objective = self.objective.request, self.whole.objective
-        padded, full = (np.zeros(self.whole.size if given.size else 0) for given in (x, out))
-        padded[self.places[: x.size]] = x
-        request.value = objective.ask(request.action, request.slot, request.other, request.weight, padded, full)
-        request.extra = objective.request.extra
-        out[:] = full[self.places[self.size - out.size :]]
-
-
-def _question(step: Step, length: int) -> tuple[Hashable, Question]:
-    return (step.name, length), Question(step, length)
-
-
-def _totals(ledger: Ledger) -> tuple[Hashable, Question]:
-    step = ledger.sources[seam.CURVATURES]
-    return ("totals", step.name), Question(function=LinearModel.curvature_totals, reads={seam.CURVATURES: step})
+    def columns(self) -> None:
+        raise NoRoomForGram

@@ -29,7 +29,6 @@ class Partitions:
     """The X of a Dataset whose rows, with their targets, weights and offsets, are on the workers."""
 
     remote = True
-    entry_cost = 1.0  # nanoseconds; it counts in the rounds, so working sets start larger than on one machine
 
     workers: Workers
     shape: tuple[int, int]
@@ -68,7 +67,9 @@ def distribute(
         data = _gather([load(i, request, *chunks) for i, chunks in enumerate(zip(parts, *beside, strict=True))])
         if hasattr(X, "columns"):
             data = replace(data, schema=_in_category_order(data.schema, X))
-    return replace(data, schema=data.schema.with_baselines()) if baselines else data
+    if not (baselines and (features := (schema := data.schema.with_baselines()).feature_names)):
+        return data
+    return replace(data, X=replace(data.X, shape=(data.X.n_rows, len(features))), schema=schema)
 
 
 def load_files(paths: Any, reading: dict[str, Any]) -> Dataset:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from support import classification, regression
 
 import proxframe as pf
 from proxframe.cluster import read_partitions
+from support import classification, regression
 
 CUTS = ((0, 90), (90, 90), (90, 93), (93, 200))
 
@@ -30,7 +30,9 @@ def test_parquet_parts_on_a_running_cluster(client, table, tmp_path):
 
     table[:50].to_csv(tmp_path / "test.csv", index=False)
     options = ["--target", "y", "--prox", "l1:0.01", "--test", str(tmp_path / "test.csv"), "--json"]
-    ran = CliRunner().invoke(main, ["solve", f"{tmp_path}/*.parquet", "--scheduler", client.scheduler.address, *options])
+    ran = CliRunner().invoke(
+        main, ["solve", f"{tmp_path}/*.parquet", "--scheduler", client.scheduler.address, *options]
+    )
     assert ran.exit_code == 0, ran.output
     found, local = json.loads(ran.stdout), pf.solve(table, "y", prox="l1:0.01")
     assert found["rows"] == 200

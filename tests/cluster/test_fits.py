@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Lasso, LogisticRegression
-from support import classification, regression
 
 import proxframe as pf
 from proxframe.cluster import workers
+from support import classification, regression
 
 UNEVEN = (37, 0, 1, 110, 0, 52)
 

@@ -13,11 +13,11 @@ import dask.array as da
 import numpy as np
 import pytest
 from numba import njit
-from support import classification, regression
 
 import proxframe as pf
 from proxframe.cluster import connect, storage, workers
 from proxframe.contracts import Loss
+from support import classification, regression
 
 TRUTH = np.linspace(-1, 1, 50)
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from support import classification
 
 from proxframe.cluster import sums
 from proxframe.cluster.steps import Ledger
@@ -13,6 +12,7 @@ from proxframe.engine import objective as seam
 from proxframe.engine.linear import LinearModel
 from proxframe.fusion import Team
 from proxframe.registry import plugin
+from support import classification
 
 
 def random_request(rng, points):

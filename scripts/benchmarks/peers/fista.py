@@ -68,7 +68,7 @@ def _counted(name: str, run: Callable[[int, Any], np.ndarray]) -> Solver:
 def solvers(problem: Problem) -> Iterator[Solver]:
     smooth, (rows, features) = _Smooth(problem), problem.X.shape
     prox = {"l1": pyproximal.L1, "l2": pyproximal.L2}[problem.prox](sigma=problem.alpha)
-    norm = svds(problem.X, k=1, return_singular_vectors=False, random_state=0)[0]
+    norm = svds(problem.X, k=1, return_singular_vectors=False, v0=np.ones(min(rows, features)))[0]
     length = rows / norm**2 * (1 if smooth.squared else 4)
 
     def with_pyproximal(iterations: int, watch: Any) -> np.ndarray:
