@@ -1,4 +1,4 @@
-"""Run every step x momentum x restart of the gradient method on one problem, and fail if a valid one misses the optimum.
+"""Run every step x momentum x restart of the gradient method on one problem. Fail if a valid one misses.
 
     python scripts/combinations.py DATA [STEP ...]
 

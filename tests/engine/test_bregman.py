@@ -50,7 +50,7 @@ PAIRS = {
     ("entropy", "l1:0.1"): (1.0, lambda x, g, t: x * np.exp(-g - 0.1 * t)),
     ("burg", "simplex"): (0.2, lambda x, g, t: burg_on_simplex(x, g)),
     ("burg", "non-negative"): (1.0, lambda x, g, t: 1 / (1 / x + g)),
-    ("burg", BOX): (1.0, lambda x, g, t: np.clip(1 / (1 / x + g), 0.25, 1)),
+    ("burg", BOX): (1.0, lambda x, g, t: 1 / np.clip(1 / x + g, 1, 4)),
     ("p-norm", "none"): (0.0, lambda x, g, t: p_norm_lasso(x, g, 0)),
     ("p-norm", "l1:0.1"): (0.0, lambda x, g, t: p_norm_lasso(x, g, 0.1 * t)),
 }

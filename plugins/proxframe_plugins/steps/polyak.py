@@ -46,8 +46,11 @@ class Polyak(Step):
         if self.guard and not search.judged:
             capped = search.objective - search.best + self._level(memory, search, height)
             height = height if 0.0 < height < capped else capped
-        elif self.guard and memory[0] > 0.0 and not 0.0 < height < memory[0]:
-            height = memory[0]
+        elif self.guard:
+            # A true F* is about half a natural step's decrease away or more. One that is too high would halt the run.
+            natural = search.first * search.subgradient_square
+            if not 1e-3 * natural < height < (memory[0] if memory[0] > 0.0 else math.inf):
+                height = memory[0] if memory[0] > 0.0 else natural
         length = height / search.subgradient_square
         if self.guard and not search.judged and length > 1e3 * search.last:  # G has cancelled to rounding
             return search.last
