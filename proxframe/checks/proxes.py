@@ -97,13 +97,23 @@ class ProxSuite(Suite):
             claim = "u is not worse than the prox by |u - prox|^2 / (2 step): the prox is off, or g is not convex"
             self.require_best(g, x, p, step, lambda u, p=p, t=step: np.sum((u - p) ** 2, axis=1) / (2 * t), claim)  # type: ignore[misc]
 
-    @check("it is separable, as its trait says")
-    def separable(self) -> None:
-        if not self.plugin.separable:
-            raise Skip("separable is false")
+    @check("`separable`, `sparsifying`, `strong_convexity` and `active` hold")
+    def traits(self) -> None:
         for g, x, step, p in self.trials():
-            moved = prox_of(g, x + 5.0 * np.eye(1, x.size)[0], step)
-            require(x.size == 1 or close(moved[1:], p[1:]), "moving entry 0 of x moves others of the prox", x=x)
+            require(g.active or g.value(x) == 0, "g is not zero, so it is active", x=x)
+            if g.separable and x.size > 1:
+                moved = prox_of(g, x + 5.0 * np.eye(1, x.size)[0], step)
+                require(close(moved[1:], p[1:]), "it is not separable: entry 0 of x moves others of the prox", x=x)
+            if g.sparsifying and x.size > 1:
+                kept = np.arange(x.size) % 2 == 1
+                whole, part = prox_of(g, x * kept, step), prox_of(g, x[kept], step)
+                same = close(whole[kept], part) and close(g.value(whole), g.value(part)) and not whole[~kept].any()
+                require(same, "it is not sparsifying: a part of x differs from x with the rest zero", x=x * kept)
+            if np.any(g.strong_convexity):
+                other = prox_of(g, self.rng.normal(size=x.size), 1e-3)
+                sag = (g.value(p) + g.value(other)) / 2 - g.value((p + other) / 2)
+                claimed = np.sum(g.strong_convexity * (p - other) ** 2) / 8
+                require(sag >= claimed or close(sag, claimed), "strong_convexity is too high", a=p, b=other)
 
     @check("its subgradients agree with the prox and with `smooth`")
     def subgradient(self) -> None:

@@ -100,7 +100,9 @@ class HardThreshold(Lasso):
 
 
 @caught_by("subgradients", "set smooth = False")
-class ClaimsSmooth(Lasso):
+@caught_by("strong_convexity", "too high")
+class ClaimsCurvature(Lasso):
+    strong_convexity = 0.1
     smooth = True
     subgradient_at = njit(lambda self, x, v, j: self.alpha * np.sign(x) if x else min(max(v, -self.alpha), self.alpha))
 
@@ -124,9 +126,11 @@ class HelperPastTheEnd(Prox):
 
 
 @caught_by("brute-force")
+@caught_by("sparsifying", "it is not sparsifying")
 class RescalesInsteadOfProjecting(Prox):
     """It lands on the simplex, but not at the nearest point."""
 
+    sparsifying = True
     value = njit(lambda self, x: 0.0 if x.min() >= 0 and abs(x.sum() - 1) < 1e-12 else math.inf)
 
     @njit
@@ -150,7 +154,7 @@ class Norm(Prox):
             x[j] *= factor
 
 
-@caught_by("separable")
+@caught_by("separable", "it is not separable")
 class ClaimsSeparable(Norm):
     separable = True
 
