@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from proxframe.api.solve import solve
 from proxframe.contracts import Loss
 from proxframe.errors import ProxframeWarning
+from proxframe.estimators.repeats import merge_repeats
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec, plugin
@@ -24,7 +25,7 @@ class _Fixed(LinearEstimator):
         earlier = getattr(self, "results_", []) if self.warm_start else []
         starts = earlier if len(earlier) == len(problems) else [None] * len(problems)
         return [
-            solve(data, loss=loss, prox=prox, x0=start, **self._solver_keywords())
+            solve(merge_repeats(data, loss), loss=loss, prox=prox, x0=start, **self._solver_keywords())
             for data, start in zip(problems, starts, strict=True)
         ]
 

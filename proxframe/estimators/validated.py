@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from proxframe.api.cross_validate import cross_validate
+from proxframe.api.solve import solve
 from proxframe.contracts import Loss
+from proxframe.estimators.repeats import merge_repeats
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec
@@ -26,7 +28,14 @@ class _Validated(LinearEstimator):
         self.validations_ = [cross_validate(data, loss=loss, folds=folds, **keywords) for data in problems]
         chosen = [one.best_alpha if self.refit == "best" else one.alpha_1se for one in self.validations_]
         self.alpha_ = chosen[0] if len(chosen) == 1 else np.array(chosen)
-        return [one.result for one in self.validations_]
+        return [self._refit(data, one.result, loss) for data, one in zip(problems, self.validations_, strict=True)]
+
+    def _refit(self, data: Dataset, result: Result, loss: Loss) -> Result:
+        """The folds need the rows as they were given, so repeats are merged for the final fit alone."""
+        merged = merge_repeats(data, loss)
+        if merged is data or not (loss.convex and result.prox.convex):
+            return result
+        return solve(merged, loss=loss, prox=result.prox, **self._solver_keywords())
 
     def _only(self) -> Any:
         if len(self.validations_) > 1:

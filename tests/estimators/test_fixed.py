@@ -63,7 +63,7 @@ def test_only_a_likelihood_offers_probabilities():
 
 def test_a_parallel_grid_search_over_a_pipeline_with_a_plugin_instance():
     X, y = regression()
-    pipeline = make_pipeline(StandardScaler(), ProxRegressor(prox=pf.plugin("l1", weights=np.ones(5))))
+    pipeline = make_pipeline(StandardScaler(), ProxRegressor(prox=pf.plugin("l1")))
     search = GridSearchCV(pipeline, {"proxregressor__alpha": [10.0, 0.01, 1.0]}, cv=2, n_jobs=2).fit(X, y)
     assert search.best_params_ == {"proxregressor__alpha": 0.01}
     assert np.array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
