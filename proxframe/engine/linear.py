@@ -1,6 +1,7 @@
 """The objective of a linear model held in this process."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -152,17 +153,45 @@ class LinearModel:
     ) -> None:
         """Write one output's Hessian on the intercept and then the `features`, from row `first` on.
 
-        It follows `Objective.fix_curvature`. Dense columns are read in place, unless they have been copied anyway.
+        It follows `Objective.fix_curvature`.
         """
+        model, features = self._gram_source(features)
+        curvatures = self.row_curvatures(weights.floor)[output]
+        model._builder.build(model._sampled(curvatures, weights.sample), out, first, features)
+
+    def coupled_grams(self, weights: RowWeights, features: Indices | None) -> Iterator[tuple[int, int, Table]]:
+        """The block of the Hessian between each pair of outputs, for a loss that couples a row's scores."""
+        model, features = self._gram_source(features)
+        diagonal, bends = self.row_curvatures(weights.floor), self.slots[seam.DIRECTION]
+        # One sample serves every pair, or the whole would not be positive semi-definite.
+        traces = diagonal.sum(axis=0) + 1e-300
+        factors = model._sampled(traces, weights.sample) / traces
+        gram, other = np.empty((2, *[(model.shape[0] if features is None else features.size) + self.intercept] * 2))
+        for d in range(self.shape[1]):
+            model._builder.build(diagonal[d] * factors, gram, 0, features)
+            yield d, d, gram
+            bends[:], bends[d] = 0.0, 1.0
+            self.objective.ask(seam.HESSIAN_PRODUCT, seam.DIRECTION, seam.DIRECTION, 0.0, NOTHING, NOTHING)
+            for c, between in enumerate(bends[:d] * factors):
+                model._builder.build(-between, gram, 0, features)  # it passes over negative weights
+                gram *= -1
+                if between.max() > 0:
+                    model._builder.build(between, other, 0, features)
+                    gram += other
+                yield c, d, gram
+
+    def _gram_source(self, features: Indices | None) -> tuple["LinearModel", Indices | None]:
+        """Dense columns are read in place, unless they have been copied anyway."""
         copied = self._part is not None and self._part[0] is features
         if features is not None and (copied or isinstance(self.sample.matrix, Sparse)):
-            return self.restricted(features).gram(weights, output, out, first)
-        curvatures = self.row_curvatures(weights.floor)[output]
-        if 0 < weights.sample < 0.6 * curvatures.size:
-            leverages, sampled = self._leverages, self.slots[seam.DIRECTION, 0]
-            sample_rows(curvatures, leverages, weights.sample, sampled)
-            curvatures = sampled
-        return self._builder.build(curvatures, out, first, features)
+            return self.restricted(features), None
+        return self, features
+
+    def _sampled(self, curvatures: Vector, count: float) -> Vector:
+        if not 0 < count < 0.6 * curvatures.size:
+            return curvatures
+        sample_rows(curvatures, self._leverages, count, sampled := np.empty(curvatures.size))
+        return sampled
 
     def columns(self) -> Rows:
         return rows_of(self._by_columns.transposed())

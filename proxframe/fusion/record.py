@@ -1,7 +1,6 @@
 """Records: the engine's mutable state, shared by Python and compiled code with no copying."""
 
 import array
-import functools
 import inspect
 import struct
 from typing import Any, ClassVar, dataclass_transform
@@ -121,4 +120,8 @@ class Record(Fused):
         return _record_types.setdefault(key, fused_type(type(self), tuple(self._kinds), tuple(keys)))
 
     def __reduce__(self) -> Any:
-        return functools.partial(type(self), **{name: getattr(self, name) for name in self._kinds}), ()
+        return _rebuild, (type(self), {name: getattr(self, name) for name in self._kinds})
+
+
+def _rebuild(cls: type[Record], fields: dict[str, Any]) -> Record:
+    return cls(**fields)

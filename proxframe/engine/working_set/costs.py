@@ -45,10 +45,14 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int, may_sample: b
     if sample.remote:  # a Gram matrix and a step are a round each, and the columns cannot travel
         return Costs(rows, 1.0, math.inf, 1.0)
     # A quadratic loss builds one matrix for all its steps and outputs.
-    builds = 1 / 3 if loss.quadratic else outputs * min(1, (rows or math.inf) / matrix.n_rows)
+    blocks = outputs if loss.diagonal_hessian else outputs * (outputs + 1) / 2
+    builds = 1 / 3 if loss.quadratic else blocks * min(1, (rows or math.inf) / matrix.n_rows)
     epoch = 2 * pass_cost(sample) * features / matrix.n_columns
     step = _CALLS + epoch / 2 + 4 * matrix.n_rows * outputs + 0.3 * size**2
-    return Costs(rows, builds * gram_cost(matrix, features) + size**2 / 2, epoch, step)
+    # Residual updates know only the Hessian's diagonal, and without the rest take several times as many steps.
+    return Costs(
+        rows, builds * gram_cost(matrix, features) + size**2 / 2, epoch * (1 if loss.diagonal_hessian else 4), step
+    )
 
 
 def gram_fits(sample: Sample, size: int) -> bool:
@@ -63,5 +67,6 @@ def newton_pays(sample: Sample, loss: Loss) -> bool:
     features = sample.matrix.n_columns
     size = features * (1 if loss.quadratic else sample.outputs)
     costs = estimate(sample, loss, features, size, may_sample=True)
-    one_pass = costs.epoch / 2 + 4 * sample.matrix.n_rows * sample.outputs
-    return gram_fits(sample, size) and costs.gram + 0.02 * size**3 < _PASSES_PER_GRAM * (one_pass + _CALLS)
+    one_pass = pass_cost(sample) + 4 * sample.matrix.n_rows * sample.outputs
+    cheap = costs.gram + 0.02 * size**3 < _PASSES_PER_GRAM * (one_pass + _CALLS)
+    return gram_fits(sample, size) and (cheap or sample.remote)

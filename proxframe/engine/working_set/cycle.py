@@ -26,6 +26,7 @@ class Cycle(Record):
     origin: Vector  # where the model was taken
     bends: Vector  # each coordinate's curvature, ridge included
     trail: Table  # the values and the form's state after each epoch of a round; no rows if it is not kept
+    target: float = 0.0
     last_decrease: float = 0.0  # of the last epoch
     updates: int = 0  # a count of the work done
 
@@ -41,17 +42,18 @@ class Cycle(Record):
         raise NotImplementedError
 
     @kernel
-    def round(self, target: float) -> float:
-        """One epoch over the set and some over its non-zeros, until one gains less than `target`.
+    def round(self, accuracy: float) -> float:
+        """One epoch over the set and some over its non-zeros, until one gains less than the target.
 
-        Returns what the first gained.
+        Returns what the first gained, and raises the target to `accuracy` times that.
         """
         first = 0.0
         for epoch in range(EPOCHS):
             decrease = self.epoch(epoch > 0)
             first = decrease if epoch == 0 else first
+            self.target = accuracy * first if accuracy * first > self.target else self.target
             self.last_decrease = decrease
-            if not decrease > target:
+            if not decrease > self.target:
                 break
             if self.trail.size:
                 copy(self.values, self.trail[epoch, : self.values.size])

@@ -67,10 +67,13 @@ def largest_eigenvalues(form: GramForm, starts: Indices, out: Vector, work: Tabl
         vector, product = work[0, :size], work[1, :size]
         for i in range(size):
             vector[i] = 1.0 + (0.618 * i * i) % 1.0
-        for _ in range(12):
+        first_row, in_a_run = form.rows[start], True
+        for i in range(size):
+            in_a_run &= form.rows[start + i] == first_row + i and form.bases[start + i] == form.bases[start]
+        for _ in range(10):
             for i in range(size):
-                total = 0.0
-                for j in range(size):
+                total = dot(vector, form.gram[first_row + i, first_row:]) if in_a_run else 0.0
+                for j in range(0 if in_a_run else size):
                     total += form.entry(start + i, start + j) * vector[j]
                 product[i] = total
             out[block] = math.sqrt(dot(product, product) / dot(vector, vector))

@@ -1,10 +1,11 @@
 """Building, updating and reusing the Gram form of a working set's model."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from proxframe.arrays import Indices, Vector
+from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.linear import RowWeights
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
@@ -40,6 +41,8 @@ class GramSubproblem(Subproblem):
         self.cycle = self._make_cycle(self.lead)
         self.costs, self.rows_sampled = costs, costs.rows_sampled if costs else 0.0
         self.solves_faces = costs is not None and chosen.starts is None and problem.penalty.prox.convex
+        loss = self.model.loss
+        self.complete = loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)
         self.age, self.last_decrease = 0, math.inf
         self.secant: tuple[Vector, Vector] | None = None  # for the next renewal, if that is to be an update
         self.face: Face | None = None
@@ -69,8 +72,8 @@ class GramSubproblem(Subproblem):
         if length < 1 and self.age == 0:
             self.rows_sampled *= 4  # even a fresh matrix misjudged the step
         self.age += 1
-        # Only secants tell of the curvature between scores, so a loss that has some keeps them for longer.
-        steps = self.costs.steps_per_gram * (1 if slow else 3) + 3 * (not self.model.loss.diagonal_hessian)
+        # What the matrix leaves out of the Hessian, only secants can tell, so then they are kept for longer.
+        steps = self.costs.steps_per_gram * (1 if slow else 3) + 10 * (not self.complete)
         self.secant = (move, change) if self.age < steps and length > 0.3 else None
 
     def _build(self, floor: float) -> None:
@@ -82,12 +85,20 @@ class GramSubproblem(Subproblem):
         else:
             form.gram.fill(0.0)
             rows, outputs = self._rows_and_outputs()
-            gram = np.empty((self.chosen.n_features + self.model.intercept,) * 2)
-            for output in range(self.outputs):
-                own = (outputs == output).nonzero()[0]
-                self.model.gram(weights, output, gram, 0, features)
-                form.gram[own[:, np.newaxis], own] = gram[rows[own]][:, rows[own]]
+            own = [(outputs == output).nonzero()[0] for output in range(self.outputs)]
+            for c, d, gram in self._blocks(weights):
+                block = gram.take(rows[own[c]], 0).take(rows[own[d]], 1)
+                form.gram[own[c][:, np.newaxis], own[d]], form.gram[own[d][:, np.newaxis], own[c]] = block, block.T
         self._changed()
+
+    def _blocks(self, weights: RowWeights) -> Iterator[tuple[int, int, Table]]:
+        if self.complete and not self.model.loss.diagonal_hessian:
+            yield from self.model.coupled_grams(weights, self.chosen.features)
+            return
+        gram = np.empty((self.chosen.n_features + self.model.intercept,) * 2)
+        for output in range(self.outputs):
+            self.model.gram(weights, output, gram, 0, self.chosen.features)
+            yield output, output, gram
 
     def inherit(self, previous: "GramSubproblem", kept: Indices | None) -> None:
         """Reuse the matrix of a quadratic loss. The set begins with these features of the last, or all of them."""
@@ -123,10 +134,10 @@ class GramSubproblem(Subproblem):
         largest_eigenvalues(self.form, starts + self.lead, bends, np.empty((2, diagonal.size)))
         return np.maximum(bends, np.maximum.reduceat(diagonal, starts[:-1]))
 
-    def minimise(self, values: Vector, slopes: Vector, target: float) -> Vector:
+    def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         self.form.slopes[:] = self.form.state[self.slots] = slopes
         self._spent = self.cycle.updates
-        return self._descend(values, target)
+        return self._descend(values, accuracy, enough)
 
     def _accelerate(self, first: float, target: float) -> None:
         cycle = self.cycle

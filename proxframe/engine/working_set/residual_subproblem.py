@@ -52,14 +52,14 @@ class ResidualSubproblem(Subproblem):
         traces = np.bincount(block * self.outputs + self.form.outputs, diagonal, (starts.size - 1) * self.outputs)
         return traces.reshape(-1, self.outputs).max(axis=1)
 
-    def minimise(self, values: Vector, slopes: Vector, target: float) -> Vector:
+    def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         form, lead = self.form, self.lead
         form.state.fill(0.0)
         if not lead:
             form.slopes[:] = slopes
-            return self._descend(values, target)
+            return self._descend(values, accuracy, enough)
         coupling = (form.means - self.part.centre[form.rows]) * form.gains
         form.slopes[:] = slopes[lead:] - coupling * slopes[form.outputs]
-        own = self._descend(values[lead:], target)
+        own = self._descend(values[lead:], accuracy, enough)
         pulled = np.bincount(form.outputs, coupling * (own - values[lead:]), lead)
         return np.concatenate([values[:lead] - slopes[:lead] / form.totals - pulled, own])

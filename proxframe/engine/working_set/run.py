@@ -85,7 +85,7 @@ class WorkingSetRun(Run):
     def _solve_set(self, sub: Subproblem, covered: bool) -> None:
         """A quadratic loss needs one step. Another takes several on the set's own columns, where passes are cheap."""
         problem, tol, found = self.problem, self.certifier.tol, self.found
-        start = measure = found.stationarity * self.certifier.scale(found.objective)
+        start = found.stationarity * self.certifier.scale(found.objective)
         # The gap falls as the root of the stationarity.
         enough = (
             start * min(1e-3 * tol**2 / (found.stationarity + 1e-300), 1e-3) + 1e-32 * abs(found.objective) + 1e-300
@@ -97,9 +97,9 @@ class WorkingSetRun(Run):
         values, slopes = self.point[sub.places], self.gradient[sub.places]
         for _ in range(_STEPS_PER_SET):
             sub.renew(space.objective, self.slot, self.floor)
-            proposal = sub.minimise(values, slopes, max(accuracy * measure, enough))
+            proposal = sub.minimise(values, slopes, accuracy, enough)
             point, gradient, values, slopes = self._step(sub, space, values, slopes, proposal)
-            if not apart or (measure := sub.stationarity(values, slopes)) <= goal:
+            if not apart or sub.stationarity(values, slopes) <= goal:
                 break
         if apart:
             problem.model.charge(sub.part)

@@ -77,14 +77,14 @@ class Subproblem:
         raise NotImplementedError
 
     def accuracy(self, covered: bool) -> float:
-        """By what factor to cut the model's stationarity, given whether the set holds all that it should."""
+        """How far to solve the model, given whether the set holds all that it should."""
         raise NotImplementedError
 
     def observe(self, move: Vector, change: Vector, decrease: float, length: float) -> None:
         """Hear of a step: its change of gradient, its decrease of F and its share of the proposal."""
 
-    def minimise(self, values: Vector, slopes: Vector, target: float) -> Vector:
-        """The minimiser of the model at `values`, to where an epoch gains less than `target`."""
+    def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
+        """The minimiser of the model at `values`, to where an epoch gains `accuracy` times the first's, or `enough`."""
         raise NotImplementedError
 
     def penalty(self, values: Vector) -> float:
@@ -109,11 +109,12 @@ class Subproblem:
         """About the largest eigenvalue of each block's Hessian, and more than half of it."""
         raise NotImplementedError
 
-    def _descend(self, values: Vector, target: float) -> Vector:
+    def _descend(self, values: Vector, accuracy: float, enough: float) -> Vector:
         cycle = self.cycle
         cycle.values[:] = cycle.origin[:] = values
+        cycle.target = enough
         for _ in range(_MAX_ROUNDS):
-            first = cycle.round(target)
+            first, target, accuracy = cycle.round(accuracy), cycle.target, 0.0
             if not first > target:
                 break
             if cycle.last_decrease > target:
