@@ -46,6 +46,9 @@ def fit_null(model: LinearModel) -> Null:
             if fine or value <= before - 0.25 * length * decrease:
                 break
             length /= 2
+        if fine and not value <= before + _FINE * abs(before):  # on a straight loss, the slope was only rounding
+            intercepts[:] = start
+            value = objective.value(point, CHECKED)
         if fine or model.loss.quadratic:
             break
     return Null(point, value, origin_value)
