@@ -96,10 +96,10 @@ class Block:
     def __sizeof__(self) -> int:
         return 4096 if isinstance(self._data, storage.OnDisk) else self._size
 
-    def describe(self) -> list[Outline]:
+    def describe(self, _: None) -> list[Outline]:
         return [self.outline]
 
-    def labels(self, loss: tuple[str, bytes]) -> list[NDArray]:
+    def labels(self, _: None, loss: tuple[str, bytes]) -> list[NDArray]:
         """The distinct labels of the rows that count: enough of them to tell if there are too many."""
         data, rows = self._load(), self.outline.shape[0]
         with self._named():

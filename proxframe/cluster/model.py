@@ -55,7 +55,7 @@ class _Caller:
 
     def total(self, method: str, *arguments: Any) -> Vector:
         """One round: the sum of a method of the blocks."""
-        found = self.sample.matrix.workers.round(sums.add, self.sample.threads, method, self.shared, *arguments)
+        found = self.sample.matrix.workers.round(sums.add, self.sample.threads, method, *arguments, shared=self.shared)
         return sums.as_total(found).rounded()
 
     def answer(self, x: Vector, out: Vector) -> None:

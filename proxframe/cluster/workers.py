@@ -5,7 +5,8 @@ import functools
 import itertools
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
@@ -32,9 +33,9 @@ class Workers:
         """An argument for many rounds, which travels to each worker once."""
         return value
 
-    def round(self, merge: Merge, threads: int | None, method: str, *arguments: Any) -> Any:
-        """`merge` of every block's `method(*arguments)`, or None if no block has anything to say."""
-        return _serve(self.blocks, merge, threads or available_threads(), method, *arguments)
+    def round(self, merge: Merge, threads: int | None, method: str, *arguments: Any, shared: Any = None) -> Any:
+        """`merge` of every block's `method(shared, *arguments)`, or None if no block has anything to say."""
+        return _serve(merge, threads or available_threads(), method, arguments, self.blocks, shared)
 
 
 class ClusterWorkers(Workers):
@@ -42,23 +43,23 @@ class ClusterWorkers(Workers):
 
     def __init__(self, loads: Sequence[Any], client: Any) -> None:
         self.client, self.blocks = client, client.compute(list(loads))
-        self._homes: dict[str, list[Any]] = {}
+        self.homes: list[tuple[str, list[Any]]] = []  # each worker's address and blocks
 
     def share(self, value: Any) -> Any:
         # A task's result, unlike scattered data, outlives its worker.
         return self.client.submit(_itself, value, pure=False)
 
-    def round(self, merge: Merge, threads: int | None, method: str, *arguments: Any) -> Any:
+    def round(self, merge: Merge, threads: int | None, method: str, *arguments: Any, shared: Any = None) -> Any:
         from distributed import KilledWorker
 
         try:
             while True:
-                self._homes = self._homes or self._locate()
-                replies = self._submit(merge, threads, method, arguments)
+                self.homes = self.homes or self._locate()
+                replies = self._submit(merge, threads, method, arguments, shared)
                 if (results := self._collect(replies)) is not None:
-                    return _merged(merge, *results)
+                    return _fold(merge, results)
                 self.client.cancel(replies)
-                self._homes = {}
+                self.homes = []
         except KilledWorker as error:
             raise ProxframeError(
                 f"workers keep dying on one task, most likely for lack of memory; use smaller partitions ({error})"
@@ -66,7 +67,7 @@ class ClusterWorkers(Workers):
         except CancelledError as error:
             raise ProxframeError(f"the cluster lost data that it cannot make again, or has closed ({error})") from None
 
-    def _locate(self) -> dict[str, list[Any]]:
+    def _locate(self) -> list[tuple[str, list[Any]]]:
         """Each worker's blocks, in the order of the partitions, once all are loaded."""
         from distributed import wait
 
@@ -82,18 +83,23 @@ class ClusterWorkers(Workers):
         homes = collections.defaultdict(list)
         for block in self.blocks:
             homes[min(holders[block.key])].append(block)
-        return homes
+        return list(homes.items())
 
-    def _submit(self, merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...]) -> list[Any]:
+    def _submit(self, merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...], shared: Any) -> list[Any]:
         """One task a worker, and a tree of tasks above them until few enough replies are left for the client."""
-        submit = functools.partial(self.client.submit, pure=False)
-        replies = [
-            submit(_serve, blocks, merge, threads, method, *arguments, workers=[home])
-            for home, blocks in self._homes.items()
-        ]
-        while len(replies) > FAN_IN:
-            replies = [submit(_merged, merge, *replies[i : i + FAN_IN]) for i in range(0, len(replies), FAN_IN)]
-        return replies
+        name = f"proxframe-{method}-{uuid.uuid4().hex}"
+        places = {(name, i): [home] for i, (home, _) in enumerate(self.homes)}
+        serve = functools.partial(_serve, merge, threads, method, arguments)
+        graph: dict[Any, Any] = {(name, i): (serve, blocks, shared) for i, (_, blocks) in enumerate(self.homes)}
+        level = list(graph)
+        while len(level) > FAN_IN:
+            groups = [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)]
+            level = [(name, len(graph) + i) for i in range(len(groups))]
+            graph.update((key, (functools.partial(_fold, merge), group)) for key, group in zip(level, groups, strict=True))
+        # The client sends one message every 10 ms. So the round goes as one graph, ahead of the last one's release.
+        with dask.annotate(workers=places.get):
+            self._last = self.client.get(graph, level, sync=False)
+        return self._last
 
     def _collect(self, replies: list[Any]) -> list[Any] | None:
         """None if a worker has gone: its task is tied to it, so that its blocks do not all land on one other."""
@@ -104,7 +110,7 @@ class ClusterWorkers(Workers):
             except TimeoutError:
                 if replies[len(results)].status == "error":
                     raise
-                if not self._homes.keys() <= self.client.nthreads().keys():
+                if not {home for home, _ in self.homes} <= self.client.nthreads().keys():
                     return None
                 patience *= 1.5  # a large reply needs time to arrive
         return results
@@ -123,11 +129,7 @@ def _itself(value: Any) -> Any:
     return value
 
 
-def _merged(merge: Merge, *results: Any) -> Any:
-    return _fold(merge, iter(results))
-
-
-def _fold(merge: Merge, results: Iterator[Any]) -> Any:
+def _fold(merge: Merge, results: Iterable[Any]) -> Any:
     total = None
     for result in results:
         if result is not None:
@@ -135,10 +137,10 @@ def _fold(merge: Merge, results: Iterator[Any]) -> Any:
     return total
 
 
-def _serve(blocks: list[Block | None], merge: Merge, threads: int | None, method: str, *arguments: Any) -> Any:
+def _serve(merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...], blocks: list[Block | None], shared: Any) -> Any:
     """A worker's whole part in a round. Its threads take a block each."""
     calls = [
-        functools.partial(getattr(block, method), *arguments)
+        functools.partial(getattr(block, method), shared, *arguments)
         for block in blocks
         if block and (block.outline.weight or method == "describe")
     ]

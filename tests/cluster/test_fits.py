@@ -37,7 +37,7 @@ def assert_same_fit(remote, local):
 def rounds(monkeypatch):
     """The method that each round ran."""
     seen, original = [], workers.ClusterWorkers.round
-    monkeypatch.setattr(workers.ClusterWorkers, "round", lambda *args: seen.append(args[3]) or original(*args))
+    monkeypatch.setattr(workers.ClusterWorkers, "round", lambda *args, **more: seen.append(args[3]) or original(*args, **more))
     return seen
 
 
@@ -70,7 +70,7 @@ def test_a_round_is_one_task_on_each_worker(client, rounds):
     X, y = regression(200)
     with get_task_stream(client) as stream:
         pf.solve(da.from_array(X, chunks=(10, 5)), y, prox="l1:0.1")
-    served = [task for task in stream.data if "serve" in str(task["key"])]
+    served = [task for task in stream.data if "proxframe-" in str(task["key"])]
     assert len(rounds) <= len(served) <= 2 * len(rounds)
 
 
@@ -143,6 +143,17 @@ def test_the_estimators(client):
     remote, local = (ProxClassifier(tol=1e-10).fit(*data) for data in ((cut(X), cut(y)), (X, y)))
     np.testing.assert_allclose(remote.coef_, local.coef_, atol=1e-4)
     assert (np.asarray(remote.predict(cut(X))) == local.predict(X)).all()
+
+
+def test_replies_from_many_workers_are_summed_in_a_tree(client, monkeypatch):
+    X, y = regression(200)
+    data = da.from_array(X, chunks=(20, 5)), y
+    flat, locate = pf.solve(*data), workers.ClusterWorkers._locate
+    monkeypatch.setattr(workers, "FAN_IN", 3)
+    monkeypatch.setattr(
+        workers.ClusterWorkers, "_locate", lambda self: [(home, [one]) for home, own in locate(self) for one in own]
+    )
+    assert (pf.solve(*data).x == flat.x).all()
 
 
 def test_the_bits_do_not_depend_on_where_the_partitions_are(client, monkeypatch):

@@ -86,7 +86,7 @@ def test_killing_a_worker_changes_no_bit_of_the_answer(client, monkeypatch):
     processes, submit, sent = client.run(os.getpid), workers.ClusterWorkers._submit, []
 
     def submit_and_kill(self, *arguments):
-        sent.append(next(iter(self._homes)))
+        sent.append(self.homes[0][0])
         if len(sent) == 10:
             os.kill(processes[sent[-1]], signal.SIGKILL)
         return submit(self, *arguments)

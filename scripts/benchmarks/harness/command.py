@@ -87,6 +87,7 @@ def _run_suite(name: str, options: argparse.Namespace) -> list[Row]:
             page.save()
         rows.append(judge(case, page["result"]))
         print(describe(rows[-1]), flush=True)
+    getattr(suite, "finish", lambda: None)()
     if getattr(suite, "RANKED", False) and rows:
         print("\nfrom the worst ratio to the best:")
         for row in sorted((row for row in rows if row.get("ratio")), key=lambda row: row["ratio"]):
