@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from proxframe.api.choose import alternatives, bregman_for
 from proxframe.api.options import truth, whole
 from proxframe.arrays import Table, Vector
-from proxframe.contracts import Loss, QuadraticMirror, Search
+from proxframe.contracts import BregmanProx, Loss, QuadraticMirror, Search
 from proxframe.data.targets import as_finite, code_targets
 from proxframe.engine.bregman import mirror_start
 from proxframe.engine.online import FORMS, Learner, Weighted, WeightedProx
@@ -52,6 +52,7 @@ class Online:
         if form not in FORMS:
             raise InputError(f"unknown form {form!r}. {suggest(str(form), FORMS)}")
         start = None if x0 is None else self._as_point(x0, "x0")
+        bregman: BregmanProx
         if isinstance(geometry, QuadraticMirror):
             penalty = penalty.bind((size, 1))
             geometry, bregman = Weighted(1 / penalty.pool(geometry.metric(np.ones(size)))), WeightedProx()

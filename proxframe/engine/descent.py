@@ -63,9 +63,10 @@ class Descent(Record):
         """Returns False after two searches in a row have failed, or once the objective is not finite."""
         while log.count < iterations:
             if self._search():
+                was_reset = self.failures > 0
                 self._improve()
                 self._accept()
-                log.add(self.search.objective, self.search.length, self.restarted, self.objective)
+                log.add(self.search.objective, self.search.length, self.restarted or was_reset, self.objective)
                 if not abs(self.search.objective) < math.inf:
                     return False
             else:

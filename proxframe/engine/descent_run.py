@@ -72,7 +72,8 @@ class DescentRun(Run):
         memories = np.zeros((3, momentum.memory_size))
         self.needs_lower_bound = step.needs_lower_bound
         own = MixedDescent.own_fields(momentum, gradient.size) if isinstance(momentum, Mixing) else {}
-        self.loop = (MixedDescent if own else Descent)(
+        loop: type[Descent] = MixedDescent if own else Descent
+        self.loop = loop(
             objective=problem.objective,
             geometry=geometry,
             step=step,

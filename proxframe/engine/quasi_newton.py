@@ -1,5 +1,7 @@
 """The geometry of L-BFGS: a metric learnt from the last few moves and gradient changes."""
 
+import math
+
 import numpy as np
 
 from proxframe.arrays import Table, Vector
@@ -21,6 +23,9 @@ class QuasiNewton(Geometry):
     products: Vector  # s.r
     shares: Vector
     ascent: Vector  # H gradient
+    # The textbook spread is s.r / r.r, which the stiffest directions decide. The pairs soon cover those, so its
+    # geometric mean with s.s / s.r suits the rest better.
+    bold: bool
     spread: float = 1.0
     count: int = 0
     newest: int = 0
@@ -32,7 +37,7 @@ class QuasiNewton(Geometry):
     def of(cls, problem: Problem, mirror: QuadraticMirror, depth: int) -> "QuasiNewton":
         scales = scales_of(problem, mirror, folded=True)
         (moves, changes), (products, shares) = np.empty((2, depth + 1, scales.size)), np.empty((2, depth + 1))
-        shared = cls.shared_fields(problem, scales, folded=True)
+        shared = cls.shared_fields(problem, scales, folded=True) | {"bold": mirror.preconditions}
         return cls(
             **shared, moves=moves, changes=changes, products=products, shares=shares, ascent=np.empty(scales.size)
         )
@@ -82,14 +87,16 @@ class QuasiNewton(Geometry):
     def accept(self, iterates: Iterates, gradient: Vector) -> None:
         x, trial, before = iterates.points[iterates.current], iterates.points[iterates.trial], iterates.gradient
         row, scales = (self.newest + 1) % self.products.size, self.scales
-        s, r, sr, rr = self.moves[row], self.changes[row], 0.0, 0.0
+        s, r, ss, sr, rr = self.moves[row], self.changes[row], 0.0, 0.0, 0.0
         for j in range(x.size):
             s[j], r[j] = trial[j] - x[j], gradient[j] - before[j]
+            ss += s[j] * (s[j] / scales[j])
             sr += s[j] * r[j]
             rr += r[j] * (r[j] * scales[j])
         self.stale = True
         if sr > 1e-12 * self.spread * rr and rr > 0.0:
-            self.products[row], self.spread, self.newest = sr, sr / rr, row
+            self.products[row], self.newest = sr, row
+            self.spread = math.sqrt(ss / rr) if self.bold else sr / rr
             self.count += self.count + 1 < self.products.size
         else:  # f is straight or concave this way, so the old metric only holds the steps back
             self.count = 0

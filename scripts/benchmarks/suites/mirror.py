@@ -1,6 +1,7 @@
 """Least squares on the simplex with the entropy mirror, against JAXopt's jitted mirror descent.
 
-JAXopt takes a fixed step. It is given the power of two that needs the fewest iterations, and exactly those.
+JAXopt takes a fixed step, and is told for nothing how many iterations it needs. It runs with the power of two that is
+best in hindsight, and on the smallest problem also with the 1/L that theory gives.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ ROWS, ACCURACY = 100, 1e-6
 _STRIDE, _MOST_ITERATIONS = 10, 20_000
 
 
-def _jaxopt(X: np.ndarray, y: np.ndarray, first_guess: float) -> Solver:
+def _jaxopt(X: np.ndarray, y: np.ndarray, lengths: list[float]) -> Solver:
     import jax
     import jaxopt
 
@@ -31,7 +32,7 @@ def _jaxopt(X: np.ndarray, y: np.ndarray, first_guess: float) -> Solver:
 
     def count(accurate: Callable[[Any], bool]) -> Any:
         """Run the candidate lengths side by side, dropping those that oscillate, until one is accurate."""
-        points = {first_guess * 2.0**power: (start, np.inf) for power in range(-3, 4)}
+        points = dict.fromkeys(lengths, (start, np.inf))
         for done in range(_STRIDE, _MOST_ITERATIONS, _STRIDE):
             for length, (x, value) in list(points.items()):
                 x = descend(x, data, length, _STRIDE)
@@ -50,7 +51,7 @@ def _objective(X: np.ndarray, y: np.ndarray, x: Any) -> float:
     return float(((X @ np.asarray(x) - y) ** 2).mean() / 2)
 
 
-def _contest(variables: int, seed: int) -> Contest:
+def _contest(variables: int, seed: int, tuned: bool = True) -> Contest:
     import proxframe as pf
 
     rng = np.random.default_rng(seed)
@@ -61,12 +62,13 @@ def _contest(variables: int, seed: int) -> Contest:
         return pf.solve(X, y, prox="simplex", mirror=mirror, intercept=False, tol=tol).x
 
     optimum = _objective(X, y, fit(1e-10, "euclidean"))
-    peer = _jaxopt(X, y, 8.0)
+    peer = _jaxopt(X, y, [2.0**power for power in range(7)] if tuned else [1 / (X * X).mean(axis=0).max()])
     return Contest(
         Solver("proxframe", fit, default=1e-6), [peer], lambda x: _objective(X, y, x), optimum, ACCURACY, cap=30
     )
 
 
 def cases(seed: int) -> Iterator[Race]:
+    yield Race("100 variables, step 1/L", lambda: _contest(100, seed, tuned=False), 3)
     for variables in (100, 1000, 10_000, 100_000):
         yield Race(f"{variables:,} variables", lambda variables=variables: _contest(variables, seed), 3)
