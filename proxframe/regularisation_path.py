@@ -207,14 +207,40 @@ class Path:
             "status": np.array(self.statuses),
         }
 
+    def name_places(self, places: Indices) -> tuple[list[str], list[str]]:
+        """The feature and the output of each place in a flat x."""
+        names, base, output_names = self.feature_names, self.schema.index_base or 0, self[0].output_names
+        features, outputs = (part.tolist() for part in np.divmod(places, len(output_names)))
+        return [names[j] if names else str(j + base) for j in features], [output_names[c] for c in outputs]
+
+    def coefficients(self) -> dict[str, list[Any]]:
+        """A row for each intercept and coefficient that is not zero: alpha, feature, output (if several), coefficient."""
+        table: dict[str, list[Any]] = {"alpha": [], "feature": [], "output": [], "coefficient": []}
+        intercepts, rows = self.intercepts.reshape(len(self), -1), list(self.sparse_rows())
+        names = self.name_places(np.concatenate([places for places, _ in rows]))
+        named, output_names = zip(*names, strict=True), self[0].output_names
+        for alpha, own, (_, values) in zip(self.alphas.tolist(), intercepts.tolist(), rows, strict=True):
+            entries = [("(intercept)", output, value) for output, value in zip(output_names, own, strict=True) if value]
+            for entry in entries + [(*next(named), value) for value in values.tolist()]:
+                for column, cell in zip(table.values(), (alpha, *entry), strict=True):
+                    column.append(cell)
+        if self._coordinates.flat:
+            del table["output"]
+        return table
+
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> dict[str, Vector]:
+        """`Model.evaluate` for each alpha."""
+        scores = [result.evaluate(X, y, sample_weight, offset) for result in self]
+        return {name: np.array([score[name] for score in scores]) for name in scores[0]}
+
     def as_dict(self) -> dict[str, Any]:
         names = "converged message seconds parts classes feature_names alphas n_active objectives certificates"
         return {name: getattr(self, name) for name in [*names.split(), "iterations", "statuses", "intercepts", "x"]}
 
-    def summary(self, shown: int = SHOWN, more: list[tuple[str, str]] | None = None) -> str:
-        """The parts, any `more` facts, and `shown` points, evenly spread."""
+    def summary(self, shown: int = SHOWN, more: list[tuple[str, str]] | None = None, beside: Any = None) -> str:
+        """The parts, any `more` facts, and `shown` points, evenly spread, with any columns `beside` them."""
         facts = [*self.parts.items(), ("status", self.message), ("time", text.duration(self.seconds)), *(more or [])]
-        columns = self.table()
+        columns = self.table() | (beside or {})
         columns["certificate"] = np.array([float(f"{value:.2g}") for value in columns["certificate"]])
         return "\n\n".join([text.table(facts), some_rows(columns, evenly(len(self), shown))])
 

@@ -10,7 +10,7 @@ from proxframe.arrays import Table, Vector
 from proxframe.regularisation_path import SHOWN, evenly, some_rows
 from proxframe.result import Result
 
-SCORE_NAMES = {
+_SCORE_NAMES = {
     "loss": "mean loss",
     "error": "share misclassified",
     "mse": "mean squared error",
@@ -40,6 +40,10 @@ class Validation:
         return self.message == "converged"
 
     @property
+    def score_name(self) -> str:
+        return _SCORE_NAMES[self.scoring]
+
+    @property
     def remark(self) -> str | None:
         """Advice, if the scores were still falling where the grid ends."""
         if self.alphas.size > 1 and self.best_alpha == self.alphas.min() > 0:
@@ -64,7 +68,7 @@ class Validation:
         """The choice, `shown` points of the curve, and the refit with any `more` facts and `largest` coefficients."""
         best, sparse = (int((self.alphas == alpha).argmax()) for alpha in (self.best_alpha, self.alpha_1se))
         facts = [
-            ("folds", f"{len(self.fold_scores):,}, scored by the held-out {SCORE_NAMES[self.scoring]}"),
+            ("folds", f"{len(self.fold_scores):,}, scored by the held-out {self.score_name}"),
             ("status", self.message),
             ("time", text.duration(self.seconds)),
             ("best alpha", self._choice(best)),

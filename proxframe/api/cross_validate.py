@@ -79,7 +79,7 @@ def cross_validate(
         grid, span = make_grid(problem, parts, request)
     order = np.argsort(-grid, kind="stable")
     falling = grid[order]
-    done = run_folds(FoldJob(problem, parts, falling, stopping, seed, scoring), splits, threads, progress)
+    done, due = run_folds(FoldJob(problem, parts, falling, stopping, seed, scoring), splits, threads, progress)
 
     reached = min(fold.scores.size for fold in done)
     fold_scores = np.array([fold.scores[:reached] for fold in done])
@@ -93,7 +93,7 @@ def cross_validate(
     way = falling[chosen * (problem.convex and parts.prox.convex) : chosen + 1]
     with problem.model.team.working():
         last = follow(problem, parts, way, span, replace(stopping, max_time=stopping.max_time / 2), seed)[-1:]
-    trouble = shortfall([point for fold in done for point in fold.points] + last, grid.size * len(splits) + 1, "fit")
+    trouble = shortfall([point for fold in done for point in fold.points] + last, grid.size * due + 1, "fit")
     if trouble:
         warnings.warn(f"cross-validation: {trouble}", ConvergenceWarning, stacklevel=2)
     given = order[:reached].argsort()

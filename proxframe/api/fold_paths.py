@@ -1,6 +1,7 @@
 """Fitting and scoring the path of each fold, side by side where that is faster."""
 
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,16 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxframe.api.folds import Fold, Folds, take_rows
+from proxframe.api.folds import Fold, Folds, known_classes, take_rows
 from proxframe.api.follow import follow
 from proxframe.api.held_out import Fits, held_out_scores
 from proxframe.arrays import Indices, Vector
+from proxframe.data import Sample
 from proxframe.engine.driver import Stopping
 from proxframe.engine.linear import available_threads, team_for
 from proxframe.engine.objective import NOTHING
 from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare
 from proxframe.engine.problem import Problem
+from proxframe.errors import InputError, ProxframeWarning
 from proxframe.regularisation_path import Point, count_active
 
 # On less data a fit is mostly Python, and two of them only take turns.
@@ -50,13 +53,15 @@ class _Cancelled(Exception):
 
 def run_folds(
     job: FoldJob, folds: Folds, threads: int | None, progress: Callable[[str], Any] | None
-) -> list[FoldOutcome]:
-    """In the folds' order. After Ctrl-C, those that were done, if there are any."""
-    count, entries, threads = len(folds), job.problem.model.sample.matrix.entries, int(threads or available_threads())
+) -> tuple[list[FoldOutcome], int]:
+    """The outcomes in the folds' order, and how many were due. After Ctrl-C, those that were done, if any were."""
+    whole = job.problem.model.sample
+    count, entries, threads = len(folds), max(whole.matrix.entries, 1), int(threads or available_threads())
     workers = max(1, min(count, threads, _ENTRIES_IN_COPIES // entries)) if entries >= _PARALLEL_ENTRIES else 1
     rounds = -(-count // workers)
     job = job._replace(stopping=replace(job.stopping, max_time=job.stopping.max_time / (rounds + 0.5)))
     done: dict[int, FoldOutcome] = {}
+    lacking: list[int] = []
     cancelled, fitted = threading.Event(), iter(range(1, count * job.alphas.size + 1))
 
     def check(_: Any) -> None:
@@ -71,8 +76,13 @@ def run_folds(
     def fit(number: int) -> None:
         # The folds of a last, short round share out the threads that would be idle.
         beside = min(workers, count - number // workers * workers)
-        done[number] = _fit_fold(job, folds[number], threads // beside, each)
+        sample, fold = known_classes(whole, job.parts.loss, folds[number])
+        if sample is not whole or not fold.test.size:
+            lacking.append(number)
+        if fold.test.size:
+            done[number] = _fit_fold(job, sample, fold, threads // beside, each)
 
+    interrupted = False
     try:
         if workers == 1:
             for number in range(count):
@@ -86,11 +96,21 @@ def run_folds(
     except KeyboardInterrupt:
         if not done:
             raise
-    return [done[number] for number in sorted(done)]
+        interrupted = True
+    if not done:
+        raise InputError("no fold has two classes among its training rows and one of them among its test rows")
+    if lacking:
+        warnings.warn(
+            f"some class has no training row in {len(lacking):,} of {count:,} folds, first in fold {min(lacking)}; "
+            "its test rows are not scored there, and a fold with nothing left to score is skipped",
+            ProxframeWarning,
+            stacklevel=3,
+        )
+    return [done[number] for number in sorted(done)], count if interrupted else len(done)
 
 
-def _fit_fold(job: FoldJob, fold: Fold, threads: int, each: Callable[[Point], None]) -> FoldOutcome:
-    sample, coordinates, parts = job.problem.model.sample, job.problem.coordinates, job.parts
+def _fit_fold(job: FoldJob, sample: Sample, fold: Fold, threads: int, each: Callable[[Point], None]) -> FoldOutcome:
+    coordinates, parts = job.problem.coordinates, job.parts
     training = take_rows(sample, fold.train)
     team = team_for(training, threads)
     with team.working(), np.errstate(all="ignore"):
@@ -99,5 +119,5 @@ def _fit_fold(job: FoldJob, fold: Fold, threads: int, each: Callable[[Point], No
         if points[-1].status == "interrupted" or (len(points) < job.alphas.size and points[-1].status != "max-time"):
             raise KeyboardInterrupt
         scores = held_out_scores(sample, parts.loss, fold, Fits(points, problem.coordinates), job.scoring, team)
-    n_active, weight = count_active(points, coordinates), float(sample.labels.weights[fold.test].sum())
+    n_active, weight = count_active(points, problem.coordinates), float(sample.labels.weights[fold.test].sum())
     return FoldOutcome(scores, n_active, weight, [point._replace(places=slice(0), values=NOTHING) for point in points])

@@ -46,18 +46,6 @@ Folds = _Labelled | list[Fold]
 
 def make_folds(folds: Any, sample: Sample, loss: Loss, seed: int) -> Folds:
     """Rows of weight zero are in no fold, as if they were deleted."""
-    made = _make(folds, sample, loss, seed)
-    if sample.classes is not None:
-        classes = _strata(sample, loss)
-        for number in range(len(made)):
-            counts = np.bincount(classes[made[number].train], minlength=len(sample.classes))
-            if not counts.all():
-                missing = text.quote(text.label(sample.classes.tolist()[counts.argmin()]))
-                raise InputError(f"fold {number} has no training row of class {missing}; use stratified folds")
-    return made
-
-
-def _make(folds: Any, sample: Sample, loss: Loss, seed: int) -> Folds:
     n_rows, counted = sample.matrix.n_rows, sample.labels.weights > 0
     rows = counted.nonzero()[0]
     if isinstance(folds, numbers.Real):
@@ -132,6 +120,26 @@ def _checked(pair: Any, number: int, counted: NDArray) -> Fold:
             raise InputError(f"fold {number} has no {name} row of positive weight")
         sides.append(np.sort(rows[counted[rows]]).astype(np.int64, copy=False))
     return Fold(*sides)
+
+
+def known_classes(sample: Sample, loss: Loss, fold: Fold) -> tuple[Sample, Fold]:
+    """Without the classes that the fold has no training row of. With fewer than two left, it has no test rows."""
+    if sample.classes is None:
+        return sample, fold
+    classes = _strata(sample, loss)
+    known = np.bincount(classes[fold.train], minlength=len(sample.classes)) > 0
+    if known.all():
+        return sample, fold
+    if known.sum() < 2:
+        return sample, Fold(fold.train, fold.test[:0])
+    narrowed = replace(
+        sample,
+        labels=Labels(targets=sample.labels.targets[known], weights=sample.labels.weights),
+        offset=None if sample.offset is None else sample.offset[known],
+        outputs=int(known.sum()),
+        classes=sample.classes[known],
+    )
+    return narrowed, Fold(fold.train, fold.test[known[classes[fold.test]]])
 
 
 def take_rows(sample: Sample, rows: Indices) -> Sample:

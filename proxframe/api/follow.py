@@ -1,5 +1,7 @@
 """Solving one problem for falling alphas, each from the last solution."""
 
+import copy
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -8,9 +10,12 @@ import numpy as np
 from proxframe.api.grid import Span
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Stopping
+from proxframe.engine.history import History
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.strengths import Strengths
+from proxframe.engine.working_set.predictor import Predictor
+from proxframe.engine.working_set.run import WorkingSetRun
 from proxframe.fusion import clock
 from proxframe.regularisation_path import Point
 
@@ -44,18 +49,43 @@ def _points(
     whole: Problem, parts: Parts, alphas: Vector, span: Span | None, stopping: Stopping, seed: int
 ) -> Iterator[Point]:
     strengths, deadline = Strengths(whole, parts.prox), clock() + stopping.max_time
-    x = span.start if span else whole.null
+    x, drivers = span.start if span else whole.null, _Drivers(stopping)
     run: Run | None = None
+    predictor: Predictor | None = None
+    # A prediction could jump to another basin, and is an iteration that a callback would not see.
+    predicts = whole.convex and parts.prox.convex and not stopping.callback and stopping.max_iter > 0
     for alpha in alphas.tolist():
         started, problem = clock(), strengths.at(alpha)
-        run = run and run.resume(problem)
+        run, driver = run and run.resume(problem), drivers.fresh(problem, started, deadline)
         if run is None:
             own = replace(parts, prox=parts.prox.replace(alpha=alpha))
             run = own.method.start(problem, own, own.method.admit(problem, own, x.copy(), False), seed)
-        limits = stopping if deadline == np.inf else replace(stopping, max_time=deadline - started)
-        outcome = Driver(problem, limits, started).drive(run)
+            predictor = Predictor(run, stopping.tol) if predicts and isinstance(run, WorkingSetRun) else None
+        elif predictor:
+            predictor.leap(alpha, driver.log)
+            driver.history.drain(driver.log, 0.0, clock() - started)
+        outcome = driver.drive(run)
         yield Point.of(alpha, outcome, clock() - started)
         if outcome.status == "diverged":
             run = None
-        else:
-            x = outcome.x
+            continue
+        x = outcome.x
+        if predictor:
+            predictor.remember(alpha)
+
+
+class _Drivers:
+    """A driver surveys the penalty when it is made. While the problem stays, an unused one is copied instead."""
+
+    def __init__(self, stopping: Stopping) -> None:
+        self.stopping = stopping
+        self.unused: Driver | None = None
+
+    def fresh(self, problem: Problem, started: float, deadline: float) -> Driver:
+        if self.unused is None or self.unused.problem is not problem:
+            self.unused = Driver(problem, self.stopping, started)
+        driver = copy.copy(self.unused)
+        driver.certifier, driver.history, driver.started = copy.copy(driver.certifier), History(), started
+        if deadline < math.inf:
+            driver.stopping = replace(self.stopping, max_time=deadline - started)
+        return driver

@@ -24,7 +24,8 @@ from proxframe.matrix.convert import as_numbers
 from proxframe.registry import Spec, plugin
 
 MAX_ALPHAS = 100_000
-_TALL_RATIO, _WIDE_RATIO = 1e-3, 1e-2
+# Further down, a wide problem only interpolates its rows, at great cost.
+_RATIO, _WIDE_RATIO, _MANY_FEATURES = 1e-3, 1e-2, 1000
 _REACH = 1e40  # how far from the size of the gradient an alpha is looked for
 _SHARP = 1e-12
 # A penalty that never holds x still is followed from where it leaves this share of a step to where it takes that.
@@ -76,8 +77,9 @@ def make_grid(problem: Problem, parts: Parts, request: GridRequest) -> tuple[Vec
     if request.alphas is not None:
         return request.alphas, None
     span = find_span(problem, parts)
-    high, tall = span.high or 1.0, problem.model.sample.matrix.n_rows > problem.coordinates.shape[0]
-    ratio = request.ratio or (span.low / high if span.low else _TALL_RATIO if tall else _WIDE_RATIO)
+    high = span.high or 1.0
+    wide = problem.coordinates.shape[0] > max(problem.model.sample.matrix.n_rows, _MANY_FEATURES)
+    ratio = request.ratio or (span.low / high if span.low else _WIDE_RATIO if wide else _RATIO)
     return high * ratio ** np.linspace(0, 1, request.count), span
 
 

@@ -47,7 +47,7 @@ def path(
     """Solve as `solve` does, for each alpha of `prox`, from the largest down. Each fit starts from the last.
 
     `alphas` may come in any order, which the result keeps. By default there are `n_alphas`, falling geometrically
-    from `largest_alpha` to `alpha_ratio` times it: 0.001, or 0.01 if there are no more rows than features.
+    from `largest_alpha` to `alpha_ratio` times it: 0.001, or 0.01 with over 1,000 features and fewer rows.
 
     `tol` and `max_iter` apply to each alpha, and `max_time` to the whole path. A path that is cut short holds the
     alphas that it reached. `progress(text)` runs after each alpha. One warning covers all that did not converge.

@@ -1,0 +1,63 @@
+import inspect
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import proxframe as pf
+from proxframe.cli import main
+from support import regression
+
+X, Y = regression()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pl.DataFrame(X, schema=["$a^$", "b", "c", "d", "e"]).with_columns(y=Y).write_csv("t.csv")
+    return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
+
+
+@pytest.mark.parametrize(("name", "function"), [("path", "path"), ("cv", "cross_validate")])
+def test_every_keyword_is_an_option(name, function):
+    options = {word for option in main.get_command(None, name).params for word in option.opts}
+    keywords = set(inspect.signature(getattr(pf, function)).parameters) - {"X", "y", "callback", "progress"}
+    assert {f"--{keyword.replace('_', '-')}" for keyword in keywords} <= options
+
+
+def test_path_prints_and_writes_what_python_finds(run, tmp_path):
+    files = "--table rows.csv --coefficients x.csv --plot p.svg --test t.csv"
+    outcome, expected = run(f"path t.csv --target y --alphas 0.1,9,0 --json {files}"), pf.path(X, Y, alphas=[0.1, 9, 0])
+    found = json.loads(outcome.stdout)
+    assert outcome.exit_code == 0
+    np.testing.assert_allclose(found["x"], expected.x, atol=1e-6)
+    assert pl.read_csv("rows.csv")["test_loss"][1] == found["test"]["loss"][1] == pytest.approx(Y.var() / 2)
+    first = pl.read_csv("x.csv").filter(alpha=0.1)
+    assert first["feature"].to_list() == ["(intercept)", "$a^$", "b", "e"]
+    assert first["coefficient"].to_list() == [found["intercepts"][0], *filter(None, found["x"][0])]
+    assert "$a^" in (tmp_path / "p.svg").read_text().replace("\\", "")
+
+
+def test_cv_saves_the_refit(run, tmp_path):
+    np.savetxt("folds.txt", np.arange(40) % 3)
+    outcome = run("cv t.csv --target y --folds @folds.txt --refit 1se --save m.json --plot c.svg --table c.csv --json")
+    found, expected = json.loads(outcome.stdout), pf.cross_validate(X, Y, folds=np.arange(40) % 3, refit="1se")
+    assert outcome.exit_code == 0
+    assert found["alpha_1se"] == pytest.approx(expected.alpha_1se)
+    np.testing.assert_allclose(pl.read_csv("c.csv")["score"], expected.scores, rtol=1e-4)
+    np.testing.assert_allclose(pf.load_model("m.json").x, expected.result.x, atol=1e-6)
+    assert f"1-SE: {expected.alpha_1se:.4g}" in (tmp_path / "c.svg").read_text()
+
+
+@pytest.mark.parametrize("name", ["path", "cv"])
+def test_exit_statuses(run, name):
+    generated, unfinished = run(f"{name} --n-alphas 20"), run(f"{name} --n-alphas 3 --max-iter 0")
+    assert (generated.exit_code, unfinished.exit_code) == (0, 1)
+    assert "of 20 alphas" in generated.stdout
+    assert unfinished.stderr.count("warning:") == 1
+    for bad, message in [("--prox none", "no alpha"), ("--alphas 1,x", "commas"), ("--alphas -1", "not negative")]:
+        refused = run(f"{name} missing.csv {bad}")
+        assert refused.exit_code == 2
+        assert message in refused.stderr
