@@ -141,18 +141,21 @@ def draw(runs: Runs, best: dict[Setting, float], folder: Path) -> None:
     """Medians over the seeds. Colour tells the rule, and dashes the first step."""
     figures = {
         "errors": ("F - F*", list(RULES)[1:], {"yscale": "log", "ylim": (1e-15, 1e4)}),
-        "accuracies": ("test accuracy", ["fixed", *RIVALS], {"ylim": (0.84, 0.93)}),
+        "accuracies": ("test accuracy", ["fixed", *RIVALS], {}),
         "steps": ("step length", list(RIVALS), {"yscale": "log", "ylim": (1e-3, 1e6)}),
     }
     for field, (label, rules, scale) in figures.items():
         page = Figure(figsize=(11, 3.4), dpi=80, layout="constrained")
-        for axes, setting in zip(page.subplots(1, len(best), sharey=True), best, strict=True):
+        for axes, setting in zip(page.subplots(1, len(best), sharey=bool(scale)), best, strict=True):
             for rule, (first, dashes) in itertools.product(rules, zip(FIRST_STEPS, (":", "-", "--"), strict=True)):
                 values = np.median(np.maximum(getattr(runs[*setting, rule, first], field), 1e-15), axis=0)
                 style = {"color": COLOURS[rule], "linestyle": dashes, "linewidth": 1}
                 axes.plot(range(1, EPOCHS + 1), values, label=rule if dashes == "-" else None, **style)
             if field == "steps":
                 axes.axhline(best[setting], color="black", linewidth=1, label="best fixed step")
+            elif field == "accuracies":
+                reached = runs[*setting, "Polyak, guarded", 1.0].accuracy[0]
+                axes.set_ylim(reached - 0.05, reached + 0.005)
             axes.set(title="{}, b = {}".format(*setting), xlabel="epoch", **scale)
         page.axes[0].set_ylabel(label)
         page.legend(*page.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)

@@ -19,7 +19,6 @@ from proxframe.contracts import Plugin, QuadraticMirror
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
 from proxframe.errors import ConvergenceWarning, InputError, SpecError
-from proxframe.io.inputs import unwrap
 from proxframe.registry import Spec, plugin
 from proxframe.result import Result
 
@@ -74,12 +73,10 @@ def compare(
     if optimum is not None and not (isinstance(optimum, float | int) and math.isfinite(optimum)):
         raise InputError(f"optimum must be a finite number, not {optimum!r:.60}")
     held_out = () if test is None else tuple(test) if isinstance(test, tuple | list) else (test,)
-    data = unwrap(X, y, shared.pop("sample_weight", None), shared.pop("offset", None))
-    shared |= {"sample_weight": data.sample_weight, "offset": data.offset}
 
     def fit(**keywords: Any) -> Result:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the table has each status
-            return replace(solve(data.X, data.y, **{**problem, **shared, "tol": tol, **keywords}), schema=data.schema)
+            return solve(X, y, **{**problem, **shared, "tol": tol, **keywords})
 
     start = fit(**max(chosen, key=lambda candidate: candidate.confined).keywords, x0=x0, max_iter=0)
     if held_out:

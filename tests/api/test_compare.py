@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import classification, regression
 
 import proxframe as pf
+from support import classification, regression
 
 X, Y = classification(400)
 PROBLEM = {"X": X[:300], "y": Y[:300], "loss": "logistic", "prox": "l1:0.01"}

@@ -16,6 +16,7 @@ from proxframe.cli.console import print_json, progress
 @click.option("--max-passes", type=float, metavar="N", help="Stop each run after this many passes over the data.")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, metavar="N", help="Run N seeds, from --seed up.")
 @click.option("--optimum", type=float, metavar="F", help="The reference optimum.  [default: from a tight solve]")
+@options.start_option
 @options.data_options
 @options.test_option
 @click.option("--table", type=options.OutputFile(), help="Write the ranking: .csv, .tsv or .json.")
@@ -33,7 +34,7 @@ def command(
     The exit status is 0 if any run came within --tol of the optimum, 1 if none did, and 2 for bad usage or input.
     """
     from proxframe.api.compare import candidates, compare
-    from proxframe.cli.loading import load_data, load_held_out
+    from proxframe.cli.loading import load_data, load_held_out, load_start
     from proxframe.engine.parts import ROLES
     from proxframe.io.output import write_table
     from proxframe.registry import plugin
@@ -43,6 +44,7 @@ def command(
     lists["seed"] = range(seed, seed + keywords.pop("seeds"))
     loss = keywords["loss"] = plugin(keywords["loss"], "loss")
     candidates(lists, loss, keywords["prox"], keywords["ridge"])  # refuses bad parts before a large file is read
+    keywords["x0"] = load_start(keywords["x0"])
     with progress(quiet) as show:
         training = load_data(data, reading, loss, seed, quiet)
         held_out = load_held_out(test, reading, training, loss, quiet) if test else None

@@ -47,10 +47,8 @@ class SvrgRun(Epochs):
             return
         plan, caution = self.plan, self.plan.caution
         # A longer epoch is the safer cure. After that come longer steps, for as long as none has gone wrong.
-        if self.adapts:
-            bolder = plan.inner * plan.batch >= self.n_rows and not plan.accelerated
-        else:
-            bolder = self.pace.clipped
+        whole_pass = plan.inner * plan.batch >= self.n_rows
+        bolder = whole_pass and not plan.accelerated if self.adapts else self.pace.clipped
         if bolder and self.pace.trust == 1:
             caution = max(caution / 2, 1 / self.memory)
         self.plan = plan._replace(inner=min(2 * plan.inner, self.longest), caution=caution)

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 import pytest
 from scipy import sparse
-from support import classification, regression
 
 import proxframe as pf
+from support import classification, regression
 
 X, Y = regression()
 

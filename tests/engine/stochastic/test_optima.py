@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numba import njit
 from scipy import sparse
-from support import classification, libsvm, regression
 
 import proxframe as pf
 from proxframe.contracts import SeparableProx
 from proxframe.engine.stochastic.steps import LazySteps
+from support import classification, libsvm, regression
 
 METHODS = ["sgd", "svrg", "saga", "saga:sag=true", "sdca"]
 VARIANTS = [{"method": "saga"}] + [

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from support import classification, regression
 
 import proxframe as pf
 from proxframe.engine.methods import saga, sdca
 from proxframe.engine.stochastic import epochs
+from support import classification, regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::proxframe.errors.ConvergenceWarning")
 
@@ -131,15 +131,19 @@ def test_the_published_unguarded_rules(method, step, rule, share, draws):
 
 
 def test_a_gradient_restart_drops_the_momentum_within_an_epoch(draws):
-    found, result = fit("svrg:", momentum="nesterov", restart="gradient", step="fixed:4", max_iter=1)
-    (order, chances), x = draws[0], np.zeros(7)
-    stored, ahead, weights = slopes(x), x, fista_weights()
-    for rows in order.reshape(INNER, BATCH):
-        estimate = A[rows].T @ ((slopes(ahead) - stored)[rows] / (BATCH * chances[rows])) + A.T @ stored
-        new = shrink(ahead - 4 * (estimate + RIDGE * PENALISED * ahead), 4 * ALPHA * PENALISED)
-        weights = fista_weights() if (new - ahead) @ (new - x) < 0 else weights
-        x, ahead = new, new + next(weights)[0] * (new - x)
-    assert result.history["restarted"][0]
+    found, result = fit("svrg:", momentum="nesterov", restart="gradient", step="fixed:1", max_iter=10)
+    x, restarted = np.zeros(7), []
+    for order, chances in draws:
+        stored, ahead, weights = slopes(x), x, fista_weights()
+        restarted.append(False)
+        for rows in order.reshape(INNER, BATCH):
+            estimate = A[rows].T @ ((slopes(ahead) - stored)[rows] / (BATCH * chances[rows])) + A.T @ stored
+            new = shrink(ahead - estimate - RIDGE * PENALISED * ahead, ALPHA * PENALISED)
+            if (new - ahead) @ (new - x) < 0:
+                weights, restarted[-1] = fista_weights(), True
+            x, ahead = new, new + next(weights)[0] * (new - x)
+    assert any(restarted)
+    assert result.history["restarted"].tolist() == restarted
     np.testing.assert_allclose(found, x, rtol=1e-10, atol=1e-14)
 
 
