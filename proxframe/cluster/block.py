@@ -18,7 +18,7 @@ from proxframe.contracts import Loss
 from proxframe.data import check_sample
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import MAX_CLASSES, as_finite, as_labels
-from proxframe.engine.columns import Columns, shifted, survey
+from proxframe.engine.columns import shifted, survey
 from proxframe.engine.linear import LinearModel, RowWeights
 from proxframe.engine.objective import DIRECTION, SLOTS
 from proxframe.errors import InputError, PluginError
@@ -74,6 +74,12 @@ class _Workspace(NamedTuple):
     held: dict[int, Hashable]  # names for what its slots hold
 
 
+class _Survey(NamedTuple):
+    token: str
+    means: Vector
+    squares: Vector
+
+
 class Block:
     """A partition with rows. Its weights sum to 1, and its replies are scaled by its share of the whole."""
 
@@ -81,7 +87,7 @@ class Block:
         self.name, self._lock = name, threading.Lock()
         self._stage = "", False
         self._workspace: _Workspace | None = None
-        self._columns: tuple[str, Columns] | None = None
+        self._survey: _Survey | None = None
         with self._named():
             self.outline, data = _checked(name, data)
         self._size = storage.size_of(data)
@@ -104,14 +110,20 @@ class Block:
         data, rows = self._load(), self.outline.shape[0]
         with self._named():
             labels = as_labels(_loss(*loss), data.y, rows)
-        return [np.unique(labels[check_weights(data.sample_weight, rows) > 0])[: MAX_CLASSES + 1]]
+        if data.sample_weight is not None:
+            labels = labels[check_weights(data.sample_weight, rows) > 0]
+        # Two labels are common, and found without sorting them all.
+        others = labels[labels != labels[0]]
+        rest = others[:1] if (others == others[:1]).all() else others
+        return [np.unique(np.concatenate([labels[:1], rest]))[: MAX_CLASSES + 1]]
 
     def survey(self, setup: Setup, point: Vector) -> Vector:
         """The columns' means and variances, and the gradient at `point`, end to end."""
         with self._opened(setup) as (model, held):
             held.clear()
             moments = model.moments(point)
-            self._columns = setup.token, (columns := survey(model, moments))
+            columns = survey(model, moments)
+            self._survey = _Survey(setup.token, columns.means, model.squares)
             return self._share(setup) * np.concatenate([columns.means, columns.variances, moments.gradient])
 
     def spread(self, setup: Setup, about: Vector) -> Vector:
@@ -130,6 +142,8 @@ class Block:
                     step.run(model, held, out)
                     replies += [(model.objective.request.value, model.objective.request.extra), out]
                 elif function:
+                    if function is gram_rows:  # the sample of the rows must not depend on how these were found
+                        model.squares = self._surveyed(setup).squares
                     restore(model, held, reads or {})
                     replies.append(function(model, *arguments))
                     held.pop(DIRECTION, None)  # the model's scratch space
@@ -141,11 +155,12 @@ class Block:
     def _load(self) -> Dataset:
         return self._data.load() if isinstance(self._data, storage.OnDisk) else self._data
 
-    def _surveyed(self, setup: Setup) -> Columns:
+    def _surveyed(self, setup: Setup) -> _Survey:
         """A block that was made again after a failure has missed the survey."""
-        if self._columns is None or self._columns[0] != setup.token:
-            self._columns = setup.token, survey(_build(self._load(), replace(setup, coordinates=None)))
-        return self._columns[1]
+        if self._survey is None or self._survey.token != setup.token:
+            model = _build(self._load(), replace(setup, coordinates=None))
+            self._survey = _Survey(setup.token, survey(model).means, model.squares)
+        return self._survey
 
     @contextlib.contextmanager
     def _opened(self, setup: Setup) -> Iterator[_Workspace]:
@@ -153,18 +168,24 @@ class Block:
         with self._lock, self._named(), np.errstate(all="ignore"):  # a round that was given up may still be running
             stage = setup.token, setup.coordinates is not None
             if self._workspace is None or self._stage != stage:
-                self._stage, self._workspace = stage, None
-                self._workspace = _Workspace(model := _build(self._load(), setup), {})
-                if setup.coordinates:  # spares the sampling of rows a pass
-                    means, variances, _ = self._surveyed(setup)
-                    model.squares = variances + (means - setup.coordinates[0] + model.centre) ** 2
-            elif setup.coordinates:
+                self._prepare(setup)
+                self._stage = stage
+            elif len(self._workspace.held) > SLOTS // 2:
                 storage.mark_used(self)
+            assert self._workspace
             try:
                 yield self._workspace
             finally:
                 if isinstance(self._data, storage.OnDisk):
                     self._workspace = None
+
+    def _prepare(self, setup: Setup) -> None:
+        if self._workspace is None or self._stage[0] != setup.token or setup.cancelling is not None:
+            self._workspace = None
+            self._workspace = _Workspace(_build(self._load(), setup), {})
+        elif setup.coordinates:
+            self._workspace.model.set_coordinates(*setup.coordinates)
+            self._workspace.held.clear()
 
     @contextlib.contextmanager
     def _named(self) -> Iterator[None]:

@@ -41,6 +41,7 @@ class _Caller:
     def __init__(self, sample: RemoteSample, loss: Loss, intercept: bool) -> None:
         self.sample, self.request, self.ledger = sample, Request(), Ledger(loss.diagonal_hessian)
         self.replies: collections.OrderedDict[Name, Vector] = collections.OrderedDict()
+        self.values: dict[Hashable, float] = {}  # f at the last point
         rows = sample.matrix
         self.setup = self.shared = Setup(
             token=uuid.uuid4().hex,
@@ -66,14 +67,18 @@ class _Caller:
         request.passes = float(multiplies or out.size >= coefficients + self.setup.intercept * outputs)
         if request.action == seam.CURVATURE:  # it needs no reply, so it travels with the first request that reads it
             return
-        known = [length for name, length in self.replies if name == step.name and not out.size]
-        questions = [((step.name, known[0] if known else out.size), Question(step, out.size))]
+        if not out.size and step.point and (value := self.values.get(step.point)) is not None:
+            request.value = request.extra = value  # the point was only being put in another slot
+            return
+        questions = [((step.name, out.size), Question(step, out.size))]
         if x.size and not multiplies and request.action in (seam.VALUE, seam.GRADIENT):
             # This is the fit of the null model, which wants the curvature next. It costs no pass.
             ahead = self.ledger.copy()
             questions.append(_totals(ahead.record(seam.CURVATURE, step.slot, step.slot, 0.0, seam.NOTHING)))
         reply = self.ask(*questions)
-        request.value, request.extra, out[:] = reply[0], reply[1], reply[2 : 2 + out.size]
+        request.value, request.extra, out[:] = reply[0], reply[1], reply[2:]
+        if step.point:
+            self.values = {step.point: request.value}
 
     def ask(self, *questions: Named) -> Vector:
         """The reply to the first. If that takes a round, the others go with it, to be remembered."""

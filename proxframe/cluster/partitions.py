@@ -51,6 +51,8 @@ def distribute(
 ) -> Dataset:
     """As `io.inputs.unwrap`, for a Dask array or frame, or for what `read_partitions` returned."""
     given = {"y": y, "sample_weight": sample_weight, "offset": offset}
+    if isinstance(X, Dataset) and dask.is_dask_collection(X.X):
+        X, given = X.X, {role: getattr(X, role) if value is None else value for role, value in given.items()}
     if not dask.is_dask_collection(X):
         if extra := [name for name, value in given.items() if value is not None]:
             raise InputError(f"the partitions bring their own {extra[0]}; name its column when reading them")

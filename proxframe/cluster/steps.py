@@ -29,6 +29,12 @@ class Step:
     leaves: dict[int, Hashable]  # names for what it puts in slots; equal names mean equal contents
     name: Hashable  # likewise for its reply
 
+    @property
+    def point(self) -> Hashable:
+        """The name of x, if the reply starts with f(x) and nothing else goes into it."""
+        plain = self.x.size and self.action in (seam.VALUE, seam.GRADIENT) and not self.weight
+        return self.leaves[self.slot] if plain else None
+
     def run(self, model: LinearModel, held: dict[int, Hashable], out: Vector = seam.NOTHING) -> None:
         """`held` names what the model's slots hold, and is kept up to date."""
         restore(model, held, self.reads)

@@ -97,7 +97,7 @@ class ClusterWorkers(Workers):
             level = [(name, len(graph) + i) for i in range(len(groups))]
             graph.update((key, (functools.partial(_fold, merge), group)) for key, group in zip(level, groups, strict=True))
         # The client sends one message every 10 ms. So the round goes as one graph, ahead of the last one's release.
-        with dask.annotate(workers=places.get):
+        with dask.annotate(workers=lambda key: places.get(key, [])):
             self._last = self.client.get(graph, level, sync=False)
         return self._last
 

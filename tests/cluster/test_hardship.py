@@ -80,8 +80,8 @@ def test_the_blocks_are_freed_with_the_fit(client):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_killing_a_worker_changes_no_bit_of_the_answer(client, monkeypatch):
-    X, y = classification(2000)
-    data = da.from_array(X, chunks=(170, 8)), y, "logistic", "l1:0.01"
+    X, y = classification(8000, 40)
+    data = da.from_array(X, chunks=(1100, 40)), y, "logistic", "l1:0.01"
     undisturbed = pf.solve(*data)
     processes, submit, sent = client.run(os.getpid), workers.ClusterWorkers._submit, []
 
