@@ -1,9 +1,10 @@
 """Least squares on the simplex with the entropy mirror, against JAXopt's jitted mirror descent.
 
-JAXopt takes a fixed step, and is told for nothing how many iterations it needs. It runs with the power of two that is
-best in hindsight, and on the smallest problem also with the 1/L that theory gives.
+JAXopt takes a fixed step, and is told for nothing how many iterations it needs. It runs with the 1/L that theory
+gives, and with the power of two that is best in hindsight.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -51,7 +52,7 @@ def _objective(X: np.ndarray, y: np.ndarray, x: Any) -> float:
     return float(((X @ np.asarray(x) - y) ** 2).mean() / 2)
 
 
-def _contest(variables: int, seed: int, tuned: bool = True) -> Contest:
+def _contest(variables: int, seed: int, tuned: bool) -> Contest:
     import proxframe as pf
 
     rng = np.random.default_rng(seed)
@@ -69,6 +70,6 @@ def _contest(variables: int, seed: int, tuned: bool = True) -> Contest:
 
 
 def cases(seed: int) -> Iterator[Race]:
-    yield Race("100 variables, step 1/L", lambda: _contest(100, seed, tuned=False), 3)
-    for variables in (100, 1000, 10_000, 100_000):
-        yield Race(f"{variables:,} variables", lambda variables=variables: _contest(variables, seed), 3)
+    for tuned, step in ((False, "step 1/L"), (True, "best step")):
+        for variables in (100, 1000, 10_000, 100_000):
+            yield Race(f"{variables:,} variables, {step}", functools.partial(_contest, variables, seed, tuned), 3)
