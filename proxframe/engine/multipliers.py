@@ -21,9 +21,10 @@ from proxframe.engine.vectors import dot
 from proxframe.fusion import Record, kernel
 
 _NEWTON_STEPS = 8  # in one iteration
+_LONGEST_ROUND = 80  # Newton steps: by then, rounding is what keeps a round from ending
 _TETHER = 0.01  # the first pull towards the last round's x, relative to the loss's curvature
 _INEXACTNESS = 0.01  # a round may end once its Newton decrement is this share of its progress
-_TIGHTEST = 1e8  # beyond this, rounding in the scores swamps the envelopes' slopes
+_TIGHTEST = 1e11  # beyond this, rounding in the scores swamps the envelopes' slopes
 
 
 class Envelopes(Record):
@@ -51,7 +52,10 @@ class Envelopes(Record):
         step, y = 1.0 / self.stiffness, self.labels.targets[0, i]
         shifted = score + step * self.row_duals[i]
         point = self.loss.prox(shifted, step, y)
-        return point, self.loss.derivative(point, y) if self.loss.smooth else self.stiffness * (shifted - point)
+        # Away from a kink the derivative is the same slope, without the rounding that the stiffness magnifies.
+        slope, derivative = self.stiffness * (shifted - point), self.loss.derivative(point, y)
+        agree = abs(derivative - slope) <= 1e-15 * self.stiffness * abs(shifted)
+        return point, derivative if self.loss.smooth | agree else slope
 
     @kernel(inline=True, reorders=False)
     def coordinate(self, x: float, j: int) -> tuple[float, float]:
@@ -169,7 +173,7 @@ class Multipliers(Run):
     def _tighten(self, factor: float) -> None:
         self.tightness = min(self.tightness * factor, _TIGHTEST)
         self.envelopes.stiffness = self.natural * self.tightness
-        self.envelopes.tether = _TETHER * self.natural / self.tightness
+        self.envelopes.tether = _TETHER * self.natural / self.tightness**1.5
         self._expand()
 
     def _expand(self) -> None:
@@ -196,7 +200,8 @@ class Multipliers(Run):
             envelopes.move[:] = -system.solve(gradient, 1e-3)
             self.iterating &= system.factor is None or system.budget < 30
             decrement = -dot(gradient, envelopes.move)
-            if not decrement > _INEXACTNESS * self._progress(displacement):
+            # After a short step the rows at a kink are still changing, and the decrement says little.
+            if not decrement > _INEXACTNESS * (1.0 if length > 0.9 else 1e-4) * self._progress(displacement):
                 return length, True
             envelopes.score_move[:] = self.coupling.linear(envelopes.move)
             length = envelopes.search(-decrement)
@@ -208,7 +213,7 @@ class Multipliers(Run):
             moved = envelopes.x - before
             if dot(moved, envelopes.metric * moved) <= 1e-30 * dot(before, envelopes.metric * before):
                 return length, True
-        return length, False
+        return length, self.steps_in_round >= _LONGEST_ROUND
 
     def _progress(self, displacement: Vector) -> float:
         """The squared distance that this round has moved the primal and dual estimates."""

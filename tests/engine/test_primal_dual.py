@@ -119,6 +119,14 @@ def test_a_perfect_fit_converges(shape):
         assert pf.solve(X, y, "absolute", method="primal-dual").objective < 1e-10
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_nearly_noiseless_data_converges(seed):
+    rng = np.random.default_rng(seed)
+    X, noise = rng.normal(size=(20, 3)), rng.normal(size=20)
+    result = pf.solve(X, X.sum(axis=1) + 1e-7 * noise, "quantile:0.8", method="primal-dual")
+    assert result.objective == pytest.approx(1e-7 * optimum(X, noise, "quantile:0.8", "none"), abs=2e-12)
+
+
 def test_a_tolerance_below_rounding_ends_at_the_optimum():
     X, y = data_for("absolute")
     with pytest.warns(pf.ConvergenceWarning, match="precision"):
