@@ -214,7 +214,7 @@ class Path:
         return [names[j] if names else str(j + base) for j in features], [output_names[c] for c in outputs]
 
     def coefficients(self) -> dict[str, list[Any]]:
-        """A row for each intercept and coefficient that is not zero: alpha, feature, output (if several), coefficient."""
+        """A row for each intercept and coefficient that is not zero, with its alpha, feature and any output."""
         table: dict[str, list[Any]] = {"alpha": [], "feature": [], "output": [], "coefficient": []}
         intercepts, rows = self.intercepts.reshape(len(self), -1), list(self.sparse_rows())
         names = self.name_places(np.concatenate([places for places, _ in rows]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from proxframe.api.grid import Span
 from proxframe.arrays import Vector
-from proxframe.engine.driver import Driver, Stopping
+from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.history import History
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
@@ -65,6 +65,11 @@ def _points(
             predictor.leap(alpha, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)
         outcome = driver.drive(run)
+        if predictor and _misses_newcomers(outcome, driver.certifier.stepped):
+            driver = drivers.fresh(problem, started, deadline)
+            run.advance(1, driver.log)
+            driver.history.drain(driver.log, 0.0, clock() - started)
+            outcome = driver.drive(run)
         yield Point.of(alpha, outcome, clock() - started)
         if outcome.status == "diverged":
             run = None
@@ -72,6 +77,12 @@ def _points(
         x = outcome.x
         if predictor:
             predictor.remember(alpha)
+
+
+def _misses_newcomers(outcome: Outcome, stepped: Vector) -> bool:
+    """Whether the last solution passed untouched although a coefficient is due to enter, which a path should show."""
+    untouched = outcome.status == "converged" and not outcome.history.iterations
+    return untouched and outcome.assessment.stationarity > 1e-26 and bool(stepped[outcome.x == 0].any())
 
 
 class _Drivers:

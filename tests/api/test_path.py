@@ -197,7 +197,8 @@ def test_one_warning_covers_all_that_did_not_converge():
         found = pf.path(X, y, max_iter=0)
     assert len(caught) == 1
     assert found.statuses == ["converged"] + ["max-iter"] * 99
-    assert not (found.converged or found[1].converged)
+    assert not found.converged
+    assert not found[1].converged
 
 
 def test_ctrl_c_and_the_time_limit_keep_what_is_done():

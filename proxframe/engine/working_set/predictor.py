@@ -23,9 +23,11 @@ _MOST_GAIN = 2.0**_POINTS + 4  # by which the weights may magnify the errors of 
 
 class Predictor:
     def __init__(self, run: WorkingSetRun, tol: float) -> None:
-        self.run, self.tol = run, tol
+        self.run = run
         # Under a quadratic loss and a norm the path is about linear in alpha; otherwise it is smoother in its log.
         self.linear = run.problem.model.loss.quadratic
+        # The gap falls as the root of this share of F. Only a quadratic loss's model is worth solving to the end.
+        self.enough = min(max(1e-3 * tol**2, 1e-30 if self.linear else 1e-15), 1e-10)
         self.past: deque[tuple[float, Vector, Vector]] = deque(maxlen=2 if self.linear else _POINTS)
         self._gathered: tuple[Subproblem | None, deque[Vector]] = None, deque()
 
@@ -46,8 +48,7 @@ class Predictor:
         if not isinstance(sub, GramSubproblem):
             sub.renew(objective, run.slot, run.floor)
         before = run.value + sub.penalty(present)
-        accuracy = min(max(1e-3 * self.tol**2, 1e-30 if self.linear else 1e-15), 1e-10)
-        values = sub.minimise(guess[:size], guess[size:], accuracy * abs(before) + 1e-300)
+        values = sub.minimise(guess[:size], guess[size:], 0.0, self.enough * abs(before) + 1e-300)
         point, gradient = np.zeros(run.point.size), np.empty(run.point.size)
         point[sub.places] = values
         value = objective.gradient(point, 1 - run.slot, gradient)
