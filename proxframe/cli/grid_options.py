@@ -39,8 +39,8 @@ shown_option = click.option("--show", type=click.IntRange(1), default=12, metava
 def settle_grid(keywords: dict[str, Any]) -> None:
     """Refuse a bad grid, or a prox with no alpha, before a large file is read."""
     from proxframe.api.grid import check_grid, tunable
-    from proxframe.cli.commands.solve import _settle_parts
+    from proxframe.cli.loading import settle_parts
 
-    _settle_parts(keywords)
+    settle_parts(keywords)
     tunable(keywords["prox"])
     check_grid(keywords["alphas"], keywords["n_alphas"], keywords["alpha_ratio"])

@@ -1,9 +1,9 @@
-"""From a command's DATA argument to a Dataset."""
+"""From a command's arguments to its plugins, its data and its start."""
 
 from dataclasses import replace
 from typing import Any
 
-from proxframe.api.choose import alternatives
+from proxframe.api.choose import alternatives, choose_parts
 from proxframe.api.options import whole
 from proxframe.cli.cluster import names_parts, read_parts
 from proxframe.cli.console import note
@@ -13,7 +13,15 @@ from proxframe.errors import InputError
 from proxframe.io import Dataset, read_data
 from proxframe.io.model_file import load_model
 from proxframe.io.read import read_array
+from proxframe.registry import plugin
 from proxframe.text import quote
+
+
+def settle_parts(keywords: dict[str, Any]) -> None:
+    """Build the loss and the prox, and refuse parts that do not fit, before a large file is read."""
+    keywords.update({kind: plugin(keywords[kind], kind) for kind in ("loss", "prox")})
+    roles = {role: keywords[role] for role in ("step", "momentum", "restart", "mirror")}
+    choose_parts(keywords["loss"], keywords["prox"], keywords["ridge"], keywords["method"], **roles)
 
 
 def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 0, quiet: bool = False) -> Dataset:

@@ -43,11 +43,11 @@ def command(
     The exit status is 0 if the fit converged, 1 if it did not, and 2 for bad usage or input.
     """
     from proxframe.api.solve import solve
-    from proxframe.cli.loading import load_data, load_held_out, load_start
+    from proxframe.cli.loading import load_data, load_held_out, load_start, settle_parts
     from proxframe.cli.reporting import scores_in_words
 
     outputs = {name: keywords.pop(name) for name in ("save", "coefficients", "history", "plot")}
-    _settle_parts(keywords)
+    settle_parts(keywords)
     keywords["x0"] = load_start(keywords["x0"])
     with progress(quiet) as show:
         training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
@@ -66,16 +66,6 @@ def command(
             more = [("test", scores_in_words(about["test"]))] if about["test"] else []
             click.echo(result.summary(top, [("data", f"{data or 'generated'} ({training.summary})"), *more]))
     click.get_current_context().exit(0 if result.converged else 1)
-
-
-def _settle_parts(keywords: dict[str, Any]) -> None:
-    """Build the plugins and refuse parts that do not fit, before a large file is read."""
-    from proxframe.api.choose import choose_parts
-    from proxframe.registry import plugin
-
-    keywords.update({kind: plugin(keywords[kind], kind) for kind in ("loss", "prox")})
-    roles = {role: keywords[role] for role in ("step", "momentum", "restart", "mirror")}
-    choose_parts(keywords["loss"], keywords["prox"], keywords["ridge"], keywords["method"], **roles)
 
 
 def _write(result: Any, save: str | None, coefficients: str | None, history: str | None, plot: str | None) -> None:
