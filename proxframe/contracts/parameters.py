@@ -92,6 +92,8 @@ def _element_type(kind: Any) -> Any:
 
 
 def _convert(value: Any, kind: Any) -> Any:
+    if type(value) is kind is float:
+        return value
     is_truth = isinstance(value, bool | np.bool_)
     if kind is float or kind is int:
         is_number = isinstance(value, numbers.Real) and not is_truth

@@ -43,7 +43,7 @@ class Plugin(Frozen):
     def __post_init__(self) -> None:
         """Checks each parameter against its annotation. A subclass's own runs afterwards."""
         for parameter in parameters_of(type(self)).values():
-            if parameter.public:
+            if parameter.public and not (getattr(self, parameter.name) is parameter.default is None):
                 try:
                     object.__setattr__(self, parameter.name, parameter.normalise(getattr(self, parameter.name)))
                 except ValueError as error:

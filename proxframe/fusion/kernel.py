@@ -1,6 +1,7 @@
 """Kernels: functions that compiled code inlines and that Python calls through the disk cache."""
 
 import functools
+import gc
 import inspect
 import pickle
 import re
@@ -174,7 +175,8 @@ class _Entry(CPUDispatcher):
         self._source = source
 
     def compile(self, signature: Any) -> Any:
-        started = time.perf_counter()
+        started, collecting = time.perf_counter(), gc.isenabled()
+        gc.disable()  # the compiler makes millions of objects, and tracing them takes a tenth of its time
         try:
             if type(self._cache) is NullCache:  # type: ignore[has-type]
                 self._cache = _DiskCache(self._source)
@@ -182,6 +184,8 @@ class _Entry(CPUDispatcher):
         except _COMPILE_ERRORS as error:
             raise self._source.explain(error) from error
         finally:
+            if collecting:
+                gc.enable()
             _compiling.seconds += time.perf_counter() - started
 
 

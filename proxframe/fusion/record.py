@@ -2,13 +2,16 @@
 
 import array
 import inspect
+import operator
 import struct
 from typing import Any, ClassVar, dataclass_transform
 
+import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.extending import lower_setattr_generic, models, register_model
 
+from proxframe.fusion.lazy import lazy
 from proxframe.fusion.values import (
     WORD,
     Fused,
@@ -64,9 +67,12 @@ class _Reference:
         self.name, self.index = name, index
 
     def __set__(self, record: "Record", value: Any) -> None:
-        if type_key(value) != type_key(vars(record)[self.name]):
+        fields = record.__dict__
+        if value is fields[self.name]:
+            return
+        if type_key(value) != type_key(fields[self.name]):
             raise TypeError(f"{self.name} cannot change its type: kernels were compiled for the old one")
-        vars(record)[self.name] = value
+        fields[self.name] = value
         record._words[self.index] = address_of(value)
 
 
@@ -83,6 +89,7 @@ class Record(Fused):
     _kinds: ClassVar[dict[str, Any]] = {}
     _defaults: ClassVar[dict[str, Any]] = {}
     _references: ClassVar[list[int]]
+    _in_order: ClassVar[Any]
     _layout: ClassVar[struct.Struct]
 
     def __init_subclass__(cls) -> None:
@@ -91,29 +98,33 @@ class Record(Fused):
         cls._kinds = cls._kinds | {name: kind if kind in (float, int, bool) else None for name, kind in own.items()}
         for index, (name, kind) in enumerate(cls._kinds.items()):
             setattr(cls, name, _number(index, kind) if kind else _Reference(name, index))
+        names = list(cls._kinds)
+        cls._in_order = staticmethod(operator.itemgetter(*names) if len(names) > 1 else lambda given: given.values())
         cls._references = [index for index, kind in enumerate(cls._kinds.values()) if not kind]
         cls._layout = struct.Struct("".join({float: "d", bool: "?7x"}.get(kind, "q") for kind in cls._kinds.values()))
 
     def __init__(self, **given: Any) -> None:
         # A small solve builds dozens of records, so this is written for speed.
-        fields = self.__dict__
-        fields.update(self._defaults, **given)
-        if fields.keys() != self._kinds.keys():
+        self.__dict__ = fields = self._defaults | given
+        if len(fields) != len(self._kinds):
             raise TypeError(f"{type(self).__name__} lacks or does not take {fields.keys() ^ self._kinds.keys()}")
-        words = [fields[name] for name in self._kinds]
-        keys: list[Any] = [type(self)]
+        words = [*self._in_order(fields)]
+        key: tuple[Any, ...] = (self._layout,)
         for index in self._references:
             value = words[index]
-            if isinstance(value, Fused):
-                words[index] = value._address
-                keys.append(value._numba_type_._code)
+            if type(value) is np.ndarray and value.flags.c_contiguous:
+                words[index], key = id(value), (key, value.dtype, value.ndim)
+            elif isinstance(value, Fused):
+                words[index], key = value._address, (key, value._numba_type_._code)
             else:
-                words[index] = id(value)
-                keys.append(type_key(value))
+                words[index], key = id(value), (key, type_key(value))
         self._words = packed = array.array("q", self._layout.pack(*words))
-        self._floats = memoryview(packed).cast("B").cast("d")
         self._address = packed.buffer_info()[0]
-        self._numba_type_ = _record_types.get(key := tuple(keys)) or self._new_type(key)
+        self._numba_type_ = _record_types.get(key) or self._new_type(key)
+
+    @lazy
+    def _floats(self) -> Any:
+        return memoryview(self._words).cast("B").cast("d")
 
     def _new_type(self, key: tuple[Any, ...]) -> FusedType:
         keys = [kind or type_key(vars(self)[name]) for name, kind in self._kinds.items()]

@@ -9,6 +9,7 @@ buffers, so results do not depend on who ran it.
 import contextlib
 import functools
 import os
+import platform
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +27,7 @@ from proxframe.fusion.record import Record
 
 _TASK = LinkType(types.none, (types.int64,))
 _YIELD, _NAP, _NAP_LENGTH = ("SwitchToThread", "Sleep", 1) if os.name == "nt" else ("sched_yield", "usleep", 50)
-_SPINS_BEFORE_YIELD, _SPINS_BEFORE_NAP = 20_000, 30_000
+_SPINS_PER_YIELD, _SPINS_BEFORE_NAP = 512, 2**15  # a spin takes some 20 ns
 
 # Places on the board, a cache line apart. One claim flag for each thread's part follows them.
 _LINE = 8
@@ -72,28 +73,36 @@ def _run_part(_: Any, address: Any, part: Any) -> Any:
     return types.none(types.int64, types.int64), emit
 
 
-def _system_call(name: str, *constants: int) -> Any:
+def _procedure(name: str | None, *constants: int) -> Any:
+    """A call of a function of the system or of LLVM, whose result is of no use. With no name, it does nothing."""
+
     @intrinsic
     def call(_: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             number = ir.IntType(32)
-            kind = ir.FunctionType(number, [number] * len(constants))
-            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), map(number, constants))
+            if name:
+                kind = ir.FunctionType(ir.VoidType(), [number] * len(constants))
+                builder.call(cgutils.get_or_insert_function(builder.module, kind, name), map(number, constants))
+            return context.get_dummy_value()
 
-        return types.int32(), emit
+        return types.none(), emit
 
     return call
 
 
-_yield, _nap = _system_call(_YIELD), _system_call(_NAP, _NAP_LENGTH)
+_yield, _nap = _procedure(_YIELD), _procedure(_NAP, _NAP_LENGTH)
+# Leaves the core to its other hardware thread, which may be the one that is working.
+_relax = _procedure("llvm.x86.sse2.pause" if platform.machine().lower() in ("x86_64", "amd64") else None)
 
 
 @kernel
 def _pause(spins: int) -> int:
     if spins > _SPINS_BEFORE_NAP:
         _nap()
-    elif spins > _SPINS_BEFORE_YIELD:
+    elif spins % _SPINS_PER_YIELD == _SPINS_PER_YIELD - 1:
         _yield()
+    else:
+        _relax()
     return spins + 1
 
 

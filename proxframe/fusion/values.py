@@ -183,6 +183,8 @@ class _FrozenModel(models.StructModel):
 
 def _for_kernels(value: Any) -> Any:
     """A field in a form that compiled code can read, if it has one."""
+    if value is None or type(value) is float:
+        return value
     if isinstance(value, tuple | list) and value and all(isinstance(item, numbers.Real) for item in value):
         value = np.array(value)
     if not isinstance(value, np.ndarray | np.generic):
