@@ -11,7 +11,7 @@ from proxframe.engine.working_set.run import Updates, WorkingSetRun
 
 @dataclass(frozen=True)
 class Coordinate(Method):
-    """Cyclic coordinate or block descent, with Anderson extrapolation, on a working set.
+    """Cyclic coordinate or block descent, with extrapolation, on a working set.
 
     Each pass over the set minimises the second-order model of f plus g. `updates` keeps that model as a `gram`
     matrix or as columns and a `residual`; `auto` takes the cheaper.

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Indices, Table, Vector
+from proxframe.arrays import Indices, Vector
 from proxframe.contracts import Prox
-from proxframe.engine.vectors import copy
 from proxframe.fusion import Frozen, Record, kernel
 
 EPOCHS = 6  # in one round
-NO_TRAIL = np.empty((0, 0))
+UNBUILT = np.empty((0, 0))
 
 
 class Cycle(Record):
@@ -25,7 +24,7 @@ class Cycle(Record):
     values: Vector
     origin: Vector  # where the model was taken
     bends: Vector  # each coordinate's curvature, ridge included
-    trail: Table  # the values and the form's state after each epoch of a round; no rows if it is not kept
+    order: Indices  # in which an epoch visits the coordinates, or the blocks
     target: float = 0.0
     last_decrease: float = 0.0  # of the last epoch
     updates: int = 0  # a count of the work done
@@ -55,9 +54,6 @@ class Cycle(Record):
             self.last_decrease = decrease
             if not decrease > self.target:
                 break
-            if self.trail.size:
-                copy(self.values, self.trail[epoch, : self.values.size])
-                copy(self.form.state, self.trail[epoch, self.values.size :])
         return first
 
     @kernel
@@ -82,7 +78,7 @@ class CoordinateCycle(Cycle):
     @kernel
     def epoch(self, skip_zeros: bool) -> float:
         values, decrease = self.values, 0.0
-        for t in range(values.size):
+        for t in self.order:
             if skip_zeros and values[t] == 0.0:
                 continue
             self.landings[t], value = self._step(t, values[t], self.form.slope(t))
@@ -125,7 +121,7 @@ class BlockCycle(Cycle):
         values, decrease = self.values, 0.0
         for t in range(self.lead):
             decrease += self.move(t, values[t] - self.form.slope(t) / self.bends[t])
-        for unit in range(self.starts.size - 1):
+        for unit in self.order:
             start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
             block, non_zeros = self.buffer[: stop - start], 0
             for t in range(start, stop):

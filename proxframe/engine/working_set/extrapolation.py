@@ -1,35 +1,62 @@
-"""Anderson extrapolation of a round of epochs, kept only if it lowers the objective."""
+"""Epochs in a new random order each, with Nesterov's momentum from one to the next.
+
+A fixed order can be slow on correlated columns, and its errors spiral, which defeats momentum. On sparse text this
+takes a fifth of the epochs that a fixed order with Anderson extrapolation does.
+"""
+
+import math
+
+import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.cholesky import Cholesky
-from proxframe.engine.vectors import add_scaled, copy, fill
+from proxframe.engine.vectors import copy
 from proxframe.engine.working_set.cycle import EPOCHS, Cycle
-from proxframe.fusion import kernel
+from proxframe.fusion import Record, kernel
 
 
-@kernel
-def extrapolate_round(cycle: Cycle, factor: Cholesky, weights: Vector) -> None:
-    """Move to the affine mix of the round's iterates whose mixed steps are shortest. The state mixes alike."""
-    trail, values, state, bends, steps = cycle.trail, cycle.values, cycle.form.state, cycle.bends, EPOCHS - 1
-    for a in range(steps):
-        for b in range(a, steps):
-            total, before_a, after_a, before_b, after_b = 0.0, trail[a], trail[a + 1], trail[b], trail[b + 1]
-            for t in range(values.size):
-                total += bends[t] * (after_a[t] - before_a[t]) * (after_b[t] - before_b[t])
-            factor.upper[a, b] = total
-    factor.size = 0
-    factor.extend(steps)
-    fill(weights, 1.0)
-    factor.solve(weights)
-    total, before = 0.0, cycle.objective()
-    for a in range(steps):
-        total += weights[a]
-    # Mixing differences from the last iterate leaves coordinates that have not moved exactly where they are.
-    last = trail[steps]
-    for a in range(1, steps):
-        add_scaled(trail[a], -1.0, last)
-        add_scaled(values, weights[a - 1] / total, trail[a])
-        add_scaled(state, weights[a - 1] / total, trail[a, values.size :])
-    if not cycle.objective() < before:
-        copy(last, values)
-        copy(last[values.size :], state)
+class Extrapolation(Record):
+    values: Vector  # the cycle's, and its form's state, one epoch back
+    state: Vector
+    rho: float = 0.0  # 0 until there is an epoch to go back to
+    objective: float = 0.0
+    random: int = 1
+
+    @kernel
+    def round(self, cycle: Cycle) -> float:
+        """As `Cycle.round`. An epoch that raises the objective is undone, and the momentum dropped."""
+        first, state = 0.0, cycle.form.state
+        if self.rho == 0.0:
+            self.objective = cycle.objective()
+        for epoch in range(EPOCHS):
+            following = 0.5 + math.sqrt(0.25 + self.rho * self.rho)
+            weight = (self.rho - 1.0) / following if self.rho > 1.0 else 0.0
+            _carry_on(cycle.values, self.values, weight)
+            _carry_on(state, self.state, weight)
+            self._shuffle(cycle)
+            decrease = cycle.last_decrease = cycle.epoch(epoch > 0)
+            first, objective = decrease if epoch == 0 else first, cycle.objective()
+            if weight > 0.0 and not objective <= self.objective + 1e-15 * abs(self.objective):
+                copy(self.values, cycle.values)
+                copy(self.state, state)
+                self.rho, cycle.last_decrease, first = 1.0, math.inf, math.inf if epoch == 0 else first
+                continue
+            self.rho, self.objective = following, objective
+            if not decrease > cycle.target:
+                break
+        return first
+
+    @kernel
+    def _shuffle(self, cycle: Cycle) -> None:
+        order, random = cycle.order, np.uint64(self.random)
+        for i in range(1, order.size):
+            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            j = (random >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
+            order[i], order[j] = order[j], order[i]
+        self.random = np.int64(random)
+
+
+@kernel(reorders=False)
+def _carry_on(now: Vector, before: Vector, weight: float) -> None:
+    """Extrapolate `now`, and leave its old value in `before`."""
+    for i in range(now.size):
+        now[i], before[i] = now[i] + weight * (now[i] - before[i]), now[i]

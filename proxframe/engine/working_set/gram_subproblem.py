@@ -10,7 +10,7 @@ from proxframe.engine.linear import RowWeights
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.costs import Costs
-from proxframe.engine.working_set.cycle import EPOCHS, NO_TRAIL
+from proxframe.engine.working_set.cycle import EPOCHS, UNBUILT
 from proxframe.engine.working_set.face import Face
 from proxframe.engine.working_set.gram_form import GramForm, largest_eigenvalues, learn_secant
 from proxframe.engine.working_set.selection import WorkingSet
@@ -18,7 +18,6 @@ from proxframe.engine.working_set.subproblem import Subproblem
 
 _ACCURACY, _QUADRATIC_ACCURACY = 1e-3, 1e-6
 _SLOW = 0.05  # a step that gains more than this share of the last one's gain
-_FACE_COST = 6.0
 _EXTRAPOLATED = 200  # coordinates, beyond which exact solves are too rare to do without it
 
 
@@ -37,10 +36,11 @@ class GramSubproblem(Subproblem):
             bases = outputs * size
             self.slots = bases + rows
         state = np.zeros(size * (self.outputs if self.quadratic else 1))
-        self.form = GramForm(gram=NO_TRAIL, size=size, rows=rows, bases=bases, state=state, slopes=np.empty(count))
+        self.form = GramForm(gram=UNBUILT, size=size, rows=rows, bases=bases, state=state, slopes=np.empty(count))
         self.cycle = self._make_cycle(self.lead)
         self.costs, self.rows_sampled = costs, costs.rows_sampled if costs else 0.0
         self.solves_faces = costs is not None and chosen.starts is None and problem.penalty.prox.convex
+        self.extrapolates = not self.solves_faces or count > _EXTRAPOLATED
         loss = self.model.loss
         self.complete = loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)
         self.age, self.last_decrease = 0, math.inf
@@ -69,12 +69,12 @@ class GramSubproblem(Subproblem):
         if self.costs is None or self.quadratic:
             return
         slow, self.last_decrease = decrease > _SLOW * self.last_decrease, decrease
-        if length < 1 and self.age == 0:
-            self.rows_sampled *= 4  # even a fresh matrix misjudged the step
+        if length < 1:
+            self.rows_sampled *= 3  # the rows that it left out may be why the step overshot
         self.age += 1
         # What the matrix leaves out of the Hessian, only secants can tell, so then they are kept for longer.
         steps = self.costs.steps_per_gram * (1 if slow else 3) + 10 * (not self.complete)
-        self.secant = (move, change) if self.age < steps and length > 0.3 else None
+        self.secant = (move, change) if self.age < steps and length == 1 else None
 
     def _build(self, floor: float) -> None:
         form, features, weights = self.form, self.chosen.features, RowWeights(floor, self.rows_sampled)
@@ -139,21 +139,20 @@ class GramSubproblem(Subproblem):
         self._spent = self.cycle.updates
         return self._descend(values, accuracy, enough)
 
-    def _accelerate(self, first: float, target: float) -> None:
+    def _solve_outright(self, first: float, target: float) -> bool:
+        if not self.solves_faces:
+            return False
         cycle = self.cycle
-        if self.solves_faces:
-            free, updates = np.count_nonzero(cycle.values), cycle.updates
-            known = min(self.face.factor.size, free) if self.face else 0
-            # Beyond the rank of the data, each coordinate has to be pinned on its own.
-            surplus = max(free - self.model.sample.matrix.n_rows * self.outputs, 0)
-            # Costs in coordinate updates: of the solve, and of descent at its present rate.
-            cost = ((_FACE_COST + 2 * surplus) * free**2 + 0.04 * (free**3 - known**3)) / self.form.size
-            rate = min(cycle.last_decrease / first, 0.99)
-            needed = free * (EPOCHS - 1) * math.log(target / cycle.last_decrease) / math.log(rate)
-            if cost < needed + updates - self._spent:
-                self.face = self.face or Face.with_room(self.places.size + self.places.size // 2)
-                self.face.solve(cycle, 20 + surplus + free // 10)
-                self._spent = cycle.updates
-                return
-        if not self.solves_faces or self.places.size > _EXTRAPOLATED:
-            super()._accelerate(first, target)
+        free, known = np.count_nonzero(cycle.values), self.face.factor.size if self.face else 0
+        # Beyond the rank of the data, each coordinate has to be pinned on its own.
+        surplus = max(free - self.model.sample.matrix.n_rows * self.outputs, 0)
+        # Costs in coordinate updates: of the solve, and of descent at its present rate.
+        cost = ((6 + 2 * surplus) * free**2 + 0.04 * max(free**3 - known**3, 0)) / self.form.size
+        rate = min(cycle.last_decrease / first, 0.99) + 1e-300
+        needed = free * (EPOCHS - 1) * math.log(target / cycle.last_decrease) / math.log(rate)
+        if cost > needed + cycle.updates - self._spent:
+            return False
+        self.face = self.face or Face.with_room(self.places.size + self.places.size // 2)
+        self.face.solve(cycle, 20 + surplus + free // 10)
+        self._spent = cycle.updates
+        return True

@@ -6,7 +6,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.cycle import NO_TRAIL
+from proxframe.engine.working_set.cycle import UNBUILT
 from proxframe.engine.working_set.residual_form import ResidualForm
 from proxframe.engine.working_set.selection import WorkingSet
 from proxframe.engine.working_set.subproblem import Subproblem
@@ -22,7 +22,7 @@ class ResidualSubproblem(Subproblem):
         height, count = self.model.sample.matrix.n_rows, chosen.coordinates.size
         self.form = ResidualForm(
             columns=self.part.columns(),
-            weights=NO_TRAIL,
+            weights=UNBUILT,
             rows=chosen.positions,
             outputs=chosen.output_of,
             gains=self.part.gain[chosen.positions],
@@ -32,7 +32,6 @@ class ResidualSubproblem(Subproblem):
             slopes=np.empty(count),
         )
         self.cycle = self._make_cycle(0)
-        self._keep_trail()
 
     def accuracy(self, covered: bool) -> float:
         return _COVERED_ACCURACY if covered else _OPEN_ACCURACY

@@ -1,19 +1,19 @@
 """The quadratic model of f on a working set, and its minimisation with the penalty."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.cholesky import Cholesky
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.cycle import EPOCHS, NO_TRAIL, BlockCycle, CoordinateCycle, Cycle, for_cycle
-from proxframe.engine.working_set.extrapolation import extrapolate_round
+from proxframe.engine.working_set.cycle import BlockCycle, CoordinateCycle, Cycle, for_cycle
+from proxframe.engine.working_set.extrapolation import Extrapolation
 from proxframe.engine.working_set.selection import WorkingSet
 from proxframe.fusion import lazy
 
-_MAX_ROUNDS = 200
+_MAX_ROUNDS = 300
 # No coordinate's curvature counts as less than this share of its typical one.
 _LEAST_BEND = 1e-13
 
@@ -23,6 +23,7 @@ class Subproblem:
 
     form: Any
     cycle: Cycle
+    extrapolates = True
 
     def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         self.problem, self.chosen, self.model = problem, chosen, problem.model
@@ -32,7 +33,6 @@ class Subproblem:
         self.places = self._with_intercepts(chosen.coordinates, problem.penalty.size)
         self.least_bends = _LEAST_BEND * problem.curvatures[self.places]
         self.built = False
-        self._mixing: tuple[Cholesky, Vector] | None = None
 
     def _with_intercepts(self, places: Indices, first: int) -> Indices:
         return np.concatenate([np.arange(first, first + self.lead), places]) if self.lead else places
@@ -51,13 +51,14 @@ class Subproblem:
     def _make_cycle(self, lead: int) -> Cycle:
         penalty, chosen = self.problem.penalty, self.chosen
         vectors = np.empty((4, lead + chosen.coordinates.size))
+        order = np.arange(vectors.shape[1] if chosen.starts is None else chosen.starts.size - 1)
         fields: dict[str, Any] = {
             "form": self.form,
             "prox": for_cycle(penalty.prox),
             "ridge": penalty.ridge,
             "lead": lead,
         }
-        fields.update(units=chosen.units, values=vectors[0], origin=vectors[1], bends=vectors[2], trail=NO_TRAIL)
+        fields.update(units=chosen.units, values=vectors[0], origin=vectors[1], bends=vectors[2], order=order)
         if chosen.starts is None:
             return CoordinateCycle(landings=vectors[3], **fields)
         return BlockCycle(starts=chosen.starts, buffer=vectors[3], **fields)
@@ -110,24 +111,27 @@ class Subproblem:
         raise NotImplementedError
 
     def _descend(self, values: Vector, accuracy: float, enough: float) -> Vector:
+        """One plain round, which is all that an easy model needs, and then extrapolated ones."""
         cycle = self.cycle
         cycle.values[:] = cycle.origin[:] = values
-        cycle.target = enough
+        cycle.target, plain = enough, True
         for _ in range(_MAX_ROUNDS):
-            first, target, accuracy = cycle.round(accuracy), cycle.target, 0.0
+            first = cycle.round(accuracy) if plain else self._extrapolation.round(cycle)
+            target, accuracy = cycle.target, 0.0
             if not first > target:
                 break
-            if cycle.last_decrease > target:
-                self._accelerate(first, target)
+            if not target < cycle.last_decrease < math.inf:
+                continue
+            if self._solve_outright(first, target):
+                plain = True
+            elif plain and self.extrapolates:
+                plain, self._extrapolation.rho = False, 0.0
         return cycle.values.copy()
 
-    def _accelerate(self, first: float, target: float) -> None:
-        """After a round whose `first` epoch gained this much, and whose last still gained more than `target`."""
-        if self._mixing:
-            extrapolate_round(self.cycle, *self._mixing)
-        else:
-            self._keep_trail()
+    def _solve_outright(self, first: float, target: float) -> bool:
+        """After a round that began by gaining `first` and is still above `target`. Returns whether it tried."""
+        return False
 
-    def _keep_trail(self) -> None:
-        self.cycle.trail = np.empty((EPOCHS, self.cycle.values.size + self.form.state.size))
-        self._mixing = Cholesky.with_room(EPOCHS), np.empty(EPOCHS)
+    @lazy
+    def _extrapolation(self) -> Extrapolation:
+        return Extrapolation(values=np.zeros(self.cycle.values.size), state=np.zeros(self.form.state.size))
