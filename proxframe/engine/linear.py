@@ -129,14 +129,14 @@ class LinearModel:
         Taking sparse columns from rows reads every entry, so `by_columns` takes them from one kept transposition.
         """
         if self._part is None or self._part[0] is not features:
-            self._part, sample = None, self.sample
+            sample, earlier = self.sample, self._part and (self._part[0], self._part[1].sample.matrix)
             source = self._by_columns if by_columns and isinstance(sample.matrix, Sparse) else sample.matrix
             part = LinearModel.__new__(LinearModel)
             part.loss, part.intercept, part.team = self.loss, self.intercept, self.team
             part.slots, part._actions = self.slots, self._actions
             if "squares" in vars(self):
                 part.squares = self.squares[features]
-            matrix = take_columns(source, features, self.team)
+            matrix = take_columns(source, features, self.team, earlier)
             part._set_columns(replace(sample, matrix=matrix), self.centre[features], self.gain[features])
             self._part = features, part
         return self._part[1]

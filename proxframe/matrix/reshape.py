@@ -10,23 +10,40 @@ from proxframe.matrix.dense import Dense
 from proxframe.matrix.sparse import Sparse
 
 _ENTRIES_PER_PART = 20_000
+_GATHERED_ROWS = 16
 
 
 def _parts(team: Team, entries: int) -> int:
     return min(team.size, 1 + entries // _ENTRIES_PER_PART)
 
 
-def take_columns(matrix: Matrix, columns: Indices, team: Team) -> Matrix:
-    """In the matrix's own order. Sparse rows stay sorted only if `columns` is."""
+def take_columns(matrix: Matrix, columns: Indices, team: Team, earlier: tuple[Indices, Matrix] | None = None) -> Matrix:
+    """Dense ones come by columns, and sparse ones in the matrix's own order, sorted only if `columns` is.
+
+    An `earlier` result, with its columns, spares reading those from rows again.
+    """
     if isinstance(matrix, Dense):
-        parts = _parts(team, matrix.n_rows * columns.size)
-        if parts == 1:
-            out = matrix.values.take(columns, axis=int(matrix.by_rows))
-        else:
-            shape = (matrix.n_rows, columns.size) if matrix.by_rows else (columns.size, matrix.n_rows)
-            out = np.empty(shape, matrix.values.dtype)
-            team.run(Link(_DenseTake(matrix=matrix, columns=columns, out=out, parts=parts).run), parts)
-        return Dense.over(out if matrix.by_rows else out.T, matrix.by_rows)
+        out, parts = (
+            np.empty((columns.size, matrix.n_rows), matrix.values.dtype),
+            _parts(team, matrix.n_rows * columns.size),
+        )
+        source, lines = matrix.values, columns
+        if matrix.by_rows:
+            source, places = earlier[1].values if earlier else out, np.full(matrix.n_columns, -1)
+            if earlier:
+                places[earlier[0]] = np.arange(earlier[0].size)
+            lines = places[columns]
+        take = _DenseTake(
+            matrix=matrix,
+            columns=columns,
+            source=source,
+            lines=lines,
+            gathered=(lines < 0).nonzero()[0],
+            out=out,
+            parts=parts,
+        )
+        team.run(Link(take.run), parts)
+        return Dense.over(out.T, by_rows=False)
     assert isinstance(matrix, Sparse)
     if not matrix.by_rows:
         ends = (matrix.starts[columns + 1] - matrix.starts[columns]).cumsum()
@@ -65,25 +82,33 @@ def in_order(matrix: Matrix, by_rows: bool, team: Team) -> Matrix:
 
 
 class _DenseTake(Record):
+    """Column j is line `lines[j]` of `source` or, where that is negative, is `gathered` from the matrix's rows."""
+
     matrix: Dense
     columns: Indices
+    source: NDArray
+    lines: Indices
+    gathered: Indices
     out: NDArray
     parts: int
 
     @kernel
     def run(self, part: int) -> None:
-        values, columns, out = self.matrix.values, self.columns, self.out
-        first, last = share(out.shape[0], part, self.parts)
-        for line in range(first, last):
-            target = out[line]
-            if self.matrix.by_rows:
-                source = values[line]
-                for j in range(target.size):
-                    target[j] = source[np.uint64(columns[j])]
-            else:
-                source = values[columns[line]]
-                for j in range(target.size):
-                    target[j] = source[j]
+        values, columns, lines, out = self.matrix.values, self.columns, self.lines, self.out
+        first, last = share(columns.size, part, self.parts)
+        for j in range(first, last):
+            if lines[j] >= 0:
+                source, target = self.source[lines[j]], out[j]
+                for i in range(target.size):
+                    target[i] = source[i]
+        first, last = share(out.shape[1], part, self.parts)
+        for start in range(first, last, _GATHERED_ROWS):
+            for j in self.gathered:
+                target, column = out[j], np.uint64(columns[j])
+                for i in range(
+                    np.uint64(start), np.uint64(start + _GATHERED_ROWS if start + _GATHERED_ROWS < last else last)
+                ):
+                    target[i] = values[i, column]
 
 
 @kernel
