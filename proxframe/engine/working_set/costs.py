@@ -12,7 +12,6 @@ from proxframe.matrix.gram import gram_cost
 
 _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
-_EPOCHS_PER_STEP = 25.0  # of residual updates, which a Gram matrix would replace
 _PASSES_PER_GRAM = 10.0  # that a Newton step is worth on a smooth problem
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
@@ -24,8 +23,9 @@ class Costs(NamedTuple):
     epoch: float  # of residual updates over every coordinate
     step: float  # to test a step and take the next gradient
 
-    def prefer_gram(self, share_to_build: float) -> bool:
-        return self.gram * share_to_build < 2 * _CALLS + _EPOCHS_PER_STEP * self.epoch
+    def prefer_gram(self, share_to_build: float, epochs: float) -> bool:
+        """To this many epochs of residual updates for each step."""
+        return self.gram * share_to_build < 2 * _CALLS + epochs * self.epoch
 
     @property
     def steps_per_gram(self) -> float:
@@ -46,7 +46,7 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int, may_sample: b
         return Costs(rows, 1.0, math.inf, 1.0)
     # A quadratic loss builds one matrix for all its steps and outputs.
     blocks = outputs if loss.diagonal_hessian else outputs * (outputs + 1) / 2
-    builds = 1 / 3 if loss.quadratic else blocks * min(1, (rows or math.inf) / matrix.n_rows)
+    builds = 1 / 2 if loss.quadratic else blocks * min(1, (rows or math.inf) / matrix.n_rows)
     epoch = 2 * pass_cost(sample) * features / matrix.n_columns
     step = _CALLS + epoch / 2 + 4 * matrix.n_rows * outputs + 0.3 * size**2
     # Residual updates know only the Hessian's diagonal, and without the rest take several times as many steps.

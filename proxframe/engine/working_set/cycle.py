@@ -27,7 +27,8 @@ class Cycle(Record):
     order: Indices  # in which an epoch visits the coordinates, or the blocks
     target: float = 0.0
     last_decrease: float = 0.0  # of the last epoch
-    updates: int = 0  # a count of the work done
+    epochs: int = 0  # counts of the work done
+    updates: int = 0
 
     def epoch(self, skip_zeros: bool) -> float:
         """Returns a lower bound on the decrease."""
@@ -78,6 +79,7 @@ class CoordinateCycle(Cycle):
     @kernel
     def epoch(self, skip_zeros: bool) -> float:
         values, decrease = self.values, 0.0
+        self.epochs += 1
         for t in self.order:
             if skip_zeros and values[t] == 0.0:
                 continue
@@ -119,6 +121,7 @@ class BlockCycle(Cycle):
     @kernel
     def epoch(self, skip_zeros: bool) -> float:
         values, decrease = self.values, 0.0
+        self.epochs += 1
         for t in range(self.lead):
             decrease += self.move(t, values[t] - self.form.slope(t) / self.bends[t])
         for unit in self.order:

@@ -24,6 +24,7 @@ _GROWTH, _FULL, _FAST_GROWTH = 1.0, 0.7, 3.0
 _MOST = 0.7
 _NARROW = 400.0  # features, below which a tall problem works on them all from the start
 _CROWDED = 0.6
+_HARDER = 1.3
 
 
 class Planner:
@@ -31,6 +32,7 @@ class Planner:
         assert problem.loss
         self.problem, self.loss, self.updates, self.exact = problem, problem.loss, updates, exact
         self.selector = Selector(problem.penalty, problem.model.shape)
+        self.epochs = 25.0  # that a step is expected to need
         sample, n_units = problem.model.sample, self.selector.n_units
         n_rows, n_features = sample.matrix.n_rows, sample.matrix.n_columns
         # At least as many features join as make their Gram matrix cost about one pass over the data.
@@ -56,6 +58,8 @@ class Planner:
     ) -> Subproblem:
         """About twice the support. `zeros` are units that are proven to be zero at the optimum."""
         selector = self.selector
+        if last:  # a larger set will be harder
+            self.epochs = _HARDER * last.epochs
         units = np.arange(selector.n_units if self.takes_all else 0)
         if not self.takes_all:
             support = selector.per_unit(x != 0).nonzero()[0]
@@ -99,7 +103,11 @@ class Planner:
         size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
         estimate = costs.estimate(own, self.loss, chosen.n_features, size, may_sample=self.exact)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
-        wanted = estimate.prefer_gram(1 - inherited / units.size) or self.selector.jointly or sample.matrix.mapped
+        wanted = (
+            estimate.prefer_gram(1 - inherited / units.size, self.epochs)
+            or self.selector.jointly
+            or sample.matrix.mapped
+        )
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             return GramSubproblem(problem, chosen, estimate if self.exact else None)

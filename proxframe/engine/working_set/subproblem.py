@@ -14,6 +14,7 @@ from proxframe.engine.working_set.selection import WorkingSet
 from proxframe.fusion import lazy
 
 _MAX_ROUNDS = 300
+_EPOCHS_PER_SOLVE = 6
 # No coordinate's curvature counts as less than this share of its typical one.
 _LEAST_BEND = 1e-13
 
@@ -33,6 +34,7 @@ class Subproblem:
         self.places = self._with_intercepts(chosen.coordinates, problem.penalty.size)
         self.least_bends = _LEAST_BEND * problem.curvatures[self.places]
         self.built = False
+        self.epochs = 0.0  # that the hardest model so far took, or would have taken without exact solves
 
     def _with_intercepts(self, places: Indices, first: int) -> Indices:
         return np.concatenate([np.arange(first, first + self.lead), places]) if self.lead else places
@@ -114,7 +116,7 @@ class Subproblem:
         """One plain round, which is all that an easy model needs, and then extrapolated ones."""
         cycle = self.cycle
         cycle.values[:] = cycle.origin[:] = values
-        cycle.target, plain = enough, True
+        cycle.target, cycle.epochs, plain, solves = enough, 0, True, 0
         for _ in range(_MAX_ROUNDS):
             first = cycle.round(accuracy) if plain else self._extrapolation.round(cycle)
             target, accuracy = cycle.target, 0.0
@@ -123,9 +125,10 @@ class Subproblem:
             if not target < cycle.last_decrease < math.inf:
                 continue
             if self._solve_outright(first, target):
-                plain = True
+                plain, solves = True, solves + 1
             elif plain and self.extrapolates:
                 plain, self._extrapolation.rho = False, 0.0
+        self.epochs = max(self.epochs, cycle.epochs + _EPOCHS_PER_SOLVE * solves)
         return cycle.values.copy()
 
     def _solve_outright(self, first: float, target: float) -> bool:
