@@ -40,7 +40,7 @@ def command(
     from proxframe.registry import plugin
 
     table, plot, seed = keywords.pop("table"), keywords.pop("plot"), keywords.pop("seed")
-    lists = {name: keywords.pop(name) or None for name in ("method", *ROLES)}
+    lists: dict[str, Any] = {name: keywords.pop(name) or None for name in ("method", *ROLES)}
     lists["seed"] = range(seed, seed + keywords.pop("seeds"))
     loss = keywords["loss"] = plugin(keywords["loss"], "loss")
     candidates(lists, loss, keywords["prox"], keywords["ridge"])  # refuses bad parts before a large file is read

@@ -1,6 +1,7 @@
 """The outer loop of sgd, svrg and saga: an epoch of steps, then a full gradient to judge and certify it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -153,7 +154,7 @@ def _steps(problem: Problem, parts: Parts, conditioning: Conditioning, estimate:
     frame, momentum, restart = conditioning.frame, parts.momentum, parts.restart
     assert momentum
     assert restart
-    shared = {
+    shared: dict[str, Any] = {
         "frame": frame,
         "prox": problem.penalty.prox,
         "ridge": problem.penalty.ridge,

@@ -14,7 +14,7 @@ def draw(probabilities: Vector, count: int, rng: np.random.Generator) -> Indices
     """
     order = np.zeros(count + 1, np.int64)
     _deal(probabilities, rng.random(count + 1), order)
-    _shuffle(order[:count], rng.integers(2**62))
+    _shuffle(order[:count], int(rng.integers(2**62)))
     return order[:count]
 
 

@@ -161,7 +161,7 @@ class LazySteps(Steps):
                 push = gain[j] * (correction[k] + steps * mean[k] - (centre[j] * total if total else 0.0))
                 step = length * scales[k]
                 shrink = 1.0 / (1.0 + steps * step * ridge) if ridge else 1.0
-                x[k] = moved = prox.prox_at((x[k] - step * push) * shrink, steps * step * shrink, np.int64(k))
+                x[k] = moved = prox.prox_at((x[k] - step * push) * shrink, steps * step * shrink, int(np.int64(k)))
                 raw[k], correction[k] = moved * gain[j], 0.0
 
 
