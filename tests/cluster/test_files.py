@@ -42,7 +42,7 @@ def test_parquet_parts_on_a_running_cluster(client, table, tmp_path):
 
 def test_local_workers_from_the_command_line(table, tmp_path):
     command = [sys.executable, "-m", "proxframe", "solve", "*.parquet", "--workers", "1", "--target", "y"]
-    ran = subprocess.run([*command, "--save", "m.json"], cwd=tmp_path, capture_output=True, text=True)
+    ran = subprocess.run([*command, "-q", "--save", "m.json"], cwd=tmp_path, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
     assert "200 rows" in ran.stdout
     np.testing.assert_allclose(pf.load_model(tmp_path / "m.json").x, pf.solve(table, "y").x, atol=1e-4)
