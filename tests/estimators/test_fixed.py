@@ -44,6 +44,7 @@ def test_logistic_and_multinomial_match_scikit_learn(problem, class_weight):
     ours = ProxClassifier(alpha=0.01, tol=1e-12, class_weight=class_weight).fit(X, y)
     theirs = LogisticRegression(C=1 / (0.01 * len(y)), tol=1e-10, class_weight=class_weight).fit(X, y)
     assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-5)
+    assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-5)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-5)
 
 
