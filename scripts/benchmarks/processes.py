@@ -11,14 +11,14 @@ from benchmarks import Solver
 PROXFRAME = Path(sys.executable).with_name("proxframe")
 
 
-def process(name: str, *command: object, cold: bool = False) -> Solver:
+def process(name: str, *command: object, cold: bool = False, statuses: tuple[int, ...] = (0,)) -> Solver:
     """If `cold`, each run has an empty kernel cache."""
 
     def run(_: None) -> None:
         with tempfile.TemporaryDirectory() as folder:
             environment = os.environ | ({"PROXFRAME_CACHE_DIR": folder} if cold else {})
             done = subprocess.run([str(word) for word in command], env=environment, capture_output=True, text=True)
-        if done.returncode:
+        if done.returncode not in statuses:
             raise RuntimeError(f"{name} exited with {done.returncode}: {done.stderr[-200:]}")
 
     return Solver(name, run, [None], elsewhere=True)

@@ -49,6 +49,7 @@ class Contest:
     convex: bool = True
     cap: float = 3.0  # seconds: a peer is dropped after a longer fit that is still not accurate
     counts: Callable[..., Any] = min
+    shares_peers: str = ""  # contests with one name here have the same peers, which are timed once in a run
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def main(description: str) -> int:
     names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"from {', '.join(names)}; all by default")
+    add("suites", nargs="*", metavar="SUITE", help=f"from {', '.join(names)}; by default all but the sweep")
     add("--only", default="", type=re.compile, metavar="PATTERN", help="the cases whose name matches this regex")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--seed", type=int, default=0, help="for generated data")
@@ -37,7 +37,7 @@ def main(description: str) -> int:
     options = parser.parse_args()
     if unknown := set(options.suites) - set(names):
         parser.error(f"no suite is called {', '.join(sorted(unknown))}; choose from {', '.join(names)}")
-    options.suites, options.started = options.suites or names, time.time()
+    options.named, options.suites, options.started = bool(options.suites), options.suites or names, time.time()
     FOLDER.mkdir(parents=True, exist_ok=True)
     while True:
         # In a child, which a peer that hangs or crashes takes down without ending the run.
@@ -62,6 +62,8 @@ def _run(options: argparse.Namespace) -> None:
 
 def _run_suite(name: str, options: argparse.Namespace) -> list[Row]:
     suite = importlib.import_module(f"{suites.__name__}.{name}")
+    if getattr(suite, "ON_REQUEST", False) and not options.named:
+        return []
     seeded = "seed" in inspect.signature(suite.cases).parameters
     cases = list(suite.cases(options.seed) if seeded else suite.cases())
     chosen = [case for case in cases if options.only.search(case.name)]

@@ -8,10 +8,12 @@ import numpy as np
 
 from benchmarks.harness.cases import Contest, Skip, Solver
 from benchmarks.harness.notebook import Page, watched
-from benchmarks.harness.timing import Dropped, best_time, loosest
+from benchmarks.harness.timing import LONG, Dropped, best_time, loosest
 
 OUT_OF_REACH = 4  # a peer this many times slower than the fastest, in the search for settings, is not timed again
 TIGHT = 1e-10
+
+_shared_notes: dict[str, dict[str, Any]] = {}
 
 
 class _BetterOptimum(Exception):
@@ -32,13 +34,17 @@ class Referee:
 
     def run(self, alone: bool) -> dict[str, Any]:
         """With `alone`, the peers' times are those of an earlier run."""
+        shared = _shared_notes.get(self.contest.shares_peers)
+        self.notes.update(shared or {})
         while True:
             with contextlib.suppress(_BetterOptimum):
-                if not alone:
+                if not (alone or shared):
                     self.tune_peers()
                 ours = self._time_ours()
-                if not alone:
+                if not (alone or shared):
                     self._time_peers()
+                if self.contest.shares_peers:
+                    _shared_notes[self.contest.shares_peers] = self.notes
                 return ours | self._standings(alone)
 
     def _standings(self, alone: bool) -> dict[str, Any]:
@@ -80,7 +86,8 @@ class Referee:
     def _time_one(self, ours: Solver) -> dict[str, Any]:
         self._optimum(ours)
         setting, rough = loosest(ours, self._accurate, 5 * self.contest.cap)
-        result = {"setting": setting, "seconds": best_time(lambda: ours.fit(setting), rough)}
+        once = ours.elsewhere and len(ours.settings) == 1 and rough > LONG  # then that was a whole, timed run
+        result = {"setting": setting, "seconds": rough if once else best_time(lambda: ours.fit(setting), rough)}
         if ours.default is not None:
             answers = []
             result["default_seconds"] = best_time(lambda: answers.append(ours.fit(ours.default)), rough)

@@ -9,6 +9,7 @@ from benchmarks.harness.cases import Solver
 
 REPEATS = 7
 BUDGET = 0.7  # seconds of repeats after the first fit
+LONG = 2.0  # seconds, beyond which one fit is enough
 PAUSE = 0.2  # for the last solver's BLAS and OpenMP threads to stop spinning
 _TICK = 0.004  # of the processor clock, while the watch on a peer is set
 
@@ -26,7 +27,7 @@ def best_time(work: Callable[[], Any], expected: float = 0.0) -> float:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
-        if 3 * BUDGET < times[0] < 1.5 * expected:
+        if LONG < times[0] < 1.5 * expected:
             break
     return min(times)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn import linear_model
+from sklearn import linear_model, svm
 
 from benchmarks import Solver
 from benchmarks.problems import Problem
@@ -22,6 +22,11 @@ def solvers(problem: Problem) -> Iterator[Solver]:
 
         return Solver(name, fit)
 
+    def median(_: None) -> tuple[Any, Any]:
+        strength = alpha / 2 if loss == "absolute" else alpha  # its loss is half the absolute one
+        model = linear_model.QuantileRegressor(alpha=strength, fit_intercept=problem.intercept)
+        return model.fit(problem.by_columns, problem.y).coef_, model.intercept_
+
     if loss in ("logistic", "multinomial") and prox in ("l1", "l2"):
         names = ["lbfgs", "newton-cg"] + ["newton-cholesky"] * (features <= 500) if prox == "l2" else []
         names += ["liblinear"] * (loss == "logistic" and not problem.intercept) + ["saga"] * problem.is_tall
@@ -35,6 +40,12 @@ def solvers(problem: Problem) -> Iterator[Solver]:
         yield estimator("sklearn", linear_model.Ridge, "by_rows", alpha=alpha * rows)
     elif problem.kind == ("multitask", "l21") and not problem.is_sparse:
         yield estimator("sklearn", linear_model.MultiTaskLasso, "by_columns", alpha=alpha)
+    elif loss in ("hinge", "squared-hinge") and (prox == "l2" or problem.kind == ("squared-hinge", "l1")):
+        keywords = {"C": 1 / (rows * alpha), "loss": loss.replace("-", "_"), "penalty": prox, "random_state": 0}
+        if not problem.intercept:
+            yield estimator("sklearn liblinear", svm.LinearSVC, "by_rows", **keywords)
+    elif loss in ("absolute", "quantile") and prox == "l1":
+        yield Solver("sklearn HiGHS", median, [None])
     elif problem.kind == ("poisson", "l2"):
         for name in ["lbfgs"] + ["newton-cholesky"] * (features <= 500):
             yield estimator(f"sklearn {name}", linear_model.PoissonRegressor, "by_rows", alpha=alpha, solver=name)

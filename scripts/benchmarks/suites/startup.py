@@ -10,7 +10,7 @@ from benchmarks.processes import PROXFRAME, process, python, skglm_process
 def _solve(cold: bool) -> Contest:
     file = data_file("heart_scale")
     ours = process("proxframe", PROXFRAME, "solve", file, "--loss", "logistic", "--prox", "l1:0.01", cold=cold)
-    return Contest(ours, [skglm_process(file, 0.01)])
+    return Contest(ours, [skglm_process(file, 0.01)], shares_peers="heart_scale")
 
 
 def _help() -> Contest:
