@@ -3,15 +3,15 @@
 import operator
 from dataclasses import dataclass
 
-import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.cluster.partitions import Partitions
 from proxframe.contracts import Loss
 from proxframe.data.targets import code_targets, has_classes
-from proxframe.errors import InputError, PluginError
+from proxframe.errors import InputError
 from proxframe.io import Dataset, Schema
+from proxframe.registry.travel import pickle_plugins
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,7 @@ def check_partitions(data: Dataset, loss: Loss, threads: int | None) -> RemoteSa
     partitions: Partitions = data.X
     if loss.target != "none" and not partitions.y_columns:
         raise InputError(f"{loss.label} needs a target y")
-    try:
-        packed = loss.label, cloudpickle.dumps(loss)
-    except Exception as error:  # a field's own __reduce__ may raise anything
-        raise PluginError(f"{loss.label} cannot be sent to the workers: {error}") from None
+    packed = loss.label, pickle_plugins(loss)
     outputs, classes = partitions.y_columns if loss.target == "vector" else 1, None
     if has_classes(loss):
         found = partitions.workers.round(operator.add, threads, "labels", packed)

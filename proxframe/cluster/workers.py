@@ -85,7 +85,9 @@ class ClusterWorkers(Workers):
             homes[min(holders[block.key])].append(block)
         return list(homes.items())
 
-    def _submit(self, merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...], shared: Any) -> list[Any]:
+    def _submit(
+        self, merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...], shared: Any
+    ) -> list[Any]:
         """One task a worker, and a tree of tasks above them until few enough replies are left for the client."""
         name = f"proxframe-{method}-{uuid.uuid4().hex}"
         places = {(name, i): [home] for i, (home, _) in enumerate(self.homes)}
@@ -95,7 +97,9 @@ class ClusterWorkers(Workers):
         while len(level) > FAN_IN:
             groups = [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)]
             level = [(name, len(graph) + i) for i in range(len(groups))]
-            graph.update((key, (functools.partial(_fold, merge), group)) for key, group in zip(level, groups, strict=True))
+            graph.update(
+                (key, (functools.partial(_fold, merge), group)) for key, group in zip(level, groups, strict=True)
+            )
         # The client sends one message every 10 ms. So the round goes as one graph, ahead of the last one's release.
         with dask.annotate(workers=lambda key: places.get(key, [])):
             self._last = self.client.get(graph, level, sync=False)
@@ -137,7 +141,9 @@ def _fold(merge: Merge, results: Iterable[Any]) -> Any:
     return total
 
 
-def _serve(merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...], blocks: list[Block | None], shared: Any) -> Any:
+def _serve(
+    merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...], blocks: list[Block | None], shared: Any
+) -> Any:
     """A worker's whole part in a round. Its threads take a block each."""
     calls = [
         functools.partial(getattr(block, method), shared, *arguments)

@@ -37,7 +37,9 @@ def assert_same_fit(remote, local):
 def rounds(monkeypatch):
     """The method that each round ran."""
     seen, original = [], workers.ClusterWorkers.round
-    monkeypatch.setattr(workers.ClusterWorkers, "round", lambda *args, **more: seen.append(args[3]) or original(*args, **more))
+    monkeypatch.setattr(
+        workers.ClusterWorkers, "round", lambda *args, **more: seen.append(args[3]) or original(*args, **more)
+    )
     return seen
 
 
