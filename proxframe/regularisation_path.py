@@ -72,16 +72,16 @@ def count_active(points: list[Point], coordinates: Coordinates) -> Indices:
     return np.array([(places if outputs == 1 else np.unique(places // outputs)).size for places in supports])
 
 
-def shortfall(points: list[Point], wanted: int, noun: str = "alpha") -> str | None:
-    """One sentence on the points that did not converge or were never reached, or None if there are none."""
+def shortfall(points: list[Point], done: int, wanted: int, noun: str = "alpha") -> str | None:
+    """One sentence on the fits that failed, which are among `points`, or were never reached. None if all is well."""
     failed = [point for point in points if point.status != "converged"]
     remarks = []
-    if len(points) < wanted:
-        remarks.append(f"stopped after {len(points):,} of {text.counted(wanted, noun)}")
+    if done < wanted:
+        remarks.append(f"stopped after {done:,} of {text.counted(wanted, noun)}")
     if failed:
         counts = ", ".join(f"{count:,} {status}" for status, count in Counter(p.status for p in failed).items())
         remarks.append(
-            f"{len(failed):,} of {text.counted(len(points), noun)} did not converge ({counts}); "
+            f"{len(failed):,} of {text.counted(done, noun)} did not converge ({counts}); "
             f"the first, at alpha {failed[0].alpha:.6g}, is {failed[0].message}"
         )
     return "; ".join(remarks) or None

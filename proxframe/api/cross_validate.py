@@ -91,9 +91,11 @@ def cross_validate(
     # Where the problem is not convex, the solution depends on the way there, so the refit goes the folds' way.
     chosen = sparse if refit == "1se" else best
     way = falling[chosen * (problem.convex and parts.prox.convex) : chosen + 1]
+    time_left = max(stopping.max_time - (clock() - started), stopping.max_time / 10)
     with problem.model.team.working():
-        last = follow(problem, parts, way, span, replace(stopping, max_time=stopping.max_time / 2), seed)[-1:]
-    trouble = shortfall([point for fold in done for point in fold.points] + last, grid.size * due + 1, "fit")
+        last = follow(problem, parts, way, span, replace(stopping, max_time=time_left), seed)[-1:]
+    fitted = sum(fold.scores.size for fold in done) + (last[0].alpha == falling[chosen])
+    trouble = shortfall([point for fold in done for point in fold.failed] + last, fitted, grid.size * due + 1, "fit")
     if trouble:
         warnings.warn(f"cross-validation: {trouble}", ConvergenceWarning, stacklevel=2)
     given = order[:reached].argsort()

@@ -44,7 +44,7 @@ class FoldOutcome(NamedTuple):
     scores: Vector  # for each alpha that was reached
     n_active: Indices
     weight: float  # of the test rows
-    points: list[Point]  # without their coefficients
+    failed: list[Point]  # those that did not converge, without their coefficients
 
 
 class _Cancelled(Exception):
@@ -59,7 +59,6 @@ def run_folds(
     count, entries, threads = len(folds), max(whole.matrix.entries, 1), int(threads or available_threads())
     workers = max(1, min(count, threads, _ENTRIES_IN_COPIES // entries)) if entries >= _PARALLEL_ENTRIES else 1
     rounds = -(-count // workers)
-    job = job._replace(stopping=replace(job.stopping, max_time=job.stopping.max_time / (rounds + 0.5)))
     done: dict[int, FoldOutcome] = {}
     lacking: list[int] = []
     cancelled, fitted = threading.Event(), iter(range(1, count * job.alphas.size + 1))
@@ -67,6 +66,10 @@ def run_folds(
     def check(_: Any) -> None:
         if cancelled.is_set():
             raise _Cancelled
+
+    # Ctrl-C reaches the main thread alone. The refit gets half a share of the time.
+    share = job.stopping.max_time / (rounds + 0.5)
+    job = job._replace(stopping=replace(job.stopping, max_time=share, progress=check if workers > 1 else None))
 
     def each(point: Point) -> None:
         check(point)
@@ -118,6 +121,9 @@ def _fit_fold(job: FoldJob, sample: Sample, fold: Fold, threads: int, each: Call
         points = follow(problem, parts, job.alphas, None, job.stopping, job.seed, each)
         if points[-1].status == "interrupted" or (len(points) < job.alphas.size and points[-1].status != "max-time"):
             raise KeyboardInterrupt
-        scores = held_out_scores(sample, parts.loss, fold, Fits(points, problem.coordinates), job.scoring, team)
-    n_active, weight = count_active(points, problem.coordinates), float(sample.labels.weights[fold.test].sum())
-    return FoldOutcome(scores, n_active, weight, [point._replace(places=slice(0), values=NOTHING) for point in points])
+        coordinates = problem.coordinates
+        del problem, training  # scoring takes copies of its own
+        scores = held_out_scores(sample, parts.loss, fold, Fits(points, coordinates), job.scoring, team)
+    n_active, weight = count_active(points, coordinates), float(sample.labels.weights[fold.test].sum())
+    failed = [point._replace(places=slice(0), values=NOTHING) for point in points if point.status != "converged"]
+    return FoldOutcome(scores, n_active, weight, failed)

@@ -52,8 +52,9 @@ def _points(
     x, drivers = span.start if span else whole.null, _Drivers(stopping)
     run: Run | None = None
     predictor: Predictor | None = None
-    # A prediction could jump to another basin, and is an iteration that a callback would not see.
-    predicts = whole.convex and parts.prox.convex and not stopping.callback and stopping.max_iter > 0
+    # A step outside the driver could jump to another basin, and is one that a callback would not see.
+    may_add_steps = whole.convex and parts.prox.convex and not stopping.callback and stopping.max_iter > 0
+    predicts = may_add_steps and not parts.loss.quadratic
     for alpha in alphas.tolist():
         started, problem = clock(), strengths.at(alpha)
         run, driver = run and run.resume(problem), drivers.fresh(problem, started, deadline)
@@ -65,7 +66,7 @@ def _points(
             predictor.leap(alpha, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)
         outcome = driver.drive(run)
-        if predictor and _misses_newcomers(outcome, driver.certifier.stepped):
+        if may_add_steps and isinstance(run, WorkingSetRun) and _misses_newcomers(outcome, driver.certifier.stepped):
             driver = drivers.fresh(problem, started, deadline)
             run.advance(1, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)

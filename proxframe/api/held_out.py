@@ -59,8 +59,6 @@ class Fits:
 
 def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring: str, team: Team) -> Vector:
     """The mean score of each fit on the fold's test rows."""
-    if fits.features.size < sample.matrix.n_columns:
-        sample = replace(sample, matrix=take_columns(sample.matrix, fits.features, team))
     if loss.separable_rows:
         return _scores(take_rows(sample, fold.test), loss, fits, scoring, team)
     # Where rows depend on each other, as in risk sets, a small fold alone says little. Verweij and van Houwelingen's
@@ -73,6 +71,8 @@ def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring:
 
 
 def _scores(sample: Sample, loss: Loss, fits: Fits, scoring: str, team: Team) -> Vector:
+    if fits.features.size < sample.matrix.n_columns:
+        sample = replace(sample, matrix=take_columns(sample.matrix, fits.features, team))
     model, scores = LinearModel(sample, loss, fits.intercept, team), np.empty(len(fits.points))
     model.set_coordinates(fits.centre, fits.gain)
     for place, point in enumerate(fits.points):

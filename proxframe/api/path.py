@@ -67,7 +67,7 @@ def path(
             progress(f"alpha {next(done):,} of {grid.size:,}: {point.alpha:.4g}")
 
         points = follow(problem, parts, grid[order], span, stopping, whole("seed", seed), report if progress else None)
-    if trouble := shortfall(points, grid.size):
+    if trouble := shortfall(points, len(points), grid.size):
         warnings.warn(f"path: {trouble}", ConvergenceWarning, stacklevel=2)
     return as_path([points[place] for place in order[: len(points)].argsort()], setting, trouble, started)
 

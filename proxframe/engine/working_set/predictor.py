@@ -2,33 +2,38 @@
 
 Their points and gradients are extrapolated alike, which gives a point near the next solution and about its
 gradient, without reading the data. The working set's model is minimised from there, so that coordinates enter
-and leave where a polynomial alone would run past the kink. The result is often certified as it stands.
+and leave where a polynomial alone would run past the kink. A few more steps on the set's own columns correct it,
+and the result is usually certified after one pass over the data. A quadratic loss needs none of this: its model
+is exact.
 """
 
+import functools
 import math
 from collections import deque
+from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Table, Vector
+from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.history import Log
+from proxframe.engine.objective import NOTHING
 from proxframe.engine.working_set.gram_subproblem import GramSubproblem
 from proxframe.engine.working_set.run import WorkingSetRun
 from proxframe.engine.working_set.subproblem import Subproblem
 
 _POINTS = 4
-_LONGEST_STRIDE = 0.5  # in log alpha
+_STEPS, _ACCURACY = 4, 1e-6
+_SETTLED = 0.05  # stationarity over tol^2 F, below which the gap is likely to be within tol
+_LEAST_RATIO = 0.6  # of an alpha to the last
 _MOST_GAIN = 2.0**_POINTS + 4  # by which the weights may magnify the errors of the points
 
 
 class Predictor:
     def __init__(self, run: WorkingSetRun, tol: float) -> None:
-        self.run = run
-        # Under a quadratic loss and a norm the path is about linear in alpha; otherwise it is smoother in its log.
-        self.linear = run.problem.model.loss.quadratic
-        # The gap falls as the root of this share of F. Only a quadratic loss's model is worth solving to the end.
-        self.enough = min(max(1e-3 * tol**2, 1e-30 if self.linear else 1e-15), 1e-10)
-        self.past: deque[tuple[float, Vector, Vector]] = deque(maxlen=2 if self.linear else _POINTS)
+        self.run, self.tol = run, tol
+        # The gap falls as the root of this share of F.
+        self.enough = min(max(1e-3 * tol**2, 1e-15), 1e-10)
+        self.past: deque[tuple[float, Vector, Vector]] = deque(maxlen=_POINTS)
         self._gathered: tuple[Subproblem | None, deque[Vector]] = None, deque()
 
     def remember(self, alpha: float) -> None:
@@ -44,28 +49,54 @@ class Predictor:
         if sub is None or not sub.built or (weights := self._weights(alpha)) is None:
             return
         objective, table, size = run.problem.objective, self._table(sub), sub.places.size
-        guess, present = np.einsum("k,kj", weights, table), table[-1, :size]
-        if not isinstance(sub, GramSubproblem):
-            sub.renew(objective, run.slot, run.floor)
-        before = run.value + sub.penalty(present)
-        values = sub.minimise(guess[:size], guess[size:], 0.0, self.enough * abs(before) + 1e-300)
-        point, gradient = np.zeros(run.point.size), np.empty(run.point.size)
-        point[sub.places] = values
-        value = objective.gradient(point, 1 - run.slot, gradient)
-        if (after := value + sub.penalty(values)) <= before:
-            log.add(after, 1.0, False, objective)
-            run.point, run.gradient, run.value, run.slot = point, gradient, value, 1 - run.slot
-        else:  # the certificate reads the derivatives of the last request
-            objective.gradient(run.point, run.slot, gradient)
+        guess, before = np.einsum("k,kj", weights, table), run.value + sub.penalty(table[-1, :size])
+        # Corrections are cheap on a copy of the set's columns, which leaves the scores in the slots of the whole.
+        sample = sub.model.sample
+        apart = not (sub.chosen.features is None or sample.matrix.mapped or sample.remote)
+        model, places = (sub.part, sub.part_places) if apart else (sub.model, sub.places)
+        values, gradient, value, after = self._correct(sub, model, places, guess, self.enough * abs(before) + 1e-300)
+        if apart:
+            sub.model.charge(model)
+        if not after <= before:  # the certificate reads the derivatives of the last request
+            objective.gradient(run.point, run.slot, np.empty(run.point.size))
+            return
+        run.point, run.value, run.slot = np.zeros(run.point.size), value, 1 - run.slot
+        run.point[sub.places], run.gradient = values, np.empty(run.point.size) if apart else gradient
+        if apart:
+            objective.gradient(NOTHING, run.slot, run.gradient)
+        log.add(after, 1.0, False, objective)
 
-    def _weights(self, alpha: float) -> list[float] | None:
-        """Lagrange's, or None where the alphas are too far apart or too uneven to extrapolate."""
-        alphas = [past[0] for past in self.past]
-        if len(alphas) < 2 or len(set(alphas)) < len(alphas) or not alpha > math.exp(-_LONGEST_STRIDE) * alphas[-1]:
+    def _correct(
+        self, sub: Subproblem, model: Any, places: Indices, guess: Vector, enough: float
+    ) -> tuple[Vector, Vector, float, float]:
+        """Full steps from the guess. Returns the set's values, `model`'s gradient, f and F, left in the spare slot."""
+        run, objective = self.run, model.objective
+        values, slopes, last = guess[: places.size], guess[places.size :], math.inf
+        point, gradient = np.zeros(model.size), np.empty(model.size)
+        accuracy = _ACCURACY
+        if not isinstance(sub, GramSubproblem):  # its weights are in a slot that the certificate uses too
+            sub.renew(objective, run.slot, run.floor)
+            accuracy = sub.accuracy(True)
+        for step in range(_STEPS):
+            if step:
+                sub.renew(objective, 1 - run.slot, run.floor)
+            point[places] = proposal = sub.minimise(values, slopes, accuracy, enough)
+            value = objective.gradient(point, 1 - run.slot, gradient)
+            total, new_slopes = value + sub.penalty(proposal), gradient[places]
+            if not total < last:
+                break
+            if step:
+                sub.observe(proposal - values, new_slopes - slopes, last - total, 1.0)
+            values, slopes, last = proposal, new_slopes, total
+            if sub.stationarity(values, slopes) <= _SETTLED * self.tol**2 * abs(total):
+                break
+        return proposal, gradient, value, total
+
+    def _weights(self, alpha: float) -> Vector | None:
+        """None where the alphas are too far apart to extrapolate."""
+        if len(self.past) < 2 or not alpha > _LEAST_RATIO * self.past[-1][0]:
             return None
-        nodes = [node - alpha if self.linear else math.log(node / alpha) for node in alphas]
-        weights = [math.prod([other / (other - node) for other in nodes if other != node]) for node in nodes]
-        return weights if sum(map(abs, weights)) < _MOST_GAIN else None
+        return _lagrange(tuple([round(past[0] / alpha, 12) for past in self.past]))
 
     def _table(self, sub: Subproblem) -> Table:
         """For each past solution, its values on the set and then its slopes."""
@@ -73,3 +104,13 @@ class Predictor:
             rows = (np.concatenate([x[sub.places], gradient[sub.places]]) for _, x, gradient in self.past)
             self._gathered = sub, deque(rows, self.past.maxlen)
         return np.array(self._gathered[1])
+
+
+@functools.lru_cache(8)
+def _lagrange(ratios: tuple[float, ...]) -> Vector | None:
+    """The weights that extrapolate in log alpha to a ratio of 1, or None if the ratios are too uneven for that."""
+    nodes = [math.log(ratio) for ratio in ratios]
+    if len(set(nodes)) < len(nodes):
+        return None
+    weights = [math.prod(other / (other - node) for other in nodes if other != node) for node in nodes]
+    return np.array(weights) if sum(map(abs, weights)) < _MOST_GAIN else None
