@@ -1,6 +1,5 @@
 """Solving one problem for falling alphas, each from the last solution."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,7 +9,6 @@ import numpy as np
 from proxframe.api.grid import Span
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Outcome, Stopping
-from proxframe.engine.history import History
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.strengths import Strengths
@@ -49,7 +47,7 @@ def _points(
     whole: Problem, parts: Parts, alphas: Vector, span: Span | None, stopping: Stopping, seed: int
 ) -> Iterator[Point]:
     strengths, deadline = Strengths(whole, parts.prox), clock() + stopping.max_time
-    x, drivers = span.start if span else whole.null, _Drivers(stopping)
+    x = span.start if span else whole.null
     run: Run | None = None
     predictor: Predictor | None = None
     # A step outside the driver could jump to another basin, and is one that a callback would not see.
@@ -57,7 +55,7 @@ def _points(
     predicts = may_add_steps and not parts.loss.quadratic
     for alpha in alphas.tolist():
         started, problem = clock(), strengths.at(alpha)
-        run, driver = run and run.resume(problem), drivers.fresh(problem, started, deadline)
+        run, driver = run and run.resume(problem), _driver(problem, stopping, started, deadline)
         if run is None:
             own = replace(parts, prox=parts.prox.replace(alpha=alpha))
             run = own.method.start(problem, own, own.method.admit(problem, own, x.copy(), False), seed)
@@ -67,7 +65,7 @@ def _points(
             driver.history.drain(driver.log, 0.0, clock() - started)
         outcome = driver.drive(run)
         if may_add_steps and isinstance(run, WorkingSetRun) and _misses_newcomers(outcome, driver.certifier.stepped):
-            driver = drivers.fresh(problem, started, deadline)
+            driver = _driver(problem, stopping, started, deadline)
             run.advance(1, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)
             outcome = driver.drive(run)
@@ -86,18 +84,7 @@ def _misses_newcomers(outcome: Outcome, stepped: Vector) -> bool:
     return untouched and outcome.assessment.stationarity > 1e-26 and bool(stepped[outcome.x == 0].any())
 
 
-class _Drivers:
-    """A driver surveys the penalty when it is made. While the problem stays, an unused one is copied instead."""
-
-    def __init__(self, stopping: Stopping) -> None:
-        self.stopping = stopping
-        self.unused: Driver | None = None
-
-    def fresh(self, problem: Problem, started: float, deadline: float) -> Driver:
-        if self.unused is None or self.unused.problem is not problem:
-            self.unused = Driver(problem, self.stopping, started)
-        driver = copy.copy(self.unused)
-        driver.certifier, driver.history, driver.started = copy.copy(driver.certifier), History(), started
-        if deadline < math.inf:
-            driver.stopping = replace(self.stopping, max_time=deadline - started)
-        return driver
+def _driver(problem: Problem, stopping: Stopping, started: float, deadline: float) -> Driver:
+    return Driver(
+        problem, stopping if deadline == math.inf else replace(stopping, max_time=deadline - started), started
+    )
