@@ -7,7 +7,8 @@ from proxframe.fusion import kernel
 from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, store, times, total
 from proxframe.matrix.base import Matrix, even_bounds
 
-_BLOCK_BYTES = 2**17
+# Blocks of rows from memory are smaller, so that fetching the next overlaps with the work on this one.
+_BLOCK_BYTES, _STREAMED_BLOCK_BYTES = 2**17, 2**14
 _CACHED_BYTES = 2**25
 _STRIP = 4 * WIDTH
 
@@ -109,7 +110,8 @@ class Dense(Matrix):
 
     @property
     def block_rows(self) -> int:
-        fitting = _BLOCK_BYTES // (self.values.itemsize * self.n_columns) // WIDTH * WIDTH
+        room = _STREAMED_BLOCK_BYTES if self.values.nbytes > _CACHED_BYTES else _BLOCK_BYTES
+        fitting = room // (self.values.itemsize * self.n_columns) // 4 * 4
         return min(max(fitting, 4 if self.by_rows else 256), 512)
 
     def split(self, parts: int) -> Indices:
