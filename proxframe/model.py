@@ -105,6 +105,8 @@ class Model:
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> dict[str, float]:
         """The mean `loss` without the penalty; also `accuracy` for classes, and `rmse` and `r2` for numbers."""
+        if is_partitioned(X):
+            raise InputError("evaluate needs the rows on this machine; predict leaves them on the workers")
         data = conform(X, self.schema, len(self.x), offset, y, sample_weight)
         scores = self.scores(data.X, data.offset)
         weights = check_weights(data.sample_weight, len(scores))

@@ -52,3 +52,10 @@ def test_the_minimum_of_a_function_is_no_model(tmp_path):
     for use in (lambda: result.predict(np.eye(2)), lambda: result.save(tmp_path / "m.json")):
         with pytest.raises(pf.InputError, match="no linear model"):
             use()
+
+
+def test_partitioned_rows_are_not_gathered_to_be_scored():
+    import dask.array
+
+    with pytest.raises(pf.InputError, match="on this machine"):
+        named("a", x=[1.0]).evaluate(dask.array.ones((4, 1)), np.ones(4))
