@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import proxframe as pf
-from support import classification, regression
+from support import classification, libsvm, regression
 from switches import traced
 
 
@@ -35,14 +35,25 @@ def test_each_line_search_agrees_with_scikit_learn(step):
 
 
 @pytest.mark.parametrize("intercept", [False, True])
-def test_wide_sparse_ridge_takes_few_passes(intercept):
+def test_wide_sparse_ridge_is_the_closed_form(intercept):
     rng = np.random.default_rng(0)
     X = sparse.csr_array((rng.random((300, 1000)) < 0.5 / np.arange(1, 1001)) * 1.0)
     y = rng.normal(size=300)
     A, b = (X.toarray() - X.mean(axis=0), y - y.mean()) if intercept else (X.toarray(), y)
     result = pf.solve(X, y, prox="l2:0.002", method="lbfgs", intercept=intercept)
     assert_allclose(result.x, A.T @ np.linalg.solve(A @ A.T + 0.6 * np.eye(300), b), atol=5e-3)
-    assert result.history["passes"][-1] < 50
+    assert (
+        result.iterations
+        <= pf.solve(X, y, prox="l2:0.002", method="lbfgs", mirror="euclidean", intercept=intercept).iterations
+    )
+
+
+def test_scaling_does_not_slow_a_ridge_on_text():
+    """With every coordinate scaled by its curvature, this takes about 70 passes."""
+    X, y = libsvm("reuters-moneyfx.bz2")
+    result = pf.solve(X, y, "logistic", "l2:2.8846841e-05", method="lbfgs", intercept=False)
+    assert result.objective == pytest.approx(0.0720797563, rel=1e-6)
+    assert result.history["passes"][-1] < 35
 
 
 def test_nearly_equal_columns_reach_the_least_squares_optimum():
