@@ -88,7 +88,8 @@ class Composite(Coupling):
         self.problem, self.outer, self.operator, self.adjoint = problem, outer, operator, operator.T
         roots = np.sqrt(problem.penalty.scales)
         # Probing measures the rows of an operator too. Those within a factor of a few count as equal.
-        squares = sum(self.forward(roots * rng.normal(size=roots.size)) ** 2 for _ in range(24)) / 24
+        probes = (self.forward(roots * rng.normal(size=roots.size)) ** 2 / 24 for _ in range(24))
+        squares = sum(probes, np.zeros(operator.shape[0]))
         typical = np.median(squares[squares > 0]) if squares.any() else 1.0
         unusual = (squares > 0) & ((squares > 10 * typical) | (squares < typical / 10))
         self.row_steps = outer.pool(np.where(unusual, squares, typical))

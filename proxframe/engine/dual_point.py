@@ -73,12 +73,13 @@ class DualPoints:
             u, released = self.inside(u), np.zeros(x.size, bool)
             gradient = self.transposed(_balanced(u) if problem.coordinates.intercept else u)
             released[size:] = True
+            feasible: Vector | None = gradient
             if self.unbounded.any():
                 released[:size] = self.unbounded & self._moves(x, gradient)
                 allowed = max(certifier.tol, 1e-6) * certifier.scale(objective)
-                gradient = self._solve_away(gradient, released, value, allowed)
-            if gradient is not None:
-                self._raise_bound(certifier, x, gradient, released, slopes)
+                feasible = self._solve_away(gradient, released, value, allowed)
+            if feasible is not None:
+                self._raise_bound(certifier, x, feasible, released, slopes)
         gap = certifier.relative_gap(objective)
         return Assessment(objective, gap, "gap") if gap < math.inf else Assessment(objective, math.inf, "stationarity")
 

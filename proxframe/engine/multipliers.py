@@ -6,6 +6,7 @@ loss have curvature, so the systems shrink. On a piecewise linear problem the me
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -131,7 +132,7 @@ class Multipliers(Run):
         self.envelopes = Envelopes(
             loss=model.loss,
             labels=model.sample.labels,
-            prox=penalty.prox,
+            prox=cast(SeparableProx, penalty.prox),
             ridge=penalty.ridge,
             size=penalty.size,
             metric=self.coupling.column_spreads(),

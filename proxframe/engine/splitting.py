@@ -56,7 +56,7 @@ class Splitting(Run):
         self.rest = coupling.smooth_part(x, self.gradient) + problem.penalty.value(x)
         self.lipschitz = self._local_lipschitz()
         self.balance = 1 / self.lipschitz if self.lipschitz else 1 / (coupling.natural_curvature() * self.squared_norm)
-        self.steps_taken = self.restarts = 0
+        self.steps_taken = self.since_restart = self.restarts = 0
         self._anchor_here()
 
     @property

@@ -31,7 +31,7 @@ LOSSES = {
 
 
 def minimum(cost, constraints=()):
-    return cp.Problem(cp.Minimize(cost), constraints).solve("CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-10)
+    return cp.Problem(cp.Minimize(cost), constraints).solve("CLARABEL", tol_gap_abs=1e-12, tol_gap_rel=1e-12)
 
 
 def optimum(X, y, loss, prox, intercept=True, sample_weight=None, offset=0, ridge=0):

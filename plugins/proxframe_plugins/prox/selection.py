@@ -119,7 +119,7 @@ def _merge_runs(keys: Vector, tags: Indices, merged_keys: Vector, merged_tags: I
         for place in range(start, stop):
             # With no branch on the keys, which would be mispredicted half of the time.
             later = keys[np.uint64(min(right, stop - 1))] > keys[np.uint64(min(left, middle - 1))]
-            from_right = np.int64((left == middle) | ((right < stop) & later))
+            from_right = int((left == middle) | ((right < stop) & later))
             source = np.uint64(left + from_right * (right - left))
             merged_keys[np.uint64(place)], merged_tags[np.uint64(place)] = keys[source], tags[source]
             left, right = left + 1 - from_right, right + from_right
