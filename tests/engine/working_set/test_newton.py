@@ -1,0 +1,101 @@
+"""The working-set machinery on problems large enough to use each of its parts."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso
+
+import proxframe as pf
+from proxframe.engine.working_set import run
+
+
+def correlated(rows, features, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, features))
+    X += 0.8 * np.roll(X, 1, axis=1) + 0.5 * rng.normal(size=(rows, 1))
+    return X, X[:, :: features // 10] @ rng.normal(size=len(range(0, features, features // 10))) + rng.normal(size=rows)
+
+
+def lasso_objective(X, y, alpha):
+    fit = Lasso(alpha, tol=1e-12, max_iter=10**6).fit(X, y)
+    return 0.5 * np.mean((fit.predict(X) - y) ** 2) + alpha * np.abs(fit.coef_).sum(), fit.coef_
+
+
+@pytest.mark.parametrize("method", ["newton", "coordinate"])
+@pytest.mark.parametrize("updates", ["gram", "residual"])
+@pytest.mark.parametrize("storage", [np.ascontiguousarray, sparse.csr_array])
+def test_a_lasso_whose_support_nears_the_number_of_rows(method, updates, storage):
+    X, y = correlated(50, 600)
+    optimum, x = lasso_objective(X, y, 0.02)
+    result = pf.solve(storage(X), y, prox="l1:0.02", method=f"{method}:{updates}")
+    assert np.count_nonzero(x) > 35
+    assert -1e-9 < result.objective / optimum - 1 <= result.certificate + 1e-9 <= 1.01e-6
+
+
+def test_exact_solves_need_few_passes_and_find_the_support():
+    X, y = correlated(50, 600)
+    result = pf.solve(X, y, prox="l1:0.02", tol=1e-10)
+    np.testing.assert_array_equal(result.x != 0, lasso_objective(X, y, 0.02)[1] != 0)
+    assert result.history["passes"][-1] < 15
+
+
+@pytest.mark.parametrize("storage", [np.asfortranarray, sparse.csr_array])
+def test_sampled_rows_and_secant_updates_reach_the_optimum(storage):
+    rng = np.random.default_rng(0)
+    X = (rng.random((30_000, 60)) < np.geomspace(0.5, 2e-4, 60)) * 1.0
+    y = rng.random(30_000) < 1 / (1 + np.exp(2 - X @ rng.normal(size=60)))
+    fit = LogisticRegression(C=1 / (1e-5 * len(y)), solver="newton-cholesky", tol=1e-12).fit(X, y)
+    result = pf.solve(storage(X), y, "logistic", "l2:1e-5", method="newton", tol=1e-12)
+    np.testing.assert_allclose(result.x, fit.coef_[0], atol=1e-3)
+    assert result.iterations < 30
+
+
+def test_steps_on_a_copy_of_the_set_count_as_a_share_of_a_pass():
+    X, z = correlated(300, 3000)
+    result = pf.solve(X, z > 0, "logistic", "l1:0.01")
+    slow = pf.solve(X, z > 0, "logistic", "l1:0.01", method="gradient")
+    assert result.objective == pytest.approx(slow.objective, rel=1e-6)
+    assert result.history["passes"][-1] < result.history["evaluations"][-1] / 2
+
+
+@pytest.mark.parametrize("updates", ["gram", "residual"])
+def test_several_outputs_share_a_growing_gram_matrix(updates):
+    X, z = correlated(60, 400)
+    Y = np.column_stack([z, X[:, 7] - z, X[:, 11]])
+    fit = MultiTaskLasso(0.1, tol=1e-12, max_iter=10**5).fit(X, Y)
+    result = pf.solve(X, Y, "multitask", "l21:0.1", method=f"newton:{updates}", tol=1e-10)
+    np.testing.assert_allclose(result.x, fit.coef_.T, atol=1e-5)
+
+
+def test_screening_drops_most_zeros_and_nothing_else(monkeypatch):
+    X, y = correlated(250, 1500)
+    x, masks, screen = lasso_objective(X - X.mean(0), y - y.mean(), 0.05)[1], [], run.proven_zeros
+    monkeypatch.setattr(run, "proven_zeros", lambda *given: masks.append(screen(*given)) or masks[-1])
+    run_once = pf.solve(X - X.mean(0), y - y.mean(), prox="l1:0.05", intercept=False, x0=x * (1 + 1e-4), tol=1e-10)
+    assert run_once.converged
+    assert masks[-1].mean() > 0.5
+    assert not masks[-1][x != 0].any()
+
+
+def test_a_wide_smooth_problem_takes_conjugate_gradient_steps():
+    X, y = correlated(80, 3000)
+    centred = X - X.mean(0)
+    expected = centred.T @ np.linalg.solve(centred @ centred.T + 80 * 0.01 * np.eye(80), y - y.mean())
+    result = pf.solve(X, y, prox="l2:0.01", method="newton", tol=1e-12)
+    np.testing.assert_allclose(result.x, expected, atol=1e-6)
+    assert result.history["passes"][-1] < 300
+
+
+@pytest.mark.parametrize(
+    ("shape", "loss", "prox", "roles", "method"),
+    [
+        ((200, 10), "squared", "l1:0.1", {}, "newton"),
+        ((200, 10), "squared", "l2:0.1", {}, "newton"),
+        ((20, 3000), "squared", "l2:0.1", {}, "lbfgs"),
+        ((200, 10), "squared", "simplex", {}, "gradient"),
+        ((200, 10), "squared", "l1:0.1", {"step": "bb"}, "gradient"),
+        ((200, 10), "absolute", "l1:0.1", {}, "primal-dual"),
+    ],
+)
+def test_what_auto_chooses(shape, loss, prox, roles, method):
+    assert pf.solve(*correlated(*shape), loss, prox, **roles).parts["method"] == method

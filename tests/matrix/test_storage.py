@@ -1,0 +1,107 @@
+"""The matrix kernels against NumPy, on every storage and on shapes that leave partial lanes, strips and chunks."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from proxframe.fusion import Team
+from proxframe.matrix import as_matrix
+from proxframe.matrix.gram import Design, GramBuilder
+from proxframe.matrix.reshape import in_order, take_columns
+from proxframe.matrix.sampling import sample_rows
+
+STORAGES = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "float32": lambda X: X.astype(np.float32),
+    "csr": sparse.csr_array,
+    "csc": sparse.csc_array,
+}
+SHAPES = [(1, 1), (3, 7), (9, 33), (130, 41), (70, 1500), (600, 300)]
+
+
+def random_matrix(shape, density=0.3, seed=0):
+    """Rows of very different lengths, some empty, with entries that float32 holds exactly."""
+    rng = np.random.default_rng(seed)
+    chances = density * rng.choice([0.0, 0.3, 1.0, 3.0], size=(shape[0], 1))
+    return rng.integers(-64, 65, size=shape) / 16 * (rng.random(shape) < chances)
+
+
+def densely(matrix):
+    array = matrix.unwrap()
+    return array.toarray() if sparse.issparse(array) else array
+
+
+@pytest.fixture(params=[1, 3])
+def team(request):
+    team = Team.of(request.param)
+    with team.working():
+        yield team
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("squared", [False, True])
+def test_products_over_lines(storage, shape, squared):
+    X, rng = random_matrix(shape), np.random.default_rng(1)
+    matrix = as_matrix(STORAGES[storage](X))
+    lines = (X if matrix.by_rows else X.T) ** (1 + squared)
+    count, length = lines.shape
+    first, last = count // 3, count
+    along, across = rng.normal(size=length), rng.normal(size=count) * (rng.random(count) < 0.7)
+
+    out = np.ones(count)
+    matrix.dots(first, last, 0, length, along, out, squared)
+    np.testing.assert_allclose(out, 1 + (lines @ along) * (np.arange(count) >= first), atol=1e-10)
+
+    out = np.ones(length)
+    matrix.combine(first, last, 0, length, across, out, squared)
+    np.testing.assert_allclose(out, 1 + across[first:] @ lines[first:], atol=1e-10)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("shape", SHAPES[1:])
+def test_taking_columns_and_changing_the_order(storage, shape, team):
+    X, rng = random_matrix(shape), np.random.default_rng(2)
+    matrix = as_matrix(STORAGES[storage](X))
+    first, second = (rng.permutation(shape[1])[: 1 + shape[1] // 2] for _ in range(2))
+    taken = take_columns(matrix, first, team)
+    np.testing.assert_array_equal(densely(taken), X[:, first])
+    np.testing.assert_array_equal(densely(take_columns(matrix, second, team, (first, taken))), X[:, second])
+    flipped = in_order(matrix, not matrix.by_rows, team)
+    assert flipped.by_rows != matrix.by_rows
+    np.testing.assert_array_equal(densely(flipped), X)
+
+
+@pytest.mark.parametrize(("storage", "density"), [("C", 0.3), ("F", 0.3), ("csr", 0.3), ("csr", 0.005)])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("shape", [(5, 3), (300, 23), (2000, 150)])
+def test_a_gram_matrix_is_built_whole_or_extended(storage, density, intercept, shape, team):
+    X, rng = random_matrix(shape, density), np.random.default_rng(3)
+    centre, gain = rng.normal(size=shape[1]) * intercept, rng.random(shape[1])
+    weights = rng.random(shape[0]) * (rng.random(shape[0]) < 0.8)
+    A = np.column_stack([np.ones((shape[0], int(intercept))), (X - centre) * gain])
+    expected = A.T @ (weights[:, np.newaxis] * A)
+    builder = GramBuilder(Design(as_matrix(STORAGES[storage](X)), centre, gain, intercept), team)
+
+    for first in (len(expected) - 1, 0, len(expected) // 2):
+        out = np.full_like(expected, np.nan)
+        out[:first, :first] = expected[:first, :first]
+        builder.build(weights, out, first)
+        np.testing.assert_allclose(out, expected, atol=1e-9)
+
+    for count in (2, shape[1] - 1, 1) if storage in "CF" else ():
+        columns = rng.permutation(shape[1])[:count]
+        rows = np.concatenate([np.arange(int(intercept)), columns + intercept])
+        builder.build(weights, out := np.empty((rows.size, rows.size)), 0, columns)
+        np.testing.assert_allclose(out, expected[np.ix_(rows, rows)], atol=1e-9)
+
+
+def test_a_sample_of_rows_keeps_the_total_weight_and_the_rare_rows():
+    rng = np.random.default_rng(4)
+    weights, leverages, sampled = rng.random(50_000), np.ones(50_000), np.empty(50_000)
+    leverages[::5000] = 1e3
+    sample_rows(weights, leverages, 5000.0, sampled)
+    assert np.count_nonzero(sampled) < 5500
+    assert sampled.sum() == pytest.approx(weights.sum(), rel=0.03)
+    np.testing.assert_array_equal(sampled[::5000], weights[::5000])
