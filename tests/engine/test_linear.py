@@ -40,7 +40,11 @@ def test_values_gradients_and_hessians(storage, shape, threads):
     reference, loss, team = Reference(shape), pf.plugin("logistic"), Team.of(threads)
     sample = check_sample(storage(reference.X), reference.y, loss, reference.weights, reference.offset)
     model = LinearModel(sample, loss, True, team)
-    objective, (behind, x, direction), out = model.objective, [reference.point() for _ in range(3)], np.empty(model.size)
+    objective, (behind, x, direction), out = (
+        model.objective,
+        [reference.point() for _ in range(3)],
+        np.empty(model.size),
+    )
     with team.working():
         squares, means, _ = model.moments(np.zeros(model.size))
         np.testing.assert_allclose(means, np.average(reference.X, 0, reference.weights), atol=1e-13)

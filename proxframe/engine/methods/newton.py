@@ -41,7 +41,7 @@ class Newton(Coordinate):
     """Proximal Newton steps on a working set: x+ = argmin_u grad f(x).(u - x) + (u - x)'H(u - x) / 2 + g(u).
 
     To `coordinate` it adds exact solves on the settled support and, where H is costly, a sample of the rows and
-    BFGS updates between refreshes.
+    BFGS updates between refreshes. A smooth problem too wide for a Gram matrix takes conjugate gradient steps.
     """
 
     name = "newton"

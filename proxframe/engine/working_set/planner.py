@@ -10,6 +10,7 @@ from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set import costs
 from proxframe.engine.working_set.gram_subproblem import GramSubproblem
+from proxframe.engine.working_set.product_subproblem import ProductSubproblem
 from proxframe.engine.working_set.residual_subproblem import ResidualSubproblem
 from proxframe.engine.working_set.selection import Selector
 from proxframe.engine.working_set.subproblem import Subproblem
@@ -111,4 +112,7 @@ class Planner:
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             return GramSubproblem(problem, chosen, estimate if self.exact else None)
+        prox = problem.penalty.prox
+        if self.exact and self.updates == "auto" and prox.smooth and prox.has_subgradient:
+            return ProductSubproblem(problem, chosen)
         return ResidualSubproblem(problem, chosen)

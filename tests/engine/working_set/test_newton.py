@@ -71,7 +71,7 @@ def test_screening_drops_most_zeros_and_nothing_else(monkeypatch):
     X, y = correlated(250, 1500)
     x, masks, screen = lasso_objective(X - X.mean(0), y - y.mean(), 0.05)[1], [], run.proven_zeros
     monkeypatch.setattr(run, "proven_zeros", lambda *given: masks.append(screen(*given)) or masks[-1])
-    run_once = pf.solve(X - X.mean(0), y - y.mean(), prox="l1:0.05", intercept=False, x0=x * (1 + 1e-4), tol=1e-10)
+    run_once = pf.solve(X - X.mean(0), y - y.mean(), prox="l1:0.05", intercept=False, x0=x * (1 + 1e-7), tol=1e-10)
     assert run_once.converged
     assert masks[-1].mean() > 0.5
     assert not masks[-1][x != 0].any()

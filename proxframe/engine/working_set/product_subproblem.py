@@ -1,0 +1,52 @@
+"""Newton-CG: the model of a smooth problem that is too wide for a Gram matrix, solved through Hessian products."""
+
+import itertools
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.engine.newton_system import NewtonSystem
+from proxframe.engine.problem import Problem
+from proxframe.engine.working_set.subproblem import Subproblem
+
+_MOST_PRODUCTS = 250
+_LEAST_DAMPING = 1e-14
+
+
+class ProductSubproblem(Subproblem):
+    """Its set holds every coordinate."""
+
+    def retarget(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def _build(self, floor: float) -> None:
+        self.damping = (_LEAST_DAMPING + floor / self.problem.bend) * self.problem.curvatures
+
+    def accuracy(self, covered: bool) -> float:
+        return 1e-4 if self.quadratic else 0.1
+
+    def _in_order(self, vector: Vector) -> Vector:
+        ordered = np.empty(vector.size)
+        ordered[self.places] = vector
+        return ordered
+
+    def penalty(self, values: Vector) -> float:
+        return self.problem.penalty.value(self._in_order(values))
+
+    def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
+        penalty, gradient, extra = self.problem.penalty, self._in_order(slopes), self.damping.copy()
+        x = self._in_order(values)[: penalty.size]
+        nudge, (here, beside) = 1e-6 * np.abs(x) + 1e-100, np.zeros((2, x.size))
+        penalty.prox.subgradient(x, here)
+        penalty.prox.subgradient(x + nudge, beside)
+        gradient[: x.size] += here + penalty.ridge * x
+        extra[: x.size] += np.maximum(beside - here, 0.0) / nudge + penalty.ridge
+        products, reached = itertools.count(), [0.0]
+
+        def settled(decrease: float, remainder: float) -> bool:
+            """Nash's test: the last product gained little beside the average of them all."""
+            gain, reached[0] = decrease - reached[0], decrease
+            return remainder < enough or next(products) * gain < accuracy * decrease
+
+        move = NewtonSystem(self.problem, np.arange(values.size), extra).solve(gradient, settled, _MOST_PRODUCTS).move
+        return values + move[self.places]
