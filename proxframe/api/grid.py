@@ -42,7 +42,7 @@ class Span(NamedTuple):
 
 class GridRequest(NamedTuple):
     alphas: Vector | None
-    count: int
+    size: int
     ratio: float | None
 
 
@@ -80,7 +80,7 @@ def make_grid(problem: Problem, parts: Parts, request: GridRequest) -> tuple[Vec
     high = span.high or 1.0
     wide = problem.coordinates.shape[0] > max(problem.model.sample.matrix.n_rows, _MANY_FEATURES)
     ratio = request.ratio or (span.low / high if span.low else _WIDE_RATIO if wide else _RATIO)
-    return high * ratio ** np.linspace(0, 1, request.count), span
+    return high * ratio ** np.linspace(0, 1, request.size), span
 
 
 def find_span(problem: Problem, parts: Parts) -> Span:

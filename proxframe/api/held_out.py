@@ -39,7 +39,7 @@ class Fits:
         used[0] = used[features:] = True
         for point in points:
             used.reshape(-1)[point.places] = True
-        kept = used.any(axis=1)
+        kept = used.max(axis=1)
         self.features: Indices = kept[:features].nonzero()[0]
         self.size, self._places = np.count_nonzero(kept) * outputs, np.repeat(kept, outputs).cumsum() - 1
         centre, deviations = (

@@ -1,6 +1,5 @@
 """One problem under many strengths of its penalty."""
 
-import copy
 from dataclasses import fields
 from typing import Any
 
@@ -19,6 +18,7 @@ class Strengths:
         first, second = one.penalty, other.penalty
         alike = _alike(first.prox, second.prox, but="alpha") and np.array_equal(first.scales, second.scales)
         self.shared = one if alike and first.prox.parameters["alpha"] == 0.3 else None
+        self._state = first.prox.__getstate__()
         marks = first.unbounded()
         vars(first)["unbounded"] = lambda: marks  # each certifier asks, and no positive alpha changes the answer
 
@@ -26,8 +26,8 @@ class Strengths:
         """It may be `shared`, and so holds only until the next call."""
         if self.shared is None or alpha == 0:
             return self._bound(alpha)
-        prox = copy.copy(self.shared.penalty.prox)
-        vars(prox)["alpha"] = float(alpha)
+        prox = object.__new__(type(self.shared.penalty.prox))
+        vars(prox).update(self._state, alpha=float(alpha))
         self.shared.penalty.prox = prox
         return self.shared
 

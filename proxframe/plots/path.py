@@ -50,7 +50,7 @@ def _largest(path: Any) -> tuple[list[str], Table, int]:
     sizes = np.zeros(first.x.size)
     for places, values in rows:
         sizes[places] += np.nan_to_num(np.abs(values), posinf=0.0)
-    used = np.count_nonzero(sizes)
+    used = int(np.count_nonzero(sizes))
     drawn = np.argsort(-sizes, kind="stable")[: min(used, _DRAWN)]
     ranks, curves = np.full(sizes.size, drawn.size), np.zeros((drawn.size + 1, len(rows)))
     ranks[drawn] = np.arange(drawn.size)
