@@ -1,0 +1,1 @@
+"""Random problems, an independent solver, and the verdict on each fit."""
