@@ -4,16 +4,24 @@ import math
 import numbers
 from typing import Any
 
+import numpy as np
+
 from proxframe.contracts import Loss
 from proxframe.engine.driver import Stopping
 from proxframe.engine.parts import Method
 from proxframe.errors import InputError, SpecError
 
+_REAL = float, int, numbers.Real  # the abstract class is slow to test for, so it comes last
+
 
 def number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+    if isinstance(value, bool) or not isinstance(value, _REAL) or not (value >= 0 and _is_finite(value)):
         raise InputError(f"{name} must be a finite number that is not negative, not {value!r:.60}")
     return float(value)
+
+
+def _is_finite(value: Any) -> bool:
+    return value.bit_length() < 1024 if isinstance(value, int) else math.isfinite(value)
 
 
 def whole(name: str, value: Any, least: int = 0) -> int:
@@ -23,7 +31,7 @@ def whole(name: str, value: Any, least: int = 0) -> int:
 
 
 def truth(name: str, value: Any) -> bool:
-    if isinstance(value, str) or value not in (True, False):
+    if not isinstance(value, (int, np.bool_, np.integer)) or value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r:.60}")
     return bool(value)
 
@@ -39,12 +47,14 @@ def wants_intercept(intercept: Any, loss: Loss) -> bool:
 def stopping_rule(
     method: Method, tol: Any, max_iter: Any, max_time: Any, callback: Any, progress: Any = None
 ) -> Stopping:
-    if not (callback is None or callable(callback)):
-        raise InputError(f"callback must be a function of one argument, not {callback!r:.60}")
+    for name, function in (("callback", callback), ("progress", progress)):
+        if not (function is None or callable(function)):
+            raise InputError(f"{name} must be a function of one argument, not {function!r:.60}")
+    endless = max_time is None or (isinstance(max_time, float) and max_time == math.inf)
     return Stopping(
         number("tol", tol),
         method.max_iter if max_iter is None else whole("max_iter", max_iter),
-        math.inf if max_time is None or max_time == math.inf else number("max_time", max_time),
+        math.inf if endless else number("max_time", max_time),
         callback,
         progress,
     )

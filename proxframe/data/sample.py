@@ -11,6 +11,7 @@ from proxframe.contracts import Labels, Loss
 from proxframe.data.targets import as_finite, code_targets, require
 from proxframe.errors import InputError
 from proxframe.matrix import Matrix, as_matrix
+from proxframe.matrix.convert import require_finite
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ def check_sample(
     """Pass the `classes` of the whole if these rows are only a part."""
     matrix = as_matrix(X)
     weights = check_weights(sample_weight, matrix.n_rows)
+    if sample_weight is not None and not weights.all():
+        require_finite(matrix)
     targets, classes = code_targets(loss, y, weights, classes)
     outputs = len(targets) if loss.target in ("classes", "vector") else 1
     offsets = check_offset(offset, matrix.n_rows, outputs)

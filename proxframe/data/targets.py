@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from proxframe.arrays import Table
 from proxframe.contracts import Loss
 from proxframe.errors import InputError
-from proxframe.matrix.convert import as_numbers
+from proxframe.matrix.convert import as_array, as_numbers
 
 MAX_CLASSES = 1000
+# The objective is about the square of the largest target, and must neither overflow nor vanish.
+_FAINTEST, _LARGEST = 1e-140, 1e140
 
 
 def require(holds: NDArray, values: NDArray, name: str, rule: str) -> None:
@@ -63,11 +65,16 @@ def code_targets(loss: Loss, y: Any, weights: NDArray, classes: NDArray | None =
     elif loss.target in ("positive", "non-negative"):
         allowed = values > 0 if loss.target == "positive" else values >= 0
         require(allowed | (weights == 0), values, f"y for {loss.label}", loss.target)
-    return np.ascontiguousarray(np.atleast_2d(values.T)), None
+    targets = np.ascontiguousarray(np.atleast_2d(values.T))
+    if loss.target != "survival" and not _FAINTEST < np.abs(targets).max() < _LARGEST:
+        size = np.abs(targets[:, weights > 0]).max()
+        if size and not _FAINTEST < size < _LARGEST:
+            raise InputError(f"y reaches {size:.3g}; rescale y so that it reaches between {_FAINTEST} and {_LARGEST}")
+    return targets, None
 
 
 def as_labels(loss: Loss, y: Any, n_rows: int) -> NDArray:
-    labels = _one_per_row(np.asarray(y), "y", n_rows)
+    labels = _one_per_row(as_array(y, "y"), "y", n_rows)
     if labels.ndim == 2:
         raise InputError(f"{loss.label} takes one label a row, but y has {labels.shape[1]} columns")
     if labels.dtype.kind == "O":

@@ -24,16 +24,20 @@ def is_sparse(array: Any) -> bool:
     return scipy_sparse is not None and scipy_sparse.issparse(array)
 
 
-def as_numbers(values: Any, name: str) -> NDArray:
-    """A NumPy array of real numbers, in the type they came in."""
-    if np.ma.is_masked(values) if isinstance(values, np.ndarray) and type(values) is not np.ndarray else False:
+def as_array(values: Any, name: str, dtype: type | None = None) -> NDArray:
+    if type(values) is not np.ndarray and isinstance(values, np.ndarray) and np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries; fill or drop them first")
     try:
-        array = np.asarray(values)
-        if array.dtype.kind == "O":
-            array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+        return np.asarray(values, dtype)
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
+
+
+def as_numbers(values: Any, name: str) -> NDArray:
+    """A NumPy array of real numbers, in the type they came in."""
+    array = as_array(values, name)
+    if array.dtype.kind == "O":
+        array = as_array(array, name, np.float64)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     return array
@@ -51,6 +55,18 @@ def as_matrix(X: Any) -> Matrix:
     if array.shape[1] > MAX_FEATURES:
         raise InputError(f"X has {array.shape[1]:,} features; the limit is {MAX_FEATURES:,}")
     return _as_sparse(array) if is_sparse(X) else _as_dense(array)
+
+
+def require_finite(matrix: Matrix) -> None:
+    """For when the pass that would find NaN and infinity skips rows, as it does those of weight zero."""
+    array = matrix.unwrap()
+    values = array.data if is_sparse(array) else array
+    if values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())):
+        return
+    first = np.argmin(np.isfinite(values))
+    row, column = (axis[first] for axis in array.tocoo().coords) if is_sparse(array) else divmod(first, array.shape[1])
+    place = f"row {row}, column {column} (counting from 0) holds {values.flat[first]}"
+    raise InputError(f"X must be finite, with no NaN or infinity, but {place}")
 
 
 def _as_dense(array: NDArray) -> Dense:
@@ -98,9 +114,9 @@ def _as_sparse(array: Any) -> Sparse:
     if not (falls or transposing or array.dtype not in _STORED):
         return matrix
     array = matrix.unwrap().tocsr() if transposing else matrix.unwrap().copy()
+    array.sum_duplicates()  # in the caller's type, as `toarray` would
     if array.dtype not in _STORED:
         array.data = array.data.astype(np.float64)
-    array.sum_duplicates()
     return Sparse.over(array)
 
 
