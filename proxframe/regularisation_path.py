@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe import text
-from proxframe.api.fit import _ENDINGS
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.certificate import Assessment
-from proxframe.engine.driver import Outcome, Status
+from proxframe.engine.driver import Outcome, Status, ending
 from proxframe.engine.history import History
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates
@@ -59,10 +58,7 @@ class Point(NamedTuple):
 
     @property
     def message(self) -> str:
-        if self.status == "converged":
-            return "converged"
-        found = self.assessment
-        return f"not converged ({self.status}, {found.kind} {found.certificate:.2g}): {_ENDINGS[self.status]}"
+        return ending(self.status, self.assessment)
 
 
 def count_active(points: list[Point], coordinates: Coordinates) -> Indices:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.driver import Driver, Outcome, Stopping
+from proxframe.engine.driver import Driver, Outcome, Stopping, ending
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
 from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning
@@ -15,16 +15,6 @@ from proxframe.io.schema import Schema
 from proxframe.matrix.convert import as_numbers
 from proxframe.model import Model
 from proxframe.result import Result
-
-_ENDINGS = {
-    "max-iter": "it used up its iterations; raise max_iter",
-    "max-time": "it ran out of time; raise max_time",
-    "precision": "it reached the limit of floating-point precision; raise tol",
-    "stalled": "it stopped making progress; try another step rule or method",
-    "diverged": "the objective blew up; use a shorter step or a line search",
-    "no-minimiser": "the classes are separable, so no finite optimum exists; add a penalty, such as ridge",
-    "interrupted": "it was interrupted",
-}
 
 
 def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
@@ -53,9 +43,8 @@ def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, sch
     """The result, with a warning if it has not converged."""
     point, assessment, status, history = outcome
     arrays = history.arrays()
-    message = "converged"
+    message = ending(status, assessment)
     if status != "converged":
-        message = f"not converged ({status}, {assessment.kind} {assessment.certificate:.2g}): {_ENDINGS[status]}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     if parts.step and (remark := parts.step.review(arrays["objective"].min(initial=assessment.objective))):
         warnings.warn(remark, ProxframeWarning, stacklevel=3)

@@ -16,6 +16,15 @@ from proxframe.fusion import clock
 
 Status = Literal["converged", "max-iter", "max-time", "precision", "stalled", "diverged", "no-minimiser", "interrupted"]
 
+_ENDINGS = {
+    "max-iter": "it used up its iterations; raise max_iter",
+    "max-time": "it ran out of time; raise max_time",
+    "precision": "it reached the limit of floating-point precision; raise tol",
+    "stalled": "it stopped making progress; try another step rule or method",
+    "diverged": "the objective blew up; use a shorter step or a line search",
+    "no-minimiser": "the classes are separable, so no finite optimum exists; add a penalty, such as ridge",
+    "interrupted": "it was interrupted",
+}
 _SLICE_SECONDS = 0.1
 
 
@@ -49,13 +58,26 @@ class Outcome(NamedTuple):
     history: History
 
 
+class _Checked(NamedTuple):
+    assessment: Assessment
+    x: Vector
+    iteration: int
+
+
+def ending(status: Status, assessment: Assessment) -> str:
+    """The status in words."""
+    if status == "converged":
+        return status
+    return f"not converged ({status}, {assessment.kind} {assessment.certificate:.2g}): {_ENDINGS[status]}"
+
+
 class Driver:
     def __init__(self, problem: Problem, stopping: Stopping, started: float) -> None:
         self.problem, self.stopping, self.started = problem, stopping, started
-        self.certifier, self.history, self.log = Certifier(problem, stopping.tol), History(), Log.empty()
-        self.latest = Assessment(math.inf, math.inf, "stationarity")
-        self._assessed_at, self._unreported = -1, False
-        self._best: tuple[Assessment, Vector] | None = None
+        self.certifier = Certifier(problem, stopping.tol, started + stopping.max_time)
+        self.history, self.log = History(), Log.empty()
+        self.latest = self._best = _Checked(Assessment(math.inf, math.inf, "stationarity"), problem.null, -1)
+        self._unreported = False
         self._marks, self._progressed_at = (math.inf, math.inf), 0
 
     def drive(self, run: Run) -> Outcome:
@@ -64,19 +86,14 @@ class Driver:
         except KeyboardInterrupt:
             status = "interrupted"
             self._drain(clock())
-        if self._assessed_at < self.history.iterations:
+        if self.latest.iteration < self.history.iterations:
             self.certifier.hurried = True
-            self.latest = run.assess(self.certifier)
-        x = run.answer.copy()
+            self._assess(run)
         # An exhausted budget returns the last iterate, so that tol=0 gives the textbook one.
-        if (
-            status not in ("converged", "max-iter")
-            and self._best
-            and not self.latest.objective <= self._best[0].objective
-        ):
-            self.latest, x = self._best
-        self.history.certify(self.latest.certificate)
-        return Outcome(x, self.latest, status, self.history)
+        last = status in ("converged", "max-iter", "no-minimiser") or self._best.iteration < 0
+        found, x, _ = self.latest if last else self._best
+        self.history.certify(found.certificate)
+        return Outcome(x, found, status, self.history)
 
     def _loop(self, run: Run) -> Status:
         stopping, history = self.stopping, self.history
@@ -105,28 +122,41 @@ class Driver:
         self._unreported = self.log.count > 0
         self.history.drain(self.log, before - self.started, clock() - self.started)
 
+    def _assess(self, run: Run) -> Assessment:
+        found, best = run.assess(self.certifier), self._best.assessment
+        # The point is copied, as an interrupt may leave the run in the middle of a step.
+        self.latest = _Checked(found, run.answer.copy(), self.history.iterations)
+        # Objectives that differ by rounding alone are told apart by their certificates.
+        margin = 4 * FINEST * abs(found.objective) * (1 if found.certificate < best.certificate else -1)
+        if math.isfinite(found.objective) and (found.objective <= best.objective + margin or not run.lowest_is_best):
+            self._best = self.latest
+        return found
+
     def _check(self, run: Run, able: bool) -> Status | None:
-        iteration, tol = self.history.iterations, self.stopping.tol
-        self.latest = found = run.assess(self.certifier)
-        self._assessed_at = iteration
+        found, tol = self._assess(run), self.stopping.tol
         self.history.certify(found.certificate)
         if found.unbounded and tol > 0:
             return "no-minimiser"
         if found.certificate <= tol:
             return "converged"
-        if not abs(found.objective) < math.inf:
+        if not math.isfinite(found.objective):
             return "diverged"
-        if self._best is None or found.objective < self._best[0].objective:
-            self._best = found, run.answer.copy()
-        objective, certificate = self._marks
-        least_fall = max(1e-4 * tol, FINEST) * self.certifier.scale(found.objective)
+        if able and (tol == 0 or (found.certificate > 4 * FINEST and self._progresses(found, run.patience))):
+            return None
+        final = self.certifier.last_look(self.latest.x, found)
+        if final.certificate <= tol:
+            self.latest = self.latest._replace(assessment=final)
+            return "converged"
+        return "precision" if found.stationarity < 1e-20 or final.certificate < 1e-11 else "stalled"
+
+    def _progresses(self, found: Assessment, patience: int) -> bool:
+        """Whether the objective or the certificate has fallen within `patience` iterations, or half of them all."""
+        iteration, (objective, certificate) = self.history.iterations, self._marks
+        least_fall = max(1e-4 * self.stopping.tol, FINEST) * self.certifier.scale(found.objective)
         if found.objective < objective - least_fall or found.certificate < 0.9 * certificate:
             self._marks = min(objective, found.objective), min(certificate, found.certificate)
             self._progressed_at = iteration
-        idle = iteration - self._progressed_at > max(run.patience, self._progressed_at)
-        if able and (tol == 0 or not (idle or found.certificate <= 4 * FINEST)):
-            return None
-        return "precision" if found.stationarity < 1e-20 or found.certificate < 1e-11 else "stalled"
+        return iteration - self._progressed_at <= max(patience, self._progressed_at)
 
     def _report(self, run: Run) -> bool:
         """Returns whether the callback asks to stop."""
@@ -141,7 +171,7 @@ class Driver:
             x,
             intercept,
             row["objective"],
-            self.latest.certificate,
+            self.latest.assessment.certificate,
             row["step"],
             row["passes"],
             seconds,

@@ -39,6 +39,7 @@ class Run:
 
     # The run has stalled after this many iterations, and half of all so far, without progress.
     patience = 500
+    lowest_is_best = True  # an unfinished run returns its lowest point, and not its last
 
     @property
     def x(self) -> Vector:

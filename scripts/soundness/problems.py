@@ -28,6 +28,9 @@ class Problem:
     inside: NDArray  # a point strictly inside the constraints
     null_value: float  # at zero coefficients, with the best intercept
 
+    def optimum(self) -> float:
+        return self.objective(self.objective.minimise(self.inside))
+
 
 def _matrix(rng: np.random.Generator, is_sparse: bool, condition: float) -> tuple[NDArray, NDArray]:
     """Columns of about unit size, and scores for a target that may lean on their weakest directions."""

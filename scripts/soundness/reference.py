@@ -163,9 +163,9 @@ class Sum:
         with np.errstate(all="ignore"):
             for _ in range(16):
                 x = self._centre(x, mu)
-                if mu < 1e-12 * max(abs(self(x)), 1e-6 * (start - self(x))):
+                if mu < 2e-11 * max(abs(self(x)), 1e-6 * (start - self(x))):
                     break
-                mu /= 50
+                mu /= 100
         return x
 
     def _centre(self, x: NDArray, mu: float) -> NDArray:
@@ -179,9 +179,9 @@ class Sum:
             kept = singular > 1e-13 * singular[0]
             move = -(right[kept] @ (gradient / sizes) / singular[kept] ** 2) @ right[kept] / sizes
             decrease = -gradient @ move
-            if not decrease > 0.1 * mu:
+            if not decrease > 0.4 * mu:
                 break
-            for step in 0.4 ** np.arange(60):
+            for step in 0.25 ** np.arange(40):
                 there = [term(x + step * move, mu) for term in self.terms]
                 if sum(part.value for part in there) <= value - 0.1 * step * decrease:
                     x, here = x + step * move, there

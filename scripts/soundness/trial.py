@@ -49,7 +49,7 @@ def trials(
     for method in methods or ("auto", *others):
         if (methods or len(results) < 3) and (result := fit(problem, method)):
             results[method] = result
-    optimum = problem.objective(problem.objective.minimise(problem.inside))
+    optimum = problem.optimum()
     values = {method: objective_of(problem, result) for method, result in results.items()}
     best = min([optimum, *values.values()])
     scale = max(abs(best), 1e-6 * (problem.null_value - best), 1e-300)
@@ -73,12 +73,12 @@ def fit(problem: Problem, method: str) -> pf.Result | None:
             return None
 
 
-def objective_of(problem: Problem, result: pf.Result) -> float:
-    return problem.objective(np.append(result.x, result.intercept if problem.keywords["intercept"] else []))
+def objective_of(problem: Problem, result: pf.Result, factor: float = 1.0) -> float:
+    return problem.objective(factor * np.append(result.x, result.intercept if problem.keywords["intercept"] else []))
 
 
 def _fault(problem: Problem, method: str, result: pf.Result, error: float, best: float) -> str:
-    separable = problem.loss in ("logistic", "multinomial") and best < 1e-12
+    separable = problem.loss in ("logistic", "multinomial") and min(best, objective_of(problem, result, 1e9)) < 1e-12
     if result.converged and not error <= problem.keywords["tol"] + _REFERENCE_ERROR:
         return "false success"
     if result.certificate_kind == "gap" and result.certificate + _REFERENCE_ERROR < min(error, 1):
