@@ -51,7 +51,7 @@ class Certifier:
         self._n_unbounded = np.count_nonzero(self._unbounded)
         conjugates = loss is not None and loss.has_conjugate and (penalty.prox.has_conjugate or penalty.ridge > 0)
         self.has_gap = self.convex and conjugates and self._n_unbounded < penalty.size
-        self._schedule = SolveSchedule(tol)
+        self._schedule = SolveSchedule(tol, self.has_gap)
 
     def scale(self, objective: float) -> float:
         """What errors in the objective are measured against."""
@@ -91,7 +91,7 @@ class Certifier:
             return found
         schedule = self._schedule
         schedule.observe(problem.objective.passes, stationarity)
-        due = not self.hurried and schedule.is_due(found.certificate if self.has_gap else None)
+        due = not self.hurried and schedule.is_due(found.certificate)
         if not due or (estimate := self._solve(x, slot, found)) == math.inf:
             estimate = max(math.sqrt(stationarity), schedule.least_distance, 2 * tol)  # a guess, which cannot pass
         # Where there is a gap, the decrement is trusted only once nothing but rounding can be holding it open.
@@ -102,7 +102,7 @@ class Certifier:
         if not (self.convex and self.problem.model is not None and found.stationarity <= self.tol):
             return found
         self.problem.objective.gradient(x, CHECKED, self.gradient)
-        estimate = self._solve(x, CHECKED, found)
+        estimate = self._solve(x, CHECKED, found, last=True)
         return min(found, self._verdict(found, estimate, trusted=True), key=lambda each: each.certificate)
 
     def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
@@ -134,12 +134,12 @@ class Certifier:
         if self.lower_bound < bound < math.inf:
             self.lower_bound, self.dual_gradient = bound, scale * point.gradient
 
-    def _solve(self, x: Vector, slot: int, found: Assessment) -> float:
+    def _solve(self, x: Vector, slot: int, found: Assessment, last: bool = False) -> float:
         """Estimate the distance by the Newton decrement, and try the model's minimiser as a dual point."""
         problem, objective, scale = self.problem, found.objective, self.scale(found.objective)
         problem.objective.fix_curvature(slot)
         target = max(self.tol, FINEST) * scale / _DECREMENT_MARGIN
-        products = self._schedule.budget
+        products = self._schedule.budget(last)
         model = newton_decrement(problem, x, self.gradient, target, scale, products, self._deadline)
         decrease, at_least = model.decrease, model.at_least
         if self.has_gap and decrease < math.inf:

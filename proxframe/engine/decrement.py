@@ -52,18 +52,24 @@ def newton_decrement(
     move, model_gradient = base - x, gradient.copy()
     bend = objective.hessian_product(move, model_gradient, plus_gradient=True) if move.any() else 0.0
     found = penalty.value(x) - penalty.value(base) - dot(gradient, move) - 0.5 * bend
-    patience = objective.passes + _PRODUCTS_FOR_MOVE
+    started = objective.passes
 
     def enough(decrease: float, remainder: float) -> bool:
         # With a preconditioner, a few more products give a move worth taking.
-        refuted = found + decrease > target and not (system.preconditioner and objective.passes < patience)
+        refuted = found + decrease > target and not (
+            system.preconditioner and objective.passes < started + _PRODUCTS_FOR_MOVE
+        )
         return remainder < 0.05 * target or refuted or clock() > deadline
 
     for _ in range(_ROUNDS):
         chosen = np.flatnonzero(free)
         extra = (tangent.bends + damping)[chosen]
         system = NewtonSystem(problem, chosen, extra, gram_preconditioner(problem, chosen, extra))
+        if not system.preconditioner:
+            # Each digit costs products now, and a plain function's come from differences, which have few.
+            system.extra = extra + (1e-18 if problem.model else 1e-14) * problem.curvatures[chosen]
         solution = system.solve((model_gradient + tangent.slopes_at(x + move))[chosen], enough, products)
+        products -= solution.products
         found += solution.decrease
         move[chosen] += solution.move
         objective.hessian_product(move, model_gradient, plus_gradient=True)

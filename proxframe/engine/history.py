@@ -1,5 +1,8 @@
 """What each iteration leaves behind."""
 
+import math
+from array import array
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +12,6 @@ from proxframe.fusion import Record, portable
 
 SLICE_LIMIT = 2048
 _LOGGED = ("objective", "step", "passes", "evaluations", "restarted")
-_TYPES = {"iteration": np.int64, "evaluations": np.int64, "restarted": np.bool_}
 
 
 class Log(Record):
@@ -40,32 +42,37 @@ class History:
 
     def __init__(self) -> None:
         self.iterations = 0
-        self._slices: list[Table] = []
-        self._ends: list[tuple[int, float]] = []
-        self._certificates: list[tuple[int, float]] = []
+        # Arrays of C doubles grow cheaply, and most fits have only a few rows.
+        self._rows, self._seconds, self._certificates = array("d"), array("d"), array("d")
+        self._certificate = math.inf
 
     def drain(self, log: Log, started: float, ended: float) -> None:
-        if log.count:
-            self._slices.append(log.rows[: log.count].copy())
-            self._ends += [(self.iterations, started), (self.iterations + log.count, ended)]
-            self.iterations += log.count
-            log.count = 0
+        if count := log.count:
+            done = self.iterations  # anything beyond was left by an interrupt in here
+            del self._rows[done * len(_LOGGED) :], self._certificates[done:], self._seconds[done:]
+            self._rows.frombytes(log.rows[:count].tobytes())
+            self._certificates.extend(array("d", [self._certificate]) * count)
+            self._seconds.extend(np.linspace(started, ended, count + 1)[1:].tolist() if count > 1 else [ended])
+            self.iterations, log.count = done + count, 0
 
     def certify(self, certificate: float) -> None:
-        self._certificates.append((self.iterations, certificate))
+        self._certificate = certificate
+        if self.iterations:
+            self._certificates[-1] = certificate
 
     def latest(self) -> dict[str, float]:
-        return dict(zip(_LOGGED, self._slices[-1][-1].tolist(), strict=True))
+        return dict(zip(_LOGGED, self._rows[-len(_LOGGED) :], strict=True))
 
     def arrays(self) -> dict[str, NDArray]:
-        iteration = np.arange(1, self.iterations + 1)
-        logged = np.concatenate([np.empty((0, len(_LOGGED))), *self._slices]).T.copy()
-        taken_at, certificates = np.array([(0, np.inf), *self._certificates]).T
-        ends, seconds = np.array(self._ends or [(0, 0.0)]).T
-        columns = {
-            "iteration": iteration,
-            **dict(zip(_LOGGED, logged, strict=True)),
-            "certificate": certificates[taken_at.searchsorted(iteration, side="right") - 1],
-            "seconds": np.interp(iteration - 1e-9, ends, seconds),
+        count = self.iterations
+        rows = np.frombuffer(self._rows).reshape(count, len(_LOGGED))
+        return {
+            "iteration": np.arange(1, count + 1),
+            "objective": rows[:, 0].copy(),
+            "step": rows[:, 1].copy(),
+            "passes": rows[:, 2].copy(),
+            "evaluations": rows[:, 3].astype(np.int64),
+            "restarted": rows[:, 4] != 0,
+            "certificate": np.array(self._certificates),
+            "seconds": np.array(self._seconds),
         }
-        return {name: values.astype(_TYPES.get(name, np.float64), copy=False) for name, values in columns.items()}

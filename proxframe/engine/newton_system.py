@@ -16,6 +16,7 @@ class Solution(NamedTuple):
     move: Vector  # on the free coordinates
     decrease: float  # of the quadratic model
     remainder: float  # a bound on what an exact solve would add to it
+    products: int
 
 
 @dataclass
@@ -38,7 +39,7 @@ class NewtonSystem:
         precondition, exact = self.preconditioner or (lambda v: v / diagonal, False)
         if exact:
             move = precondition(-r)
-            return Solution(move, -0.5 * dot(r, move), -0.05 * dot(r, move))
+            return Solution(move, -0.5 * dot(r, move), -0.05 * dot(r, move), 0)
         padded, product = np.zeros((2, problem.null.size))
         # Intercepts alone need no pass over the matrix.
         out = product if free.size == 0 or free[0] < problem.penalty.size else product[problem.penalty.size :]
@@ -58,4 +59,4 @@ class NewtonSystem:
             move += alignment / bend * direction
             residual = residual - alignment / bend * (product[free] + extra * direction)
             decrease += 0.5 * alignment * (alignment / bend)
-        return Solution(move, decrease, remainder)
+        return Solution(move, decrease, remainder, done)

@@ -4,6 +4,8 @@ import math
 
 # About what a solve costs, in passes over the data.
 _COST = 40
+# Where the method can close a gap unaided, solves may take about this share of its passes.
+_SHARE = 0.1
 
 
 class SolveSchedule:
@@ -13,13 +15,8 @@ class SolveSchedule:
     _spent = 0.0  # passes, on solves
     _below, _after = math.inf, 0.0  # the stationarity, or else the passes, at which to solve again
 
-    def __init__(self, tol: float) -> None:
-        self.tol = tol
-
-    @property
-    def budget(self) -> int:
-        """Hessian products for the next solve. They grow with the method's own passes."""
-        return 100 + int(self._passes - self._spent)
+    def __init__(self, tol: float, has_gap: bool) -> None:
+        self.tol, self.has_gap = tol, has_gap
 
     def observe(self, passes: float, stationarity: float) -> None:
         if passes > self._passes:
@@ -27,18 +24,23 @@ class SolveSchedule:
             self._pace = math.log(self._stationarity / stationarity) / (passes - self._passes) if falls else 0.0
         self._passes, self._stationarity = passes, stationarity
 
-    def is_due(self, gap: float | None) -> bool:
-        """`gap` is None for a problem that has none."""
-        if not 0 <= self._stationarity <= self.tol or self.tol == 0:
+    def is_due(self, gap: float) -> bool:
+        if not self._stationarity <= self.tol or self.tol == 0:
             return False
         # A gap falls as the root of the stationarity, and the method may close it for less than a solve costs.
-        if gap is not None and self._pace * _COST > 2 * math.log(min(gap, 1.0) / self.tol):
+        if self.has_gap and self._pace * _COST > 2 * math.log(min(gap, 1.0) / self.tol):
             return False
-        return self._stationarity <= self._below or self._passes >= self._after
+        return self._passes >= self._after or (self._stationarity <= self._below and not self.has_gap)
+
+    def budget(self, last: bool) -> int:
+        """Hessian products for a solve. They grow with the method's own passes."""
+        own = self._passes - self._spent
+        return int(_COST + _SHARE * own if self.has_gap and not last else 10 * _COST + own)
 
     def solved(self, passes: float, least_distance: float, again: bool) -> None:
-        """Unless it may come `again` at once, the next waits for progress or for half as many passes more."""
-        self.least_distance = least_distance
+        """Unless it may come `again` at once, the next solve waits for progress or for more passes."""
+        cost, own = passes - self._passes, self._passes - self._spent
+        wait = 0 if again else min(cost / _SHARE, 2 * own) if self.has_gap else own / 2
+        self._passes, self._after, self._spent = passes, passes + wait, self._spent + cost
         self._below = self._stationarity * min(0.1, self.tol / max(least_distance, self.tol))
-        self._spent += passes - self._passes
-        self._passes, self._after = passes, passes + (0 if again else 0.5 * (passes - self._spent))
+        self.least_distance = least_distance
