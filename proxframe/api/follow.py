@@ -60,7 +60,7 @@ def _points(
             own = replace(parts, prox=parts.prox.replace(alpha=alpha))
             run = own.method.start(problem, own, own.method.admit(problem, own, x.copy(), False), seed)
             predictor = Predictor(run, stopping.tol) if predicts and isinstance(run, WorkingSetRun) else None
-        elif predictor:
+        elif predictor and started < deadline:
             predictor.leap(alpha, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)
         outcome = driver.drive(run)

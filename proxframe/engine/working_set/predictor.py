@@ -34,14 +34,14 @@ class Predictor:
         # The gap falls as the root of this share of F.
         self.enough = min(max(1e-3 * tol**2, 1e-15), 1e-10)
         self.past: deque[tuple[float, Vector, Vector]] = deque(maxlen=_POINTS)
-        self._gathered: tuple[Subproblem | None, deque[Vector]] = None, deque()
+        # The last table, its set, and how many solutions have come since.
+        self._rows, self._added = np.empty((0, 0)), 0
+        self._sub: Subproblem | None = None
 
     def remember(self, alpha: float) -> None:
         """The run has solved for `alpha`."""
-        run, (sub, rows) = self.run, self._gathered
-        self.past.append((alpha, run.point, run.gradient))
-        if sub:
-            rows.append(np.concatenate([run.point[sub.places], run.gradient[sub.places]]))
+        self.past.append((alpha, self.run.point, self.run.gradient))
+        self._added += 1
 
     def leap(self, alpha: float, log: Log) -> None:
         """Move the run, which has been resumed under `alpha`, to the prediction if that is better than its point."""
@@ -100,10 +100,17 @@ class Predictor:
 
     def _table(self, sub: Subproblem) -> Table:
         """For each past solution, its values on the set and then its slopes."""
-        if self._gathered[0] is not sub:
-            rows = (np.concatenate([x[sub.places], gradient[sub.places]]) for _, x, gradient in self.past)
-            self._gathered = sub, deque(rows, self.past.maxlen)
-        return np.array(self._gathered[1])
+        size, table = sub.places.size, self._rows
+        stale = range(len(self.past))
+        if self._sub is sub and self._added == 1 and len(table) == len(stale):
+            table[:-1], stale = table[1:], stale[-1:]
+        else:
+            table = np.empty((len(stale), 2 * size))
+        for row in stale:
+            _, x, gradient = self.past[row]
+            table[row, :size], table[row, size:] = x[sub.places], gradient[sub.places]
+        self._sub, self._rows, self._added = sub, table, 0
+        return table
 
 
 @functools.lru_cache(8)
