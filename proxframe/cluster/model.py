@@ -70,7 +70,7 @@ class _Caller:
         if not out.size and step.point and (value := self.values.get(step.point)) is not None:
             request.value = request.extra = value  # the point was only being put in another slot
             return
-        questions = [((step.name, out.size), Question(step, out.size))]
+        questions: list[Named] = [((step.name, out.size), Question(step, out.size))]
         if x.size and not multiplies and request.action in (seam.VALUE, seam.GRADIENT):
             # This is the fit of the null model, which wants the curvature next. It costs no pass.
             ahead = self.ledger.copy()

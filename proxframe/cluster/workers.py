@@ -107,7 +107,8 @@ class ClusterWorkers(Workers):
 
     def _collect(self, replies: list[Any]) -> list[Any] | None:
         """None if a worker has gone: its task is tied to it, so that its blocks do not all land on one other."""
-        results, patience = [], _PATIENCE
+        results: list[Any] = []
+        patience = _PATIENCE
         while len(results) < len(replies):
             try:
                 results.append(replies[len(results)].result(timeout=patience))
@@ -155,7 +156,7 @@ def _serve(
     return _fold(merge, (call() for call in calls) if count <= 1 else _in_order(calls, count))
 
 
-def _in_order(calls: list[Callable[[], Any]], threads: int) -> Iterator[Any]:
+def _in_order(calls: Sequence[Callable[[], Any]], threads: int) -> Iterator[Any]:
     """Only a few results wait at a time: each is as long as the features."""
     with ThreadPoolExecutor(threads) as pool:
         futures = map(pool.submit, calls)

@@ -37,7 +37,7 @@ def pickle_plugins(job: Any) -> bytes:
 
 def _find(name: str) -> ModuleSpec | None:
     """What importing `name` afresh would load."""
-    places = None
+    places: Any = None
     if package := name.rpartition(".")[0]:
         parent = _find(package) if package in sys.modules else None
         if not (places := parent and parent.submodule_search_locations):

@@ -75,7 +75,7 @@ def _contest(seed: int, rho: float, prox: str) -> Contest:
     else:
         name, fit = "proximal_grad", lambda tol: algorithms.proximal_grad(X, y, tol=tol, **keywords)
     ladder = (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 1e-8)
-    peer = Solver(f"dask-glm {name}", fit, ladder, elsewhere=True)
+    peer = Solver(f"dask-glm {name}", fit, ladder if prox == "l2" else ladder[2:], elsewhere=True)
     solver = Solver("proxframe", ours, (1e-1, 3e-2, 1e-2, 3e-3, *ladder), default=1e-6, elsewhere=True)
     return Contest(solver, [peer], objective, objective(ours(1e-10)), cap=100)
 

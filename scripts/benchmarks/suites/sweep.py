@@ -57,7 +57,7 @@ def _problem(seed: int, kind: Kind, loss: Any, prox: str) -> Problem:
     rng = np.random.default_rng(seed)
     X, outputs = kind.make(rng), 4 if loss.target in ("classes", "vector") else 1
     if loss.target == "none":  # price ratios
-        return Problem(np.exp(0.05 * kind._replace(storage="dense").make(rng)), None, loss.name, prox)
+        return Problem(np.exp(0.05 * X), None, loss.name, prox)
     if prox == "psd-cone":
         X, outputs = X[:, np.argsort(-np.ravel(abs(X).sum(axis=0)))[:20]], 20
     like = _TARGETS.get(loss.target, "squared")
@@ -160,6 +160,7 @@ def cases(seed: int) -> Iterator[Race]:
 
     def race(name: str, loss: str, prox: str | None, way: str = "solve", **parts: str) -> Race:
         kind = next(shuffled)
+        kind = kind._replace(storage="dense") if pf.plugin(loss, "loss").target == "none" else kind
         return Race(f"{name}, {kind}", functools.partial(_contest, seed, kind, way, loss, prox, **parts))
 
     def names(kind: str) -> list[str]:
