@@ -155,6 +155,12 @@ def test_every_point_of_a_logistic_path_is_optimal(seed, method):
         assert objectives[place] - cold <= (found.certificates[place] + 1e-11) * cold <= 1.001e-6 * cold
 
 
+def test_most_points_of_a_smooth_path_take_one_pass_over_the_data():
+    found = pf.path(*classification(40, 2000), "logistic", intercept=False)
+    assert found.iterations.sum() < 125
+    assert found[-1].history["passes"][-1] < 150
+
+
 @pytest.mark.parametrize("named", [{"step": "bb"}, {"method": "saga"}, {"mirror": "euclidean"}])
 def test_any_method_follows_the_same_path(named):
     X, y = regression()
