@@ -37,9 +37,15 @@ class QuasiNewton(Geometry):
     def of(cls, problem: Problem, mirror: QuadraticMirror, depth: int) -> "QuasiNewton":
         scales = scales_of(problem, mirror, folded=True)
         (moves, changes), (products, shares) = np.empty((2, depth + 1, scales.size)), np.empty((2, depth + 1))
-        shared = cls.shared_fields(problem, scales, folded=True) | {"bold": mirror.preconditions}
+        shared = cls.shared_fields(problem, scales, folded=True)
         return cls(
-            **shared, moves=moves, changes=changes, products=products, shares=shares, ascent=np.empty(scales.size)
+            **shared,
+            bold=mirror.preconditions,
+            moves=moves,
+            changes=changes,
+            products=products,
+            shares=shares,
+            ascent=np.empty(scales.size),
         )
 
     def first_length(self, problem: Problem, iterates: Iterates, seed: int | None) -> float:
