@@ -61,7 +61,9 @@ def pose(
     if not varies.all():
         spreads = np.where(varies, spreads, spreads[varies].mean() if varies.any() else 1.0)
     flat = loss.target not in ("classes", "vector")
-    coordinates = Coordinates(model.shape, model.intercept, means + shift if centred else None, deviations, flat)
+    coordinates = Coordinates(
+        model.shape, model.intercept, None if shift is None else means + shift, deviations, flat, loss.shift_invariant
+    )
 
     null = null or fit_null(model)
     model.objective.fix_curvature(CHECKED)

@@ -24,6 +24,7 @@ class Coordinates:
     centre: Vector | None = None
     deviations: Vector | None = None
     flat: bool = True  # the user's x is a vector, and the intercept a number
+    floating: bool = False  # only the intercepts' differences matter, so they are reported with a sum of 0
 
     def to_user(self, point: Vector) -> tuple[Any, Any]:
         """x and the intercept."""
@@ -31,6 +32,7 @@ class Coordinates:
         x = point[:size].reshape(self.shape)
         x = x.copy() if self.deviations is None else x / self.deviations[:, np.newaxis]
         intercepts = point[size:] - self._shift(x) if self.intercept else np.zeros(self.shape[1])
+        intercepts = intercepts - intercepts.mean() if self.floating else intercepts
         return (x[:, 0], float(intercepts[0])) if self.flat else (x, intercepts)
 
     def from_user(self, x: Any, intercepts: Vector) -> Vector:

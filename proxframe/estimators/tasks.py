@@ -1,6 +1,5 @@
 """Regression and classification as scikit-learn expects them, whichever way each model is fitted."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,16 +23,6 @@ from proxframe.result import Result
 # The engine finds NaN and infinity in a pass that it needs anyway.
 _ARRAYS: dict[str, Any] = {"accept_sparse": ("csr", "csc", "coo"), "ensure_all_finite": False}
 _SOLVER_KEYWORDS = "ridge method step momentum restart mirror intercept standardize tol max_iter max_time seed threads"
-
-
-def _centred(result: Result) -> Result:
-    """Where adding one number to every class's intercept changes nothing, they sum to 0, as scikit-learn's do."""
-    if result.loss.target != "classes":
-        return result
-    centred = result.intercept - result.intercept.mean()
-    probabilities = result.loss.probabilities(np.array([centred, centred + 1.0, result.intercept]))
-    unchanged = probabilities is not None and np.allclose(probabilities, probabilities[0], rtol=1e-9, atol=0)
-    return replace(result, intercept=centred) if unchanged else result
 
 
 class LinearEstimator(BaseEstimator):
@@ -63,7 +52,7 @@ class LinearEstimator(BaseEstimator):
         names = getattr(self, "feature_names_in_", None)
         schema = Schema(None if names is None else tuple(map(Column, names)))
         results = self._fit_models([Dataset(X, one, weights, offset, schema) for one in targets], loss, y)
-        self.results_ = results = [_centred(result) for result in results]
+        self.results_ = results
         if is_partitioned(X):
             self.n_features_in_ = len(results[0].x)
             if results[0].feature_names:

@@ -84,8 +84,8 @@ def _resolve(entry: Any, record: FusedType) -> tuple[LinkType, int]:
 class Link(Fused, Generic[P, R]):
     """A kernel bound to a record, such as `Link(matrix.multiply)`. Its annotations give the signature."""
 
-    def __init__(self, method: Callable[P, R] | Any) -> None:
-        self.method: Any = method
+    def __init__(self, method: Callable[P, R]) -> None:
+        self.method = typing.cast(Any, method)
         record = self.method.__self__
         key = self.method.__func__, record._numba_type_._code
         if key not in _resolved:

@@ -4,7 +4,7 @@ import array
 import inspect
 import operator
 import struct
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, cast, dataclass_transform
 
 import numpy as np
 from llvmlite import ir
@@ -99,7 +99,7 @@ class Record(Fused):
         for index, (name, kind) in enumerate(cls._kinds.items()):
             setattr(cls, name, _number(index, kind) if kind else _Reference(name, index))
         names = list(cls._kinds)
-        cls._in_order = staticmethod(operator.itemgetter(*names) if len(names) > 1 else lambda given: given.values())
+        cls._in_order = staticmethod(operator.itemgetter(*names) if len(names) > 1 else cast(Any, dict.values))
         cls._references = [index for index, kind in enumerate(cls._kinds.values()) if not kind]
         cls._layout = struct.Struct("".join({float: "d", bool: "?7x"}.get(kind, "q") for kind in cls._kinds.values()))
 

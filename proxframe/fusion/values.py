@@ -212,12 +212,12 @@ class Frozen(Fused):
         return {name: _for_kernels(getattr(self, name)) for name in getattr(self, "__dataclass_fields__", ())}
 
     @lazy
-    def _numba_type_(self) -> FusedType:  # type: ignore[override]
+    def _numba_type_(self) -> FusedType:
         values = self._field_values
         return fused_type(type(self), tuple(values), tuple(map(type_key, values.values())))
 
     @lazy
-    def _address(self) -> int:  # type: ignore[override]
+    def _address(self) -> int:
         def word(value: Any) -> int:
             if type(value) is float:
                 return array.array("q", array.array("d", [value]).tobytes())[0]

@@ -10,7 +10,6 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Link, Record, Team, kernel, share
 from proxframe.fusion.simd import WIDTH, add_gram_tile, prefetch
 from proxframe.matrix.base import Matrix
-from proxframe.matrix.dense import Dense
 from proxframe.matrix.sparse import Sparse
 
 # Rough costs in nanoseconds: of one product in a register tile, and of one scattered into memory.
@@ -37,7 +36,7 @@ def padded_table(rows: int, columns: int) -> Table:
 
 
 @kernel
-def _misalignment(flat: Vector) -> int:
+def _misalignment(flat: Vector) -> np.int64:
     """Several times quicker than asking NumPy from Python."""
     return -np.int64(flat.ctypes.data) // 8 % WIDTH
 
@@ -99,7 +98,7 @@ class GramBuilder:
             assert isinstance(matrix, Sparse)
             self.task = Link(_Scatter(job=job, matrix=matrix).run)
         else:
-            packer = _DensePacker(matrix=matrix) if isinstance(matrix, Dense) else _SparsePacker(matrix=matrix)
+            packer = _SparsePacker(matrix=matrix) if isinstance(matrix, Sparse) else _DensePacker(matrix=matrix)
             shape = parts, max(16, min(_PANEL_BYTES // (8 * room), 128, matrix.n_rows))
             panels, chosen = padded_table(shape[0] * shape[1], room), np.empty(shape, np.int64)
             self.task = Link(_Tiles(job=job, packer=packer, panels=panels, chosen=chosen, roots=np.empty(shape)).run)
@@ -159,7 +158,7 @@ class _Job(Record):
 
 
 class _DensePacker(Record):
-    matrix: Dense
+    matrix: Matrix
 
     @kernel
     def pack(self, job: _Job, chosen: Indices, roots: Vector, panel: Table) -> None:

@@ -52,6 +52,7 @@ def slope_threshold(X, y):
 
 
 THRESHOLDS = {
+    "l0": ("l0", lambda X, y: (pull(X, y) ** 2 / X.var(axis=0)).max() / 2),
     "l1": ("l1", lambda X, y: abs(pull(X, y)).max()),
     "free": (lasso(weights=WEIGHTS), lambda X, y: (abs(pull(X, y, [0]))[1:] / WEIGHTS[1:]).max()),
     "negative": ("l1:upper=0", lambda X, y: (-pull(X, y)).max()),

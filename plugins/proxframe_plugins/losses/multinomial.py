@@ -47,6 +47,7 @@ class Multinomial(RowLoss):
     """loss(z, y) = log sum_c exp(z_c) - z_y, for k classes with a score each. x is features by k."""
 
     name = "multinomial"
+    shift_invariant = True
     required_kernels = ("block_value", "block_gradient")  # written here, so that they vectorise across rows
     curvature_bound = 0.5
     attains_minimum = False

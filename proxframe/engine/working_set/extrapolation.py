@@ -52,7 +52,7 @@ class Extrapolation(Record):
             random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             j = (random >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
             order[i], order[j] = order[j], order[i]
-        self.random = np.int64(random)
+        self.random = int(np.int64(random))
 
 
 @kernel(reorders=False)

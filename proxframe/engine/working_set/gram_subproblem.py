@@ -10,7 +10,7 @@ from proxframe.engine.linear import RowWeights
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.costs import Costs
-from proxframe.engine.working_set.cycle import EPOCHS, UNBUILT
+from proxframe.engine.working_set.cycle import EPOCHS, UNBUILT, CoordinateCycle
 from proxframe.engine.working_set.face import Face
 from proxframe.engine.working_set.gram_form import GramForm, largest_eigenvalues, learn_secant
 from proxframe.engine.working_set.selection import WorkingSet
@@ -140,10 +140,10 @@ class GramSubproblem(Subproblem):
         return self._descend(values, accuracy, enough)
 
     def _solve_outright(self, first: float, target: float) -> bool:
-        if not self.solves_faces:
-            return False
         cycle = self.cycle
-        free, known = np.count_nonzero(cycle.values), self.face.factor.size if self.face else 0
+        if not (self.solves_faces and isinstance(cycle, CoordinateCycle)):
+            return False
+        free, known = int(np.count_nonzero(cycle.values)), self.face.factor.size if self.face else 0
         # Beyond the rank of the data, each coordinate has to be pinned on its own.
         surplus = max(free - self.model.sample.matrix.n_rows * self.outputs, 0)
         # Costs in coordinate updates: of the solve, and of descent at its present rate.

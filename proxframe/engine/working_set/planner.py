@@ -52,7 +52,7 @@ class Planner:
         wanted = self.selector.per_unit(stepped != 0)
         if sub:
             wanted[sub.chosen.units] = False
-        return np.count_nonzero(wanted)
+        return int(np.count_nonzero(wanted))
 
     def plan(
         self, x: Vector, gradient: Vector, last: Subproblem | None, missing: int, zeros: NDArray | None
@@ -89,7 +89,9 @@ class Planner:
         if np.count_nonzero(wanted) < _CROWDED * wanted.size:
             staying, kept = old.units[wanted], wanted.nonzero()[0]
             if self.selector.blocks or old.outputs > 1:
-                coordinates = wanted.repeat(np.diff(old.starts)) if self.selector.blocks else wanted
+                coordinates = (
+                    wanted.repeat(np.diff(old.starts)) if self.selector.blocks and old.starts is not None else wanted
+                )
                 kept = np.fromiter(dict.fromkeys(old.positions[coordinates].tolist()), np.int64)
         sub = self._subproblem(np.concatenate([staying, marks.nonzero()[0]]), inherited=staying.size)
         if isinstance(sub, GramSubproblem):

@@ -66,6 +66,8 @@ class WorkingSetRun(Run):
     def advance(self, iterations: int, log: Log) -> bool:
         problem, planner, sub = self.problem, self.planner, self.sub
         if not self._take_certifiers_move():
+            if not self.certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
+                problem.penalty.step(self.point, self.gradient, 1.0, self.certifier.stepped)
             missing = planner.missing(sub, self.certifier.stepped)
             if sub is None or missing:
                 self.sub = sub = planner.plan(self.point, self.gradient, sub, missing, self._screen())
@@ -123,7 +125,9 @@ class WorkingSetRun(Run):
         gain = sub.penalty(proposal) - base
         predicted, change = min(dot(slopes, move) + gain, 0.0), value - self.value + gain
         noise, length = self.problem.rounding(self.value) + 1e-14 * abs(base), 1.0
-        while length and not change <= 0.1 * length * predicted + noise:
+        # A jump in g is no slope, so a share of the prediction cannot be asked of it.
+        wanted = 0.1 * predicted if self.problem.penalty.prox.convex else 1e-4 * predicted
+        while length and not change <= length * wanted + noise:
             best = -0.5 * length * predicted / (change - length * predicted)  # of the parabola through both ends
             length *= (length > 1e-30) * (0.5 if best > 0.5 else best if best > 0.1 else 0.1)
             proposal = values + length * move if length else values
@@ -144,13 +148,11 @@ class WorkingSetRun(Run):
     def _take_certifiers_move(self) -> bool:
         """The certifier's Newton step goes through the data, so it resolves columns that a Gram matrix cannot."""
         move, self.certifier.newton_move = self.certifier.newton_move, None
-        for length in () if move is None else (1.0, 0.25, 0.05):
-            problem, point, gradient, trial = (
-                self.problem,
-                self.point + length * move,
-                np.empty_like(move),
-                1 - self.slot,
-            )
+        if move is None:
+            return False
+        problem, gradient, trial = self.problem, np.empty(move.size), 1 - self.slot
+        for length in (1.0, 0.25, 0.05):
+            point = self.point + length * move
             value = problem.objective.gradient(point, trial, gradient)
             if value + problem.penalty.value(point) < self.found.objective - 0.1 * self.certifier.tol * abs(value):
                 self.point, self.gradient, self.value, self.slot, self.length = point, gradient, value, trial, length
