@@ -1,40 +1,61 @@
 """Helper threads that sleep briefly between solves: waking one is several times quicker than starting one."""
 
+import contextlib
+import ctypes
 import os
 import threading
 from collections.abc import Callable
 
 _LINGER_SECONDS = 0.25
+_current_core = ctypes.PyDLL(None).sched_getcpu if hasattr(os, "sched_setaffinity") else None
 
 _idle: list["_Helper"] = []
 
 
 class _Helper(threading.Thread):
-    def __init__(self, job: Callable[[], None]) -> None:
-        super().__init__(name="proxframe helper")
-        self.job: Callable[[], None] | None = job
+    def __init__(self) -> None:
+        super().__init__(name="proxframe helper", daemon=False)
+        self.job: Callable[[], None] | None = None
+        self.cores: set[int] = set()
         self.called = threading.Lock()
         self.called.acquire()
+        self.start()
 
     def run(self) -> None:
-        while self.job:
+        while self._wait() and self.job:
+            _confine(0, self.cores)
             self.job()
             self.job = None
             _idle.append(self)
-            if not self.called.acquire(timeout=_LINGER_SECONDS):
-                try:
-                    return _idle.remove(self)
-                except ValueError:  # it was taken just now
-                    self.called.acquire()
+
+    def _wait(self) -> bool:
+        """Returns whether it was called before it had lingered for too long."""
+        if self.called.acquire(timeout=_LINGER_SECONDS):
+            return True
+        try:
+            _idle.remove(self)
+        except ValueError:  # it has been taken, and the call is coming
+            return self.called.acquire()
+        return False
+
+
+def _confine(thread: int, cores: set[int]) -> None:
+    if cores:
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(thread, cores)
 
 
 def start(job: Callable[[], None]) -> None:
     """Run `job` on another thread."""
-    if helper := _take():
+    helper = _take() or _Helper()
+    try:
         helper.job = job
+        if _current_core and helper.native_id:
+            # Linux often wakes a thread on its waker's core, and takes longer than a small fit to move it.
+            helper.cores = os.sched_getaffinity(0)
+            _confine(helper.native_id, helper.cores - {_current_core()})
+    finally:
         helper.called.release()
-    else:
-        _Helper(job).start()
 
 
 def _take() -> _Helper | None:
