@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from proxframe.api.choose import choose_parts
 from proxframe.api.options import truth, wants_intercept, whole
 from proxframe.cluster import is_partitioned
 from proxframe.data import check_sample
+from proxframe.data.empty_columns import without_empty_columns
 from proxframe.engine.linear import team_for
 from proxframe.engine.methods.auto import refine_method
 from proxframe.engine.parts import Parts
@@ -53,8 +55,13 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
         return
     data = unwrap(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
     sample = check_sample(data.X, data.y, parts.loss, data.sample_weight, data.offset)
+    width = sample.matrix.n_columns
+    sample, used = (sample, None) if parts.bregman else without_empty_columns(sample, parts.prox)
     if parts.automatic and (better := refine_method(parts, sample)):
         parts = choose_parts(parts.loss, parts.prox, ridge, better)
     team = team_for(sample, threads)
     with team.working():
-        yield Posed(prepare(sample, parts, intercept, standardize, team), parts, data.schema)
+        problem = prepare(sample, parts, intercept, standardize, team)
+        if used is not None:
+            problem = replace(problem, coordinates=replace(problem.coordinates, used=used, width=width))
+        yield Posed(problem, parts, data.schema)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Indices, Vector
 from proxframe.contracts import Loss, Prox
 from proxframe.engine.objective import Objective
 from proxframe.engine.penalty import Penalty
@@ -25,6 +25,18 @@ class Coordinates:
     deviations: Vector | None = None
     flat: bool = True  # the user's x is a vector, and the intercept a number
     floating: bool = False  # only the intercepts' differences matter, so they are reported with a sum of 0
+    # If empty columns were left out: the user's number for each feature of the engine's, and how many there were.
+    used: Indices | None = None
+    width: int = 0
+
+    @property
+    def user_shape(self) -> tuple[int, int]:
+        return self.shape if self.used is None else (self.width, self.shape[1])
+
+    def user_places(self, places: Indices) -> Indices:
+        """Where entries of the engine's vector are in the user's x, taken flat."""
+        outputs = self.shape[1]
+        return places if self.used is None else self.used[places // outputs] * outputs + places % outputs
 
     def to_user(self, point: Vector) -> tuple[Any, Any]:
         """x and the intercept."""
@@ -33,10 +45,14 @@ class Coordinates:
         x = x.copy() if self.deviations is None else x / self.deviations[:, np.newaxis]
         intercepts = point[size:] - self._shift(x) if self.intercept else np.zeros(self.shape[1])
         intercepts = intercepts - intercepts.mean() if self.floating else intercepts
+        if self.used is not None:
+            x, own = np.zeros(self.user_shape), x
+            x[self.used] = own
         return (x[:, 0], float(intercepts[0])) if self.flat else (x, intercepts)
 
     def from_user(self, x: Any, intercepts: Vector) -> Vector:
-        x = np.reshape(x, self.shape)
+        x = np.reshape(x, self.user_shape)
+        x = x if self.used is None else x[self.used]
         scaled = x if self.deviations is None else x * self.deviations[:, np.newaxis]
         return np.concatenate([scaled.ravel(), intercepts + self._shift(x) if self.intercept else []])
 

@@ -1,5 +1,6 @@
 """Compressed sparse storage, by rows or by columns."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class Sparse(Matrix):
     positions: NDArray
     starts: Indices  # line i is starts[i] to starts[i + 1]
     ragged: bool  # a line's length is no guide to the next one's
+    ones: bool  # every entry is 1, as indicators are, so the products need not read them
 
     @classmethod
     def over(cls, array: Any) -> "Sparse":
@@ -38,6 +40,7 @@ class Sparse(Matrix):
             positions=positions.view(f"u{positions.itemsize}"),
             starts=array.indptr.astype(np.int64),
             ragged=3 * np.count_nonzero(lengths[1:] != lengths[:-1]) > lengths.size,
+            ones=bool((array.data[:64] == 1).all() and array.data.min(initial=1) == 1 == array.data.max(initial=1)),
         )
 
     def blank(self, n_rows: int, n_columns: int, by_rows: bool, entries: int) -> "Sparse":
@@ -50,24 +53,37 @@ class Sparse(Matrix):
             positions=np.empty(entries, self.positions.dtype),
             starts=np.zeros((n_rows if by_rows else n_columns) + 1, np.int64),
             ragged=True,
+            ones=self.ones,
         )
+
+    def compacted(self) -> tuple[Indices, "Sparse"]:
+        """The columns that hold anything, or the first if none does, and a matrix of just those."""
+        compact = copy.copy(self)
+        if self.by_rows:
+            used, positions = np.unique(self.positions[: self.entries], return_inverse=True)
+            compact.positions = positions.astype(self.positions.dtype)
+        else:
+            used = (self.starts[1:] > self.starts[:-1]).nonzero()[0]
+            compact.starts = np.append(self.starts[used] if used.size else 0, self.entries)
+        compact.n_columns = max(used.size, 1)
+        return used.astype(np.int64) if used.size else np.zeros(1, np.int64), compact
 
     @kernel(reorders=False)
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         if self.ragged and not squared:
             self._ragged_dots(first, last, v, out)
             return
-        values, positions, starts = self.values, self.positions, self.starts
+        values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
         for line in range(first, last):
             total = 0.0
             for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-                value = np.float64(values[k])
+                value = 1.0 if ones else np.float64(values[k])
                 total += (value * value if squared else value) * v[positions[k]]
             out[line] += total
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
-        values, positions, starts = self.values, self.positions, self.starts
+        values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
         if self.ragged and self.by_rows and not squared and starts[last] - starts[first] < _STRIP * (last - first):
             self._ragged_combine(first, last, v, out)
             return
@@ -75,7 +91,7 @@ class Sparse(Matrix):
             weight = v[line]
             if weight != 0.0:
                 for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-                    value = np.float64(values[k])
+                    value = 1.0 if ones else np.float64(values[k])
                     out[positions[k]] += (value * value if squared else value) * weight
 
     # Where lengths vary, a loop over each line's own entries spends most of its time on mispredicted exits.
@@ -83,12 +99,12 @@ class Sparse(Matrix):
 
     @kernel(reorders=False)
     def _ragged_dots(self, line: int, last: int, v: Vector, out: Vector) -> None:
-        starts, terms = self.starts, stack_buffer()
+        starts, terms, ones = self.starts, stack_buffer(), self.ones
         for chunk in range(starts[line], starts[last], _CHUNK):
             end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
             values, positions, k = self.values[chunk:end], self.positions[chunk:end], 0
             for i in range(values.size):
-                terms[i] = values[i] * v[positions[i]]
+                terms[i] = v[positions[i]] if ones else values[i] * v[positions[i]]
             while line < last:
                 line_end = starts[line + 1]
                 sums, until = splat(0.0), (line_end if line_end < end else end) - chunk
@@ -107,7 +123,7 @@ class Sparse(Matrix):
 
     @kernel
     def _ragged_combine(self, line: int, last: int, v: Vector, out: Vector) -> None:
-        starts, weights = self.starts, stack_buffer()
+        starts, weights, ones = self.starts, stack_buffer(), self.ones
         for chunk in range(starts[line], starts[last], _CHUNK):
             end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
             values, positions, k = self.values[chunk:end], self.positions[chunk:end], 0
@@ -126,7 +142,7 @@ class Sparse(Matrix):
                     break
                 k, line = until, line + 1
             for i in range(values.size):
-                out[positions[i]] += values[i] * weights[i]
+                out[positions[i]] += weights[i] if ones else values[i] * weights[i]
 
     @property
     def entries(self) -> int:
