@@ -41,7 +41,9 @@ class Cholesky(Record):
                     add_scaled(row, -upper[above, a] if above >= block else -1.0, source)
                 root = diagonal
                 if a >= old:
-                    pivot = SHIFT * diagonal + (row[0] if row[0] > 0.0 else 0.0)
+                    pivot = SHIFT * diagonal + abs(row[0])
+                    if row[0] < -0.5 * SHIFT * diagonal:  # the row is all rounding, which would grow at each pivot
+                        fill(row, 0.0)
                     root = math.sqrt(pivot) if pivot > 0.0 else 1.0
                     self.least_pivot = pivot / diagonal if pivot < self.least_pivot * diagonal else self.least_pivot
                 for j in range(row.size):

@@ -108,3 +108,10 @@ def test_known_optima(name, target, loss, prox, optimum):
     result = pf.solve(*pf.read_data(data_file(name), target=target), loss, prox)
     assert result.certificate_kind == "gap"
     assert -1e-10 <= result.objective - optimum <= result.certificate * optimum + 1e-10
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_many_rows_of_dependent_indicators_without_a_penalty(threads):
+    """Rounding in the long sums makes their Gram matrix indefinite."""
+    result = pf.solve(*pf.read_data(data_file("a9a")), threads=threads)
+    assert result.objective == pytest.approx(0.2242095732, rel=1e-6)
