@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.engine.balance import DualPoint, balance
-from proxframe.engine.decrement import best_along, newton_decrement
+from proxframe.engine.decrement import best_along, move_within_faces, newton_decrement
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.solve_schedule import SolveSchedule
@@ -151,6 +151,9 @@ class Certifier:
         quadratic = problem.loss is not None and problem.loss.quadratic
         if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not quadratic):
             move, fall = best_along(problem, x, objective, model.move, target)
+            if self.frugal and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
+                careful = move_within_faces(problem, x, self.gradient, target, scale)
+                move, fall = max((move, fall), best_along(problem, x, objective, careful, target), key=lambda m: m[1])
             decrease, at_least = max(decrease, fall), max(at_least, fall)
             self.newton_move = move if fall > 0.5 * target else None
         # A frugal method has few passes to space solves by. It gets another at once unless the model was far out.

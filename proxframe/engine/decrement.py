@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Vector
 from proxframe.engine.newton_system import NewtonSystem
-from proxframe.engine.objective import PROBED
+from proxframe.engine.objective import NOTHING, PROBED
 from proxframe.engine.preconditioner import gram_preconditioner
 from proxframe.engine.problem import Problem
 from proxframe.engine.tangent import Tangent, reach
@@ -21,6 +21,7 @@ from proxframe.engine.vectors import dot
 from proxframe.fusion import clock
 
 _ROUNDS = 4
+_FACES = 20
 _PRODUCTS_FOR_MOVE = 25
 
 
@@ -49,6 +50,7 @@ def newton_decrement(
     tangent = Tangent(problem, x, gradient, scale)
     base, free = tangent.base, tangent.free
     damping, allowance = _damping(problem, base, target, scale)
+    shifts_freely = _shifts_freely(problem)
     move, model_gradient = base - x, gradient.copy()
     bend = objective.hessian_product(move, model_gradient, plus_gradient=True) if move.any() else 0.0
     found = penalty.value(x) - penalty.value(base) - dot(gradient, move) - 0.5 * bend
@@ -62,7 +64,7 @@ def newton_decrement(
         return remainder < 0.05 * target or refuted or clock() > deadline
 
     for _ in range(_ROUNDS):
-        chosen = np.flatnonzero(free)
+        chosen = np.flatnonzero(free & ~_redundant(problem, tangent) if shifts_freely else free)
         extra = (tangent.bends + damping)[chosen]
         system = NewtonSystem(problem, chosen, extra, gram_preconditioner(problem, chosen, extra))
         if not system.preconditioner:
@@ -73,11 +75,34 @@ def newton_decrement(
         found += solution.decrease
         move[chosen] += solution.move
         objective.hessian_product(move, model_gradient, plus_gradient=True)
-        if not (found <= target and solution.remainder <= target):
+        if not found <= target or (solution.remainder > target and (products == 0 or clock() > deadline)):
             break
-        if not tangent.release(model_gradient):
+        # A solve that fell short goes on from its true residual.
+        if solution.remainder <= target and not tangent.release(model_gradient):
             return Decrement(found + solution.remainder + allowance, found, move, model_gradient, free)
     return Decrement(math.inf, found, move, model_gradient, free)
+
+
+def _shifts_freely(problem: Problem) -> bool:
+    """Whether adding one number to all of a row's scores leaves its loss as it is."""
+    if problem.loss is None or problem.loss.diagonal_hessian or problem.coordinates.shape[1] == 1:
+        return False
+    return (
+        problem.objective.hessian_product(np.sqrt(_across(problem, 1 / problem.curvatures)), NOTHING)
+        < 1e-13 * problem.null.size
+    )
+
+
+def _across(problem: Problem, v: Vector) -> Vector:
+    """Each entry replaced by the sum over its feature's outputs."""
+    outputs = problem.coordinates.shape[1]
+    return v.reshape(-1, outputs).sum(axis=1).repeat(outputs)
+
+
+def _redundant(problem: Problem, tangent: Tangent) -> NDArray:
+    """One output of each feature along whose shift the model is flat. Rounding there would swamp the solve."""
+    flat = _across(problem, ~tangent.free + np.abs(tangent.slopes) + tangent.bends) == 0
+    return flat & (np.arange(flat.size) % problem.coordinates.shape[1] == 0)
 
 
 def _damping(problem: Problem, base: Vector, target: float, scale: float) -> tuple[Vector, float]:
@@ -90,6 +115,32 @@ def _damping(problem: Problem, base: Vector, target: float, scale: float) -> tup
     # The curvature of such a g is unknown, so look only ten times as far as it lets x go.
     limited = np.append(1 - penalty.unbounded(), np.zeros(base.size - penalty.size))
     return floor + limited * (0.005 * target / reach(problem, base, scale)) / penalty.scales, 0.25 * target
+
+
+def move_within_faces(problem: Problem, x: Vector, gradient: Vector, target: float, scale: float) -> Vector:
+    """A Newton move for a separable g that stops each coordinate at the first kink or bound, and goes on without it.
+
+    Along a nearly flat direction, the plain move runs so far past these that no part of it is of use.
+    """
+    tangent, model_gradient = Tangent(problem, x, gradient, scale), np.empty_like(x)
+    point, damping = tangent.base.copy(), _damping(problem, x, target, scale)[0]
+    for _ in range(_FACES):
+        chosen = np.flatnonzero(tangent.free)
+        extra = (tangent.bends + damping)[chosen]
+        if not (preconditioner := gram_preconditioner(problem, chosen, extra)):
+            break
+        problem.objective.hessian_product(point - x, model_gradient, plus_gradient=True)
+        slopes, move = (model_gradient + tangent.slopes_at(point))[chosen], np.zeros(x.size)
+        system = NewtonSystem(problem, chosen, extra, preconditioner)
+        move[chosen] = system.solve(slopes, lambda _, remainder: remainder < target, _PRODUCTS_FOR_MOVE).move
+        crossed, edges = tangent.crossings(point + move)
+        if not crossed.size:
+            return point + move - x
+        shares = np.nan_to_num((edges - point[crossed]) / move[crossed]).clip(0, 1)
+        first = shares.argmin()
+        point += shares[first] * move
+        point[crossed[first]], tangent.free[crossed[first]] = edges[first], False
+    return point - x
 
 
 def best_along(problem: Problem, x: Vector, objective: float, move: Vector, least: float) -> tuple[Vector, float]:

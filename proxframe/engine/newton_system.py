@@ -39,7 +39,7 @@ class NewtonSystem:
         precondition, exact = self.preconditioner or (lambda v: v / diagonal, False)
         if exact:
             move = precondition(-r)
-            return Solution(move, -0.5 * dot(r, move), -0.05 * dot(r, move), 0)
+            return Solution(move, -0.5 * dot(r, move), -0.005 * dot(r, move), 0)
         padded, product = np.zeros((2, problem.null.size))
         # Intercepts alone need no pass over the matrix.
         out = product if free.size == 0 or free[0] < problem.penalty.size else product[problem.penalty.size :]

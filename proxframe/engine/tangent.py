@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
 from proxframe.engine.vectors import dot
 
@@ -44,6 +44,18 @@ class Tangent:
         self.slopes[loose] = slopes[loose]
         self.free |= loose
         return bool(loose.any())
+
+    def crossings(self, point: Vector) -> tuple[Indices, Vector]:
+        """The free coordinates at which a separable g has left the tangent on the way to `point`, and where it did."""
+        size = self.penalty.size
+        own, slopes = point[:size], (self.slopes_at(point) - self.ridge * point)[:size]
+        extents = (np.abs(point) + np.abs(self.base))[:size]
+        # After a long step up the slope, the prox comes back to the nearest point that has this slope.
+        steps = np.where(slopes == 0, 1.0, 100 * extents / np.abs(slopes))
+        edges = own + steps * slopes
+        self.penalty.prox.scaled_prox(edges, 1.0, steps)
+        crossed = np.flatnonzero(self.free[:size] & (np.abs(edges - own) > 1e-6 * extents * (slopes != 0)))
+        return crossed, edges[crossed]
 
     def _slopes_after(self, gradient: Vector, length: float) -> tuple[Vector, Vector]:
         """Where a step from `base` lands, and a subgradient of the penalty there."""

@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import proxframe as pf
 from proxframe.errors import ConvergenceWarning, SpecError
@@ -50,14 +51,15 @@ def trials(
         if (methods or len(results) < 3) and (result := fit(problem, method)):
             results[method] = result
     optimum = problem.optimum()
-    values = {method: objective_of(problem, result) for method, result in results.items()}
+    values = {method: objective_of(problem, result.x, result.intercept) for method, result in results.items()}
     best = min([optimum, *values.values()])
     scale = max(abs(best), 1e-6 * (problem.null_value - best), 1e-300)
     for method, result in results.items():
         error = float((values[method] - best) / scale)
         details = f"{result.status}, {result.certificate_kind} {result.certificate:.1e}, error {error:.1e}"
         details += f", {result.iterations} iterations of {result.parts['method']}; {problem.description}"
-        fault = _fault(problem, method, result, error, best)
+        rounding = float(abs(result.objective - values[method]) / scale)
+        fault = _fault(problem, method, result, error, best) or _gap_fault(result, error, rounding)
         yield Trial(seed, method, fault, result.status, bool(optimum - values[method] > 1e-7 * scale), details)
 
 
@@ -73,16 +75,29 @@ def fit(problem: Problem, method: str) -> pf.Result | None:
             return None
 
 
-def objective_of(problem: Problem, result: pf.Result, factor: float = 1.0) -> float:
-    return problem.objective(factor * np.append(result.x, result.intercept if problem.keywords["intercept"] else []))
+def objective_of(problem: Problem, x: NDArray, intercept: Any) -> float:
+    return problem.objective(np.append(x, intercept if problem.keywords["intercept"] else []))
+
+
+def _far_value(problem: Problem, result: pf.Result) -> float:
+    """The objective far out along the coefficients that have no penalty weight."""
+    weights = getattr(result.prox, "weights", None)
+    x = result.x if weights is None else (result.x.T * (weights == 0)).T
+    return objective_of(problem, 1e12 * x, 1e12 * result.intercept)
 
 
 def _fault(problem: Problem, method: str, result: pf.Result, error: float, best: float) -> str:
-    separable = problem.loss in ("logistic", "multinomial") and min(best, objective_of(problem, result, 1e9)) < 1e-12
+    separable = problem.loss in ("logistic", "multinomial") and min(best, _far_value(problem, result)) < 1e-12
     if result.converged and not error <= problem.keywords["tol"] + _REFERENCE_ERROR:
         return "false success"
-    if result.certificate_kind == "gap" and result.certificate + _REFERENCE_ERROR < min(error, 1):
-        return "the gap is no bound"
     if result.status == "no-minimiser":
         return "" if separable else "an optimum exists"
     return "auto failed" if method == "auto" and not result.converged and not separable else ""
+
+
+def _gap_fault(result: pf.Result, error: float, rounding: float) -> str:
+    """A gap is measured from the reported objective, which in double precision is out by `rounding`."""
+    if result.converged and not rounding <= 1e-5:
+        return "the reported objective is wrong"
+    understated = result.certificate + rounding + _REFERENCE_ERROR < min(error, 1)
+    return "the gap is no bound" if result.certificate_kind == "gap" and understated else ""
