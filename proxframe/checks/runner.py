@@ -5,7 +5,6 @@ contains a kernel that crashes or never returns.
 """
 
 import contextlib
-import io
 import json
 import os
 import subprocess
@@ -14,15 +13,12 @@ import tempfile
 import textwrap
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
-from importlib.machinery import ModuleSpec
 from typing import Any, Literal, NamedTuple
 
-import cloudpickle
-
 from proxframe.contracts import Plugin
-from proxframe.errors import PluginError
 from proxframe.fusion import store
 from proxframe.registry import Spec, catalogue, plugin
+from proxframe.registry.travel import pickle_plugins
 from proxframe.text import printable
 
 TIME_LIMIT = 300.0
@@ -77,7 +73,7 @@ def check_plugins(
 def _findings(plugins: list[Plugin], quick: bool, time_limit: float) -> Generator[Finding | None, None, None]:
     """What one process finds, with None after each plugin."""
     known = [entry for kind in catalogue().kinds() for entry in catalogue().entries(kind)]
-    job = _dumps((plugins, [tuple(entry) for entry in known], quick, time_limit))
+    job = pickle_plugins((plugins, [tuple(entry) for entry in known], quick, time_limit))
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as log:
         given.write(job)
         given.seek(0)
@@ -108,37 +104,3 @@ def _cause_of_death(status: int, log: str, time_limit: float) -> str:
         return f"it did not finish within {time_limit:g} s; a kernel may never return"
     last_words = log.strip().splitlines()[-1:]
     return ": ".join([f"the process ended with status {status}", *last_words])
-
-
-def _dumps(job: Any) -> bytes:
-    """Plugins from a script, a notebook or a loose file travel by value, since no import would find them."""
-    loose = []
-
-    class Pickler(cloudpickle.Pickler):
-        def reducer_override(self, obj: Any) -> Any:
-            module = sys.modules.get(obj.__module__) if isinstance(obj, type) and issubclass(obj, Plugin) else None
-            if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
-                found = _find(module.__name__)
-                if found is None or found.origin != getattr(module, "__file__", None):
-                    cloudpickle.register_pickle_by_value(module)
-                    loose.append(module)
-            return super().reducer_override(obj)
-
-    try:
-        Pickler(stream := io.BytesIO()).dump(job)
-    except Exception as error:
-        raise PluginError(f"a plugin must be picklable, to be checked in another process: {error}") from error
-    finally:
-        for module in loose:
-            cloudpickle.unregister_pickle_by_value(module)
-    return stream.getvalue()
-
-
-def _find(name: str) -> ModuleSpec | None:
-    """What importing `name` afresh would load."""
-    places = None
-    if package := name.rpartition(".")[0]:
-        parent = _find(package) if package in sys.modules else None
-        if not (places := parent and parent.submodule_search_locations):
-            return None
-    return next(filter(None, (finder.find_spec(name, places) for finder in sys.meta_path)), None)

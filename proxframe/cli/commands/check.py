@@ -37,7 +37,7 @@ def command(specs: tuple[str, ...], everything: bool, quick: bool, max_time: flo
         raise click.UsageError("name a plugin to check, or give --all")
     if sys.stderr.isatty():
         note("checking; the first run compiles the engine with bounds checks")
-    reports = check_plugins(chosen, quick, max_time, lambda report: as_json or click.echo(f"{report}\n"))
+    reports = check_plugins(chosen, quick, max_time, lambda report: None if as_json else click.echo(f"{report}\n"))
     failed = [report.plugin.label for report in reports if report.failures]
     if as_json:
         print_json({"passed": not failed, "plugins": [_fields(report) for report in reports]})
