@@ -23,8 +23,9 @@ def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
     start = problem.null.copy() if coordinates.centre is not None else np.zeros_like(problem.null)
     if x0 is not None:
         given = as_numbers(x0.x if isinstance(x0, Model) else x0, "x0").astype(np.float64)
-        if given.shape not in (coordinates.shape, (size,)):
-            raise InputError(f"x0 has shape {given.shape}, but the problem has {size} coefficients")
+        features, outputs = coordinates.user_shape
+        if given.shape not in ((features, outputs), (features * outputs,)):
+            raise InputError(f"x0 has shape {given.shape}, but the problem has {features * outputs} coefficients")
         if not np.isfinite(given).all():
             raise InputError(f"x0 must be finite, but entry {np.argmin(np.isfinite(given))} is not")
         point = coordinates.from_user(given, np.zeros(coordinates.shape[1]) + getattr(x0, "intercept", 0.0))
