@@ -1,11 +1,12 @@
 """From Dask collections, or from files, to blocks on the workers that agree on their columns."""
 
+import contextlib
 import functools
 import glob
 import operator
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -72,6 +73,17 @@ def distribute(
     if not (baselines and (features := (schema := data.schema.with_baselines()).feature_names)):
         return data
     return replace(data, X=replace(data.X, shape=(data.X.n_rows, len(features))), schema=schema)
+
+
+@contextlib.contextmanager
+def distributed_for_fit(X: Any, y: Any, sample_weight: Any, offset: Any, baselines: bool) -> Iterator[Dataset]:
+    """As `distribute`, and frees the partitions afterwards unless the caller had loaded them."""
+    data = distribute(X, y, sample_weight, offset, baselines)
+    try:
+        yield data
+    finally:
+        if dask.is_dask_collection(X.X if isinstance(X, Dataset) else X):
+            data.X.workers.release()
 
 
 def load_files(paths: Any, reading: dict[str, Any]) -> Dataset:

@@ -33,6 +33,10 @@ class Workers:
         """An argument for many rounds, which travels to each worker once."""
         return value
 
+    def release(self) -> None:
+        """Free the blocks now: a traceback or a cycle of references may keep this object for long."""
+        self.blocks = []
+
     def round(self, merge: Merge, threads: int | None, method: str, *arguments: Any, shared: Any = None) -> Any:
         """`merge` of every block's `method(shared, *arguments)`, or None if no block has anything to say."""
         return _serve(merge, threads or available_threads(), method, arguments, self.blocks, shared)
@@ -44,10 +48,17 @@ class ClusterWorkers(Workers):
     def __init__(self, loads: Sequence[Any], client: Any) -> None:
         self.client, self.blocks = client, client.compute(list(loads))
         self.homes: list[tuple[str, list[Any]]] = []  # each worker's address and blocks
+        self._last: list[Any] = []
+        self._shared: list[Any] = []
 
     def share(self, value: Any) -> Any:
         # A task's result, unlike scattered data, outlives its worker.
-        return self.client.submit(_itself, value, pure=False)
+        self._shared.append(future := self.client.submit(_itself, value, pure=False))
+        return future
+
+    def release(self) -> None:
+        for future in [*self._last, *self._shared, *self.blocks]:
+            future.release()
 
     def round(self, merge: Merge, threads: int | None, method: str, *arguments: Any, shared: Any = None) -> Any:
         from distributed import KilledWorker
