@@ -14,13 +14,13 @@ from proxframe import text
 from proxframe.api.choose import choose_parts
 from proxframe.api.options import number, whole
 from proxframe.api.solve import solve
-from proxframe.comparison import Comparison, Entry
 from proxframe.contracts import Plugin, QuadraticMirror
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
 from proxframe.errors import ConvergenceWarning, InputError, SpecError
 from proxframe.registry import Spec, plugin
-from proxframe.result import Result
+from proxframe.results.comparison import Comparison, Entry
+from proxframe.results.result import Result
 
 MAX_RUNS = 10_000
 _SECONDS, _ITERATIONS = 10.0, 100_000  # the budget, where none is given

@@ -21,8 +21,8 @@ from proxframe.cluster import is_partitioned
 from proxframe.errors import ConvergenceWarning, InputError
 from proxframe.fusion import clock
 from proxframe.registry import Spec, plugin
-from proxframe.regularisation_path import shortfall
-from proxframe.validation import Validation
+from proxframe.results.path import shortfall
+from proxframe.results.validation import Validation
 
 
 def cross_validate(

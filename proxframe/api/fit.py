@@ -13,8 +13,8 @@ from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning
 from proxframe.fusion import clock
 from proxframe.io.schema import Schema
 from proxframe.matrix.convert import as_numbers
-from proxframe.model import Model
-from proxframe.result import Result
+from proxframe.results.model import Model
+from proxframe.results.result import Result
 
 
 def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:

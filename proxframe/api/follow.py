@@ -15,7 +15,7 @@ from proxframe.engine.strengths import Strengths
 from proxframe.engine.working_set.predictor import Predictor
 from proxframe.engine.working_set.run import WorkingSetRun
 from proxframe.fusion import clock
-from proxframe.regularisation_path import Point
+from proxframe.results.path import Point
 
 
 def follow(

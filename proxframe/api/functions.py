@@ -15,8 +15,8 @@ from proxframe.arrays import Vector
 from proxframe.contracts import Function, Labels, Loss, Plugin, derived, kernel
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import code_targets
-from proxframe.engine.vectors import copy, fill
 from proxframe.errors import InputError, PluginError
+from proxframe.matrix.vectors import copy, fill
 from proxframe.registry import Spec, plugin
 
 

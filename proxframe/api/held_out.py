@@ -10,13 +10,13 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Loss
 from proxframe.data import Sample
 from proxframe.data.targets import has_classes
-from proxframe.engine.linear import LinearModel
+from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.problem import Coordinates
 from proxframe.errors import InputError, suggest
 from proxframe.fusion import Team
 from proxframe.matrix.reshape import take_columns
-from proxframe.regularisation_path import Point
+from proxframe.results.path import Point
 
 SCORINGS = ("loss", "error", "mse", "mae")
 

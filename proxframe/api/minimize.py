@@ -19,9 +19,9 @@ from proxframe.engine.recheck import Rechecked
 from proxframe.errors import InputError
 from proxframe.fusion import clock
 from proxframe.matrix.convert import as_numbers
-from proxframe.model import Model
 from proxframe.registry import Spec
-from proxframe.result import Result
+from proxframe.results.model import Model
+from proxframe.results.result import Result
 
 
 def minimize(

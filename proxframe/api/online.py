@@ -13,12 +13,12 @@ from proxframe.api.options import truth, whole
 from proxframe.arrays import Table, Vector
 from proxframe.contracts import BregmanProx, Loss, QuadraticMirror, Search
 from proxframe.data.targets import as_finite, code_targets
-from proxframe.engine.bregman import mirror_start
-from proxframe.engine.online import FORMS, Learner, Weighted, WeightedProx
+from proxframe.engine.descent.bregman import mirror_start
+from proxframe.engine.descent.online import FORMS, Learner, Weighted, WeightedProx
 from proxframe.engine.penalty import Penalty
-from proxframe.engine.vectors import dot
 from proxframe.errors import InputError, SpecError, suggest
 from proxframe.matrix.convert import as_numbers, is_sparse
+from proxframe.matrix.vectors import dot
 from proxframe.registry import Spec, plugin
 
 # A stream goes in pieces of about this many entries, which bounds the memory and the wait for Ctrl-C.

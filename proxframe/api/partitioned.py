@@ -9,12 +9,12 @@ from proxframe.api.choose import alternatives, choose_parts
 from proxframe.arrays import Vector
 from proxframe.cluster.model import NoRoomForGram, RemoteModel
 from proxframe.cluster.sample import check_partitions
-from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.linear.null_model import fit_null
 from proxframe.engine.methods.auto import refine_method
 from proxframe.engine.methods.gradient import Gradient
 from proxframe.engine.methods.newton import Newton
-from proxframe.engine.null_model import fit_null
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.prepare import pose
 from proxframe.engine.problem import Problem

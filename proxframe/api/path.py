@@ -14,7 +14,7 @@ from proxframe.engine.driver import State
 from proxframe.errors import ConvergenceWarning
 from proxframe.fusion import clock
 from proxframe.registry import Spec
-from proxframe.regularisation_path import Path, Point, shortfall
+from proxframe.results.path import Path, Point, shortfall
 
 
 def path(

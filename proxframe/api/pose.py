@@ -10,7 +10,7 @@ from proxframe.api.options import truth, wants_intercept, whole
 from proxframe.cluster import is_partitioned
 from proxframe.data import check_sample
 from proxframe.data.empty_columns import without_empty_columns
-from proxframe.engine.linear import team_for
+from proxframe.engine.linear.model import team_for
 from proxframe.engine.methods.auto import refine_method
 from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare

@@ -9,7 +9,7 @@ from proxframe.api.pose import Inputs, posed
 from proxframe.engine.driver import State
 from proxframe.fusion import clock
 from proxframe.registry import Spec
-from proxframe.result import Result
+from proxframe.results.result import Result
 
 
 def solve(

@@ -14,7 +14,7 @@ from proxframe.contracts import Prox
 from proxframe.errors import SpecError
 from proxframe.registry import plugin
 from proxframe.registry.describe import contract_of
-from proxframe.result import Result
+from proxframe.results.result import Result
 
 SIZE = 9  # a square, so that it also suits a prox of a square matrix
 ACCURACY = 2e-6  # a converged fit promises 1e-6, and the reference has an error of its own

@@ -11,9 +11,9 @@ from proxframe.data.generated import generated_problem
 from proxframe.data.targets import has_classes
 from proxframe.errors import InputError
 from proxframe.io import Dataset, read_data
-from proxframe.io.model_file import load_model
 from proxframe.io.read import read_array
 from proxframe.registry import plugin
+from proxframe.results.model_file import load_model
 from proxframe.text import quote
 
 

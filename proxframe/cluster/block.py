@@ -18,8 +18,8 @@ from proxframe.contracts import Loss
 from proxframe.data import check_sample
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import MAX_CLASSES, as_finite, as_labels
-from proxframe.engine.columns import shifted, survey
-from proxframe.engine.linear import LinearModel, RowWeights
+from proxframe.engine.linear.columns import shifted, survey
+from proxframe.engine.linear.model import LinearModel, RowWeights
 from proxframe.engine.objective import DIRECTION, SLOTS
 from proxframe.errors import InputError, PluginError
 from proxframe.fusion import Team

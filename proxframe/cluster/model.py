@@ -16,8 +16,8 @@ from proxframe.cluster.sample import RemoteSample
 from proxframe.cluster.steps import Ledger, Step
 from proxframe.contracts import Loss
 from proxframe.engine import objective as seam
-from proxframe.engine.columns import NEARLY_CONSTANT, Columns
-from proxframe.engine.linear import LinearModel, RowWeights
+from proxframe.engine.linear.columns import NEARLY_CONSTANT, Columns
+from proxframe.engine.linear.model import LinearModel, RowWeights
 from proxframe.engine.objective import Objective, Request
 
 _REMEMBERED = 6  # replies

@@ -12,7 +12,7 @@ from typing import Any
 
 from proxframe.arrays import Vector
 from proxframe.engine import objective as seam
-from proxframe.engine.linear import LinearModel
+from proxframe.engine.linear.model import LinearModel
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ import dask
 
 from proxframe.cluster.block import Block
 from proxframe.cluster.storage import this_worker
-from proxframe.engine.linear import available_threads
+from proxframe.engine.linear.model import available_threads
 from proxframe.errors import ProxframeError
 
 Merge = Callable[[Any, Any], Any]

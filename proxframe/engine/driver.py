@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import NDArray
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificate import FINEST, Assessment, Certifier
+from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
 from proxframe.engine.history import SLICE_LIMIT, History, Log
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem

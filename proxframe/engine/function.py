@@ -11,8 +11,8 @@ from proxframe.engine import objective as seam
 from proxframe.engine.objective import Objective, Request
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty
-from proxframe.engine.vectors import add_scaled, copy, dot, extrapolate, fill
 from proxframe.fusion import Kernel, Link, Record, portable
+from proxframe.matrix.vectors import add_scaled, copy, dot, extrapolate, fill
 
 # Hessian products are central differences of gradients, this share of x's size apart.
 _NUDGE = 1e-6

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from proxframe.arrays import Vector
 from proxframe.contracts import BregmanProx, Mirror, Momentum, Plugin, Prox, Restart, Step
 from proxframe.data import Sample
-from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.problem import Problem
 

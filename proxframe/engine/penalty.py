@@ -6,8 +6,8 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.contracts import Prox
-from proxframe.engine.vectors import dot
 from proxframe.fusion import Record, kernel
+from proxframe.matrix.vectors import dot
 
 # The prox with this many natural steps is, to rounding, the maximiser in the conjugate's definition.
 _ENDLESS_STEP = 2.0**100

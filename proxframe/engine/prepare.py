@@ -7,9 +7,9 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.data import Sample
-from proxframe.engine.columns import Columns, shifted, survey
-from proxframe.engine.linear import LinearModel
-from proxframe.engine.null_model import Null, fit_null
+from proxframe.engine.linear.columns import Columns, shifted, survey
+from proxframe.engine.linear.model import LinearModel
+from proxframe.engine.linear.null_model import Null, fit_null
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty

@@ -8,14 +8,14 @@ import math
 from dataclasses import dataclass, replace
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificate import FINEST, Assessment, Certifier
-from proxframe.engine.decrement import newton_decrement
+from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
+from proxframe.engine.certificates.decrement import newton_decrement
 from proxframe.engine.function import calibrated
 from proxframe.engine.history import Log
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.vectors import dot
+from proxframe.matrix.vectors import dot
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from proxframe.estimators.repeats import merge_repeats
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec, plugin
-from proxframe.result import Result
+from proxframe.results.result import Result
 
 
 class _Fixed(LinearEstimator):

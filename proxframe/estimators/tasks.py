@@ -18,7 +18,7 @@ from proxframe.errors import InputError, ProxframeError, SpecError
 from proxframe.io import Dataset, Schema
 from proxframe.io.schema import Column
 from proxframe.registry import plugin
-from proxframe.result import Result
+from proxframe.results.result import Result
 
 # The engine finds NaN and infinity in a pass that it needs anyway.
 _ARRAYS: dict[str, Any] = {"accept_sparse": ("csr", "csc", "coo"), "ensure_all_finite": False}

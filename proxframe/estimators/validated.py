@@ -14,7 +14,7 @@ from proxframe.estimators.repeats import merge_repeats
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec
-from proxframe.result import Result
+from proxframe.results.result import Result
 
 _SEARCH_KEYWORDS = ("prox", "scoring", "refit", "alphas", "n_alphas", "alpha_ratio")
 

@@ -133,4 +133,5 @@ class _Walk:
         used = tuple(sorted(_names(function.__code__)))
         captured = [cell.cell_contents for cell in function.__closure__ or ()]
         reached = self._look_up(function.__globals__, used)
-        return self.describe([function.__code__, function.__defaults__, captured, reached], used)
+        # A cached kernel imports its functions' modules by name, so moving one must change the key.
+        return self.describe([function.__module__, function.__code__, function.__defaults__, captured, reached], used)

@@ -1,11 +1,15 @@
 """The figure of a comparison."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from proxframe.comparison import Comparison, Entry
 from proxframe.plots import figure, literal
+
+if TYPE_CHECKING:
+    from proxframe.results.comparison import Comparison, Entry
 
 _DASHES = ("-", "--", ":")
 _COLOURS = 10

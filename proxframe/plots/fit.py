@@ -1,12 +1,16 @@
 """The figure of one fit: how it converged, and its coefficients."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from proxframe.model import Model
 from proxframe.plots import figure, literal
-from proxframe.result import Result
+
+if TYPE_CHECKING:
+    from proxframe.results.model import Model
+    from proxframe.results.result import Result
 
 _BARS = 20
 _BAR_OUTPUTS = 4  # with more outputs than this, a heat map reads better than bars

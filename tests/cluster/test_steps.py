@@ -9,7 +9,7 @@ from proxframe.cluster import sums
 from proxframe.cluster.steps import Ledger
 from proxframe.data import check_sample
 from proxframe.engine import objective as seam
-from proxframe.engine.linear import LinearModel
+from proxframe.engine.linear.model import LinearModel
 from proxframe.fusion import Team
 from proxframe.registry import plugin
 from support import classification

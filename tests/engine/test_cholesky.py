@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from proxframe.engine.cholesky import SHIFT, Cholesky
+from proxframe.matrix.cholesky import SHIFT, Cholesky
 
 
 def extend(factor, matrix):

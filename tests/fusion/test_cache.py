@@ -243,3 +243,12 @@ def test_a_full_disk_leaves_nothing_that_would_be_loaded(tmp_path):
     full = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert run(full + ONE_TOY, tmp_path) == [2.0, 1]
     assert run(ONE_TOY, tmp_path) == [2.0, 1]
+
+
+def test_a_helper_can_move_to_another_module(tmp_path):
+    helper = "from numba import njit\n@njit\ndef helper():\n    return 2.0\n"
+    for home in ("first_home", "second_home"):
+        (tmp_path / f"{home}.py").write_text(helper)
+        (tmp_path / "toy.py").write_text(f"{TOY.format(1.0)}\nfrom {home} import helper\n")
+        assert run(ONE_TOY, tmp_path) == [2.0, 1]
+        (tmp_path / f"{home}.py").unlink()

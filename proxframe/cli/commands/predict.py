@@ -35,8 +35,8 @@ def command(
     """
     from proxframe.cli.loading import load_new
     from proxframe.cli.reporting import scores_in_words
-    from proxframe.io.model_file import load_model
     from proxframe.io.output import write_rows, write_table
+    from proxframe.results.model_file import load_model
 
     if proba and scores:
         raise click.UsageError("give --proba or --scores, not both")

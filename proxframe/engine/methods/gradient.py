@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from proxframe.arrays import Vector
-from proxframe.engine.descent_run import DescentRun, Mirrored, geometry_for
-from proxframe.engine.geometry import Iterates
+from proxframe.engine.descent.geometry import Iterates
+from proxframe.engine.descent.run import DescentRun, Mirrored, geometry_for
 from proxframe.engine.parts import ROLES, Parts, Run
 from proxframe.engine.problem import Problem
 

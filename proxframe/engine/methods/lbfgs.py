@@ -8,13 +8,13 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.contracts import QuadraticMirror, Range
-from proxframe.engine.certificate import Assessment, Certifier
-from proxframe.engine.descent_run import DescentRun
-from proxframe.engine.geometry import Iterates
+from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.descent.geometry import Iterates
+from proxframe.engine.descent.quasi_newton import QuasiNewton
+from proxframe.engine.descent.run import DescentRun
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.quasi_newton import QuasiNewton
 from proxframe.registry import catalogue, plugin
 
 _SHORT_WAIT, _LONG_RUN = 4, 100

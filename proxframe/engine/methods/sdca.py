@@ -7,16 +7,16 @@ from typing import Literal
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificate import Assessment, Certifier
-from proxframe.engine.dual_point import assess_with_dual
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
+from proxframe.engine.saddle.dual_point import assess_with_dual
 from proxframe.engine.stochastic.ascent import Ascent
 from proxframe.engine.stochastic.plan import objection_to_rows
 from proxframe.engine.stochastic.sampling import draw
 from proxframe.engine.stochastic.snapshots import SnapshotRun
-from proxframe.engine.vectors import dot
+from proxframe.matrix.vectors import dot
 
 # The damping holds the condition number to the number of rows, at which an epoch gains a constant factor. Each
 # epoch that fails to gain halves that, down to this share.

@@ -7,17 +7,17 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.contracts import Search, Step
-from proxframe.engine.bregman import Bregman
-from proxframe.engine.certificate import FINEST, Assessment, Certifier
-from proxframe.engine.descent_run import Mirrored, evaluate_start, geometry_for
-from proxframe.engine.dual_point import DualPoints
-from proxframe.engine.geometry import Geometry, Iterates, Move
+from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
+from proxframe.engine.descent.bregman import Bregman
+from proxframe.engine.descent.geometry import Geometry, Iterates, Move
+from proxframe.engine.descent.run import Mirrored, evaluate_start, geometry_for
 from proxframe.engine.history import Log
 from proxframe.engine.objective import CHECKED, DERIVATIVES, NOTHING, Objective
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.vectors import add_scaled, copy
+from proxframe.engine.saddle.dual_point import DualPoints
 from proxframe.fusion import Record, portable
+from proxframe.matrix.vectors import add_scaled, copy
 from proxframe.registry import catalogue
 
 

@@ -7,7 +7,7 @@ from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.stochastic.epochs import Epochs
 from proxframe.engine.stochastic.plan import CAUTION, Plan, Stochastic
-from proxframe.engine.vectors import dot
+from proxframe.matrix.vectors import dot
 
 # A fresh snapshot is cheap and cuts the variance, so epochs start short where rows are plentiful.
 _ROWS_PER_FEATURE, _FEWEST_STEPS = 16, 128

@@ -10,8 +10,8 @@ from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
 from proxframe.engine.stochastic.frame import Frame
 from proxframe.engine.stochastic.sampling import draw
-from proxframe.engine.vectors import dot
 from proxframe.matrix.rows import rows_of, stored_by_rows
+from proxframe.matrix.vectors import dot
 
 # A flat row may bend once x has moved, so each counts as having this share of the mean curvature as well.
 _LEAST_BEND = 0.05

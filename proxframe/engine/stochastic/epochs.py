@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.contracts import QuadraticMirror, Trend
-from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.objective import DERIVATIVES
 from proxframe.engine.parts import Parts
@@ -19,8 +19,8 @@ from proxframe.engine.stochastic.plan import Plan
 from proxframe.engine.stochastic.sampling import draw
 from proxframe.engine.stochastic.snapshots import Snapshot, SnapshotRun
 from proxframe.engine.stochastic.steps import EagerSteps, LazySteps, Steps
-from proxframe.engine.vectors import dot
 from proxframe.fusion import Link
+from proxframe.matrix.vectors import dot
 
 _MAX_ATTEMPTS = 60
 _MEMORY = 1 / 6  # of an epoch's steps: the mean memory of a momentum whose weight rises towards 1

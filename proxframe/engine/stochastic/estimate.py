@@ -4,7 +4,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
-from proxframe.engine.linear import LinearModel
+from proxframe.engine.linear.model import LinearModel
 from proxframe.fusion import Link, Record, kernel
 from proxframe.matrix.rows import Rows
 

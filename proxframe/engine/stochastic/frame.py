@@ -3,7 +3,7 @@
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.linear import LinearModel
+from proxframe.engine.linear.model import LinearModel
 from proxframe.fusion import Record, kernel
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem

@@ -5,9 +5,9 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.contracts import Momentum, Prox, Restart, SeparableProx, Trend
 from proxframe.engine.stochastic.frame import Frame
-from proxframe.engine.vectors import add_scaled, copy, fill
 from proxframe.fusion import Link, Record, kernel
 from proxframe.matrix.rows import Rows
+from proxframe.matrix.vectors import add_scaled, copy, fill
 
 
 class Steps(Record):

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.vectors import copy
 from proxframe.engine.working_set.cycle import EPOCHS, Cycle
 from proxframe.fusion import Record, kernel
+from proxframe.matrix.vectors import copy
 
 
 class Extrapolation(Record):

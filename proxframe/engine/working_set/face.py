@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.cholesky import SHIFT, Cholesky
 from proxframe.engine.working_set.cycle import CoordinateCycle
 from proxframe.fusion import Record, kernel
+from proxframe.matrix.cholesky import SHIFT, Cholesky
 
 
 class Face(Record):

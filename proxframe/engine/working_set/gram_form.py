@@ -3,8 +3,8 @@
 import math
 
 from proxframe.arrays import Indices, Table, Vector
-from proxframe.engine.vectors import add_scaled, dot
 from proxframe.fusion import Record, kernel
+from proxframe.matrix.vectors import add_scaled, dot
 
 
 class GramForm(Record):

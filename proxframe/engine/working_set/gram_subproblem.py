@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
-from proxframe.engine.linear import RowWeights
+from proxframe.engine.linear.model import RowWeights
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.costs import Costs

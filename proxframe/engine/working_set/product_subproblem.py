@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.newton_system import NewtonSystem
+from proxframe.engine.certificates.newton_system import NewtonSystem
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.subproblem import Subproblem
 

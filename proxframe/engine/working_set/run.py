@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.certificate import Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.objective import NOTHING, Objective
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.vectors import dot
 from proxframe.engine.working_set.costs import pass_cost
 from proxframe.engine.working_set.planner import Planner, Updates
 from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.matrix.vectors import dot
 
 # Steps on one set go on until its stationarity has fallen by this factor, or by its square if the set is final.
 _SET_ACCURACY = 0.005

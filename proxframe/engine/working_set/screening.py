@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.engine.certificate import Certifier
+from proxframe.engine.certificates.certifier import Certifier
 
 
 def proven_zeros(certifier: Certifier, objective: float) -> NDArray | None:

@@ -15,7 +15,7 @@ _WORK = 50_000_000  # entries read in one timed call, so that the threads' start
 def _contest(X: Any, order: str, only_product: bool = False) -> Contest:
     from proxframe.api.choose import choose_parts
     from proxframe.data import check_sample
-    from proxframe.engine.linear import team_for
+    from proxframe.engine.linear.model import team_for
     from proxframe.engine.prepare import prepare
     from proxframe.registry import plugin
 

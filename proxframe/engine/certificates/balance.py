@@ -1,0 +1,53 @@
+"""Dual points from the loss's derivatives. Shrinking one cannot make it feasible where there is no penalty."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.engine.certificates.newton_system import NewtonSystem
+from proxframe.engine.certificates.preconditioner import gram_preconditioner
+from proxframe.engine.certificates.tangent import face
+from proxframe.engine.objective import DERIVATIVES, DIRECTION
+from proxframe.engine.problem import Problem
+from proxframe.matrix.vectors import dot
+
+_PRODUCTS = 30
+
+
+class DualPoint(NamedTuple):
+    slot: int  # holds the row vector u
+    gradient: Vector  # X'u
+    released: Vector  # 1 for each coefficient on which, as on the intercepts, X'u has been solved to zero
+    x: Vector  # where what is left on those is charged
+    doubt: float = 0.0  # how much that charge may be out
+
+
+def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
+    """Take a Newton step on the intercepts and the `unbounded` coefficients. `gradient` is the last, of `slot`."""
+    size, negligible = problem.penalty.size, 1e-26 * abs(problem.null_value)
+    released, sums, preconditioner = unbounded, gradient[size:], None
+    if coefficients := np.count_nonzero(unbounded != 0):
+        landing = x - problem.penalty.scales * gradient
+        problem.penalty.shrink(base := landing.copy())
+        released = unbounded * face(problem, landing, base, abs(problem.null_value))[0][:size]
+    elif sums.size == 0 or dot(sums, sums / problem.curvatures[size:]) <= negligible:
+        return DualPoint(DERIVATIVES, gradient, released, x)
+    problem.objective.fix_curvature(slot)
+    chosen = np.arange(size, x.size)
+    if coefficients:
+        chosen = np.append(np.flatnonzero(released), chosen)
+    # Coefficients may be nearly collinear, and the damping must not hide that.
+    damping = (1e-22 if coefficients else 1e-14) * problem.curvatures[chosen]
+    if coefficients:
+        preconditioner = gram_preconditioner(problem, chosen, damping)
+    system = NewtonSystem(problem, chosen, damping, preconditioner)
+    products = _PRODUCTS if coefficients else sums.size + 2
+    solution = system.solve(gradient[chosen], lambda _, remainder: remainder < 1e12 * negligible, products)
+    move, balanced = np.zeros(x.size), np.empty(x.size)
+    move[chosen] = solution.move
+    problem.objective.hessian_product(move, balanced, plus_gradient=True)
+    if coefficients:
+        return DualPoint(DIRECTION, balanced, released, x + move, 2 * solution.remainder)
+    sums = balanced[size:]
+    return DualPoint(DIRECTION, balanced, released, x + move, dot(sums, sums / damping))

@@ -1,0 +1,171 @@
+"""How close a point is to the optimum. Every method is judged here, from the data and not from its own moves."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from proxframe.arrays import EPSILON, Vector
+from proxframe.engine.certificates.balance import DualPoint, balance
+from proxframe.engine.certificates.decrement import best_along, move_within_faces, newton_decrement
+from proxframe.engine.certificates.solve_schedule import SolveSchedule
+from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
+from proxframe.engine.problem import Problem
+
+Kind = Literal["gap", "stationarity"]
+
+# No certificate is finer than the rounding of the objective.
+FINEST = 4 * EPSILON
+# Near F = 0, errors are measured against this share of the decrease from the null model.
+_SHARE_OF_DECREASE = 1e-6
+# The decrement is half the true distance on an exponential tail, so it is counted with a margin.
+_DECREMENT_MARGIN = 4.0
+# Separable classes take f to zero, so the test for them waits until it is below this share of the null model's.
+_MAY_SEPARATE = 0.3
+
+
+class Assessment(NamedTuple):
+    objective: float
+    certificate: float  # relative to the objective
+    kind: Kind
+    stationarity: float = math.inf  # the decrease that one diagonal Newton step predicts, relative likewise
+    unbounded: bool = False  # the objective falls for ever along a ray
+
+
+class Certifier:
+    """Judges a convex problem by the duality gap, and by a Newton solve where there is none or it stays open."""
+
+    frugal = False  # set by a method whose steps are few and exact: no gap is taken before it might pass
+    hurried = False  # set once the run is over: no Newton solve
+    lower_bound = -math.inf  # the best so far
+    dual_gradient: Vector | None = None  # X'u at the dual point u that gave it
+    newton_move: Vector | None = None  # to a clearly better point, if the last solve found one
+    _previous = math.inf  # the last objective, where the problem is not convex
+
+    def __init__(self, problem: Problem, tol: float, deadline: float = math.inf) -> None:
+        self.problem, self.tol, self._deadline = problem, tol, deadline
+        penalty, loss = problem.penalty, problem.loss
+        self.convex = problem.convex and penalty.prox.convex
+        self.gradient, self.stepped = np.empty(problem.null.size), np.empty(problem.null.size)
+        self._unbounded = penalty.unbounded() if self.convex else np.zeros(penalty.size)
+        self._n_unbounded = np.count_nonzero(self._unbounded != 0)
+        conjugates = loss is not None and loss.has_conjugate and (penalty.prox.has_conjugate or penalty.ridge > 0)
+        self.has_gap = self.convex and conjugates and self._n_unbounded < penalty.size
+        self._schedule = SolveSchedule(tol, self.has_gap)
+
+    def scale(self, objective: float) -> float:
+        """What errors in the objective are measured against."""
+        decrease = _SHARE_OF_DECREASE * (self.problem.null_value - objective)
+        rounding = 1e-22 * abs(self.problem.origin_value)
+        return max(
+            abs(objective), decrease if decrease < math.inf else 0, rounding if rounding < math.inf else 0, 1e-300
+        )
+
+    def relative_gap(self, objective: float) -> float:
+        """Bounds (F - F*) / |F*| if it is below 1."""
+        gap, scale = objective - self.lower_bound, self.scale(objective)
+        return max(gap / max(scale - gap, 0.5 * scale), FINEST)
+
+    def assess(self, x: Vector) -> Assessment:
+        """f must be smooth; for one that is not, see `assess_with_dual`."""
+        return self.judge(x, self.problem.objective.gradient(x, CHECKED, self.gradient), CHECKED)
+
+    def judge(self, x: Vector, value: float, slot: int) -> Assessment:
+        """As `assess`, for a method whose last request put f(x) = `value` in `slot` and its gradient in ours."""
+        problem, tol = self.problem, self.tol
+        objective = value + problem.penalty.value(x)
+        if not math.isfinite(objective):
+            return Assessment(objective, math.inf, "stationarity")
+        scale = self.scale(objective)
+        # Where g is not convex, a long step may jump to another basin, which says nothing of stationarity.
+        stationarity = problem.penalty.step(x, self.gradient, 1.0 if self.convex else 1e-3, self.stepped) / scale
+        if not self.convex:
+            fall, self._previous = abs(self._previous - objective) / scale, objective
+            return Assessment(objective, max(math.sqrt(stationarity), fall, FINEST), "stationarity", stationarity)
+        if self._n_unbounded and self._separates(x, value):
+            return Assessment(objective, math.inf, "stationarity", stationarity, unbounded=True)
+        if self.has_gap and self._gap_is_worth_taking(x, objective, stationarity):
+            self.bound_from_gradient(x, slot)
+        found = Assessment(objective, self.relative_gap(objective), "gap", stationarity)
+        if found.certificate <= tol:
+            return found
+        schedule = self._schedule
+        schedule.observe(problem.objective.passes, stationarity)
+        due = not self.hurried and schedule.is_due(found.certificate)
+        if not due or (estimate := self._solve(x, slot, found)) == math.inf:
+            estimate = max(math.sqrt(stationarity), schedule.least_distance, 2 * tol)  # a guess, which cannot pass
+        # Where there is a gap, the decrement is trusted only once nothing but rounding can be holding it open.
+        return self._verdict(found, estimate, trusted=stationarity <= 1e-9 * tol)
+
+    def last_look(self, x: Vector, found: Assessment) -> Assessment:
+        """For a run that can go no further from x, which `judge` has `found` wanting: solve, whatever the cost."""
+        if not (self.convex and self.problem.model is not None and found.stationarity <= self.tol):
+            return found
+        self.problem.objective.gradient(x, CHECKED, self.gradient)
+        estimate = self._solve(x, CHECKED, found, last=True)
+        return min(found, self._verdict(found, estimate, trusted=True), key=lambda each: each.certificate)
+
+    def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
+        gap = self.relative_gap(found.objective)
+        if gap <= self.tol or (gap < math.inf and not (trusted and estimate <= self.tol)):
+            return Assessment(found.objective, gap, "gap", found.stationarity)
+        return Assessment(found.objective, max(estimate, FINEST), "stationarity", found.stationarity)
+
+    def _gap_is_worth_taking(self, x: Vector, objective: float, stationarity: float) -> bool:
+        if self.hurried or not (self.frugal or self._n_unbounded):
+            return True
+        if stationarity > self.tol:
+            return False
+        if self._n_unbounded or not self.problem.coordinates.intercept:
+            return True
+        # Balancing the intercepts costs a pass, so first see how large the gap is without it.
+        scale, conjugate = self.problem.penalty.dual(x, self.gradient, self._unbounded)
+        gap = objective + self.problem.objective.conjugate(DERIVATIVES, scale) + conjugate
+        return not gap > 2 * max(self.tol, 1e-9) * self.scale(objective)
+
+    def bound_from_gradient(self, x: Vector, slot: int) -> None:
+        """Take the loss's derivatives as a dual point, once they are balanced on the unpenalised coordinates."""
+        if self.has_gap:
+            self._raise_bound(balance(self.problem, x, self.gradient, slot, self._unbounded))
+
+    def _raise_bound(self, point: DualPoint) -> None:
+        scale, conjugate = self.problem.penalty.dual(point.x, point.gradient, point.released)
+        bound = -self.problem.objective.conjugate(point.slot, scale) - conjugate - point.doubt
+        if self.lower_bound < bound < math.inf:
+            self.lower_bound, self.dual_gradient = bound, scale * point.gradient
+
+    def _solve(self, x: Vector, slot: int, found: Assessment, last: bool = False) -> float:
+        """Estimate the distance by the Newton decrement, and try the model's minimiser as a dual point."""
+        problem, objective, scale = self.problem, found.objective, self.scale(found.objective)
+        problem.objective.fix_curvature(slot)
+        target = max(self.tol, FINEST) * scale / _DECREMENT_MARGIN
+        products = self._schedule.budget(last)
+        model = newton_decrement(problem, x, self.gradient, target, scale, products, self._deadline)
+        decrease, at_least = model.decrease, model.at_least
+        if self.has_gap and decrease < math.inf:
+            released = self._unbounded * model.free[: problem.penalty.size]
+            doubt = 2 * (decrease - at_least) if released.any() else 0.0
+            self._raise_bound(DualPoint(DIRECTION, model.gradient, released, x + model.move, doubt))
+        self.newton_move, fall = None, 0.0
+        # The model is checked against F itself, and a method that can take the move is handed the best part of it.
+        quadratic = problem.loss is not None and problem.loss.quadratic
+        if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not quadratic):
+            move, fall = best_along(problem, x, objective, model.move, target)
+            if self.frugal and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
+                careful = move_within_faces(problem, x, self.gradient, target, scale)
+                move, fall = max((move, fall), best_along(problem, x, objective, careful, target), key=lambda m: m[1])
+            decrease, at_least = max(decrease, fall), max(at_least, fall)
+            self.newton_move = move if fall > 0.5 * target else None
+        # A frugal method has few passes to space solves by. It gets another at once unless the model was far out.
+        again = self.frugal and (at_least <= 100 * target or fall > 1e-4 * at_least)
+        self._schedule.solved(problem.objective.passes, _DECREMENT_MARGIN * at_least / scale, again)
+        return _DECREMENT_MARGIN * decrease / scale
+
+    def _separates(self, x: Vector, value: float) -> bool:
+        """Whether going far along the unpenalised part of x takes every row's loss to zero."""
+        problem = self.problem
+        if problem.loss is None or problem.loss.attains_minimum or value > _MAY_SEPARATE * problem.null_value:
+            return False
+        far = 1e30 * x
+        far[: problem.penalty.size] *= self._unbounded
+        return problem.objective.value(far, PROBED) == 0 and problem.penalty.value(x + far) <= problem.penalty.value(x)

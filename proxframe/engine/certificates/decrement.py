@@ -1,0 +1,164 @@
+"""The Newton decrement of f + g: how far the quadratic model of f says that the objective can still fall.
+
+A small gradient proves little on nearly collinear data; this measure sees through it. It needs nothing but the
+prox. At p = prox(w, t), the slope (w - p) / t is a subgradient of g, so g lies above that tangent. Coordinates
+that the prox pins, at a kink or a bound, are held there for as long as the model agrees.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Vector
+from proxframe.engine.certificates.newton_system import NewtonSystem
+from proxframe.engine.certificates.preconditioner import gram_preconditioner
+from proxframe.engine.certificates.tangent import Tangent, reach
+from proxframe.engine.objective import NOTHING, PROBED
+from proxframe.engine.problem import Problem
+from proxframe.fusion import clock
+from proxframe.matrix.vectors import dot
+
+_ROUNDS = 4
+_FACES = 20
+_PRODUCTS_FOR_MOVE = 25
+
+
+class Decrement(NamedTuple):
+    decrease: float  # an upper estimate of F(x) - F*; infinite if the solve did not finish
+    at_least: float  # what the solve found before it stopped
+    move: Vector  # to the model's minimiser
+    gradient: Vector  # of the model of f there; its row vector is left in the DIRECTION slot
+    free: NDArray
+
+
+def newton_decrement(
+    problem: Problem,
+    x: Vector,
+    gradient: Vector,
+    target: float,
+    scale: float,
+    products: int,
+    deadline: float = math.inf,
+) -> Decrement:
+    """Decide whether the decrease is below `target`, within a number of Hessian `products`.
+
+    `gradient` is that of f at x, the objective's last; the curvature must be fixed there too.
+    """
+    penalty, objective = problem.penalty, problem.objective
+    tangent = Tangent(problem, x, gradient, scale)
+    base, free = tangent.base, tangent.free
+    damping, allowance = _damping(problem, base, target, scale)
+    shifts_freely = _shifts_freely(problem)
+    move, model_gradient = base - x, gradient.copy()
+    bend = objective.hessian_product(move, model_gradient, plus_gradient=True) if move.any() else 0.0
+    found = penalty.value(x) - penalty.value(base) - dot(gradient, move) - 0.5 * bend
+    started = objective.passes
+
+    def enough(decrease: float, remainder: float) -> bool:
+        # With a preconditioner, a few more products give a move worth taking.
+        refuted = found + decrease > target and not (
+            system.preconditioner and objective.passes < started + _PRODUCTS_FOR_MOVE
+        )
+        return remainder < 0.05 * target or refuted or clock() > deadline
+
+    for _ in range(_ROUNDS):
+        chosen = np.flatnonzero(free & ~_redundant(problem, tangent) if shifts_freely else free)
+        extra = (tangent.bends + damping)[chosen]
+        system = NewtonSystem(problem, chosen, extra, gram_preconditioner(problem, chosen, extra))
+        if not system.preconditioner:
+            # Each digit costs products now, and a plain function's come from differences, which have few.
+            system.extra = extra + (1e-18 if problem.model else 1e-14) * problem.curvatures[chosen]
+        solution = system.solve((model_gradient + tangent.slopes_at(x + move))[chosen], enough, products)
+        products -= solution.products
+        found += solution.decrease
+        move[chosen] += solution.move
+        objective.hessian_product(move, model_gradient, plus_gradient=True)
+        if not found <= target or (solution.remainder > target and (products == 0 or clock() > deadline)):
+            break
+        # A solve that fell short goes on from its true residual.
+        if solution.remainder <= target and not tangent.release(model_gradient):
+            return Decrement(found + solution.remainder + allowance, found, move, model_gradient, free)
+    return Decrement(math.inf, found, move, model_gradient, free)
+
+
+def _shifts_freely(problem: Problem) -> bool:
+    """Whether adding one number to all of a row's scores leaves its loss as it is."""
+    if problem.loss is None or problem.loss.diagonal_hessian or problem.coordinates.shape[1] == 1:
+        return False
+    return (
+        problem.objective.hessian_product(np.sqrt(_across(problem, 1 / problem.curvatures)), NOTHING)
+        < 1e-13 * problem.null.size
+    )
+
+
+def _across(problem: Problem, v: Vector) -> Vector:
+    """Each entry replaced by the sum over its feature's outputs."""
+    outputs = problem.coordinates.shape[1]
+    return v.reshape(-1, outputs).sum(axis=1).repeat(outputs)
+
+
+def _redundant(problem: Problem, tangent: Tangent) -> NDArray:
+    """One output of each feature along whose shift the model is flat. Rounding there would swamp the solve."""
+    flat = _across(problem, ~tangent.free + np.abs(tangent.slopes) + tangent.bends) == 0
+    return flat & (np.arange(flat.size) % problem.coordinates.shape[1] == 0)
+
+
+def _damping(problem: Problem, base: Vector, target: float, scale: float) -> tuple[Vector, float]:
+    """Curvature that makes the model definite, and how much decrease it may hide."""
+    penalty = problem.penalty
+    # Just enough that rounding in an exactly singular direction stays below the target.
+    floor = max(1e-29 * scale / target, 1e-24) * problem.curvatures
+    if penalty.separable:
+        return floor, 0.0
+    # The curvature of such a g is unknown, so look only ten times as far as it lets x go.
+    limited = np.append(1 - penalty.unbounded(), np.zeros(base.size - penalty.size))
+    return floor + limited * (0.005 * target / reach(problem, base, scale)) / penalty.scales, 0.25 * target
+
+
+def move_within_faces(problem: Problem, x: Vector, gradient: Vector, target: float, scale: float) -> Vector:
+    """A Newton move for a separable g that stops each coordinate at the first kink or bound, and goes on without it.
+
+    Along a nearly flat direction, the plain move runs so far past these that no part of it is of use.
+    """
+    tangent, model_gradient = Tangent(problem, x, gradient, scale), np.empty_like(x)
+    point, damping = tangent.base.copy(), _damping(problem, x, target, scale)[0]
+    for _ in range(_FACES):
+        chosen = np.flatnonzero(tangent.free)
+        extra = (tangent.bends + damping)[chosen]
+        if not (preconditioner := gram_preconditioner(problem, chosen, extra)):
+            break
+        problem.objective.hessian_product(point - x, model_gradient, plus_gradient=True)
+        slopes, move = (model_gradient + tangent.slopes_at(point))[chosen], np.zeros(x.size)
+        system = NewtonSystem(problem, chosen, extra, preconditioner)
+        move[chosen] = system.solve(slopes, lambda _, remainder: remainder < target, _PRODUCTS_FOR_MOVE).move
+        crossed, edges = tangent.crossings(point + move)
+        if not crossed.size:
+            return point + move - x
+        shares = np.nan_to_num((edges - point[crossed]) / move[crossed]).clip(0, 1)
+        first = shares.argmin()
+        point += shares[first] * move
+        point[crossed[first]], tangent.free[crossed[first]] = edges[first], False
+    return point - x
+
+
+def best_along(problem: Problem, x: Vector, objective: float, move: Vector, least: float) -> tuple[Vector, float]:
+    """The multiple of `move` that lowers F most, roughly, and by how much. Falls far below `least` are not sought.
+
+    Beyond the full move, a few rows' curvature may die away. Short of it, g may leave its tangent.
+    """
+
+    def fall_at(length: float) -> float:
+        point = x + length * move
+        value = problem.penalty.value(point)
+        return objective - value - problem.objective.value(point, PROBED) if value < math.inf else -math.inf
+
+    length, fall = 1.0, fall_at(1.0)
+    factor = 4.0 if fall > 0 else 0.25
+    while 1e-12 < length < 1e15 and (factor > 1 or not abs(fall) < 1e-3 * least):
+        trial = fall_at(factor * length)
+        if fall > 0 and not trial > fall:
+            break
+        length, fall = factor * length, trial
+    return length * move, fall if fall > 0 else 0.0

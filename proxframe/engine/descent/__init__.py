@@ -1,0 +1,1 @@
+"""The proximal gradient loop and its geometries, for the deterministic first-order methods."""

@@ -1,0 +1,118 @@
+"""Setting up the gradient loop, for the methods that step in a mirror's geometry."""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.contracts import Mixing, QuadraticMirror, Search, Trend
+from proxframe.data import Sample
+from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.descent.bregman import Bregman, mirror_start
+from proxframe.engine.descent.geometry import Geometry, Iterates, Move, Scaled
+from proxframe.engine.descent.loop import Descent
+from proxframe.engine.descent.mixing import MixedDescent
+from proxframe.engine.history import Log
+from proxframe.engine.parts import Method, Parts, Run
+from proxframe.engine.problem import Problem
+from proxframe.errors import InputError
+
+
+class Mirrored(Method):
+    """A method that takes any mirror."""
+
+    def centres(self, parts: Parts, sample: Sample) -> bool:
+        assert parts.step
+        return super().centres(parts, sample) and not (parts.bregman and parts.step.explicit_length)
+
+    def admit(self, problem: Problem, parts: Parts, point: Vector, given: bool) -> Vector:
+        if not (parts.mirror and parts.bregman):
+            return super().admit(problem, parts, point, given)
+        prox, size = problem.penalty.prox, problem.penalty.size
+        x = mirror_start(parts.mirror, parts.bregman, prox, size, point[:size] if given else None)
+        return np.concatenate([x, point[size:]])
+
+
+def geometry_for(problem: Problem, parts: Parts, iterates: Iterates) -> Scaled | Bregman:
+    assert parts.step
+    if isinstance(parts.mirror, QuadraticMirror):
+        return Scaled.of(problem, parts.mirror, folded=parts.step.needs_slope)
+    assert parts.mirror
+    assert parts.bregman
+    return Bregman.of(problem, parts.mirror, parts.bregman, iterates)
+
+
+def evaluate_start(problem: Problem, geometry: Geometry, iterates: Iterates) -> tuple[float, float]:
+    """The smooth part and the whole objective at the current point. Fills in its gradient and its slot."""
+    x, gradient = iterates.points[iterates.current], iterates.gradient
+    smooth = problem.objective.gradient(x, iterates.current, gradient) + geometry.smooth_terms(x, x, 0.0, gradient)
+    value = smooth + geometry.penalty(x, x, 0.0)
+    if not math.isfinite(value):
+        raise InputError(f"the objective is {value} at the starting point; give an x0 at which it is finite")
+    return smooth, value
+
+
+class DescentRun(Run):
+    def __init__(self, problem: Problem, parts: Parts, geometry: Geometry, iterates: Iterates, seed: int) -> None:
+        step, momentum, gradient = parts.step, parts.momentum, iterates.gradient
+        assert step
+        assert momentum
+        assert parts.restart
+        smooth, value = evaluate_start(problem, geometry, iterates)
+        first = geometry.first_length(
+            problem, iterates, seed if step.needs_lipschitz and not step.explicit_length else None
+        )
+        if isinstance(geometry, Bregman) and not step.explicit_length:
+            geometry.balance(problem, first)
+        search = Search(first=first, last=first, objective=value, best=value)
+        if step.needs_subgradient:
+            search.subgradient_square = geometry.first_subgradient_square(iterates, first)
+        # Near the edge of h's domain every subgradient looks small, and a step sized by it would overshoot for good.
+        blind = isinstance(geometry, Bregman) and step.needs_subgradient
+        memories = np.zeros((3, momentum.memory_size))
+        self.needs_lower_bound = step.needs_lower_bound
+        own = MixedDescent.own_fields(momentum, gradient.size) if isinstance(momentum, Mixing) else {}
+        loop: type[Descent] = MixedDescent if own else Descent
+        self.loop = loop(
+            objective=problem.objective,
+            geometry=geometry,
+            step=step,
+            momentum=momentum,
+            restart=parts.restart,
+            iterates=iterates,
+            move=Move(),
+            search=search,
+            trend=Trend(age=1),
+            step_memory=np.zeros(step.memory_size),
+            momentum_memory=memories[0],
+            planned_memory=memories[1],
+            forecast_memory=memories[2],
+            recent=np.full(10, value),
+            trial_gradient=np.empty_like(gradient),
+            previous_gradient=gradient.copy(),
+            growth=step.growth,
+            reaims=step.growth > 1 and not step.holds_point,
+            safeguarded=step.safeguarded and (momentum.active or blind),
+            judges_decrease=step.provides("judge"),
+            needs_secant=step.needs_secant,
+            needs_subgradient=step.needs_subgradient,
+            needs_slope=step.needs_slope,
+            smooth_at_v=smooth,
+            **own,
+        )
+
+    @property
+    def x(self) -> Vector:
+        return self.loop.iterates.points[self.loop.iterates.current]
+
+    def advance(self, iterations: int, log: Log) -> bool:
+        return self.loop.objective.fuse(self.loop.advance)(iterations, log)
+
+    def check_interval(self, iteration: int) -> int:
+        # A certificate costs about three iterations.
+        return 8 + iteration // (32 if self.needs_lower_bound else 12)
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        found = certifier.assess(self.x)
+        self.loop.search.lower_bound = certifier.lower_bound
+        return found

@@ -1,0 +1,124 @@
+"""Answers the objective's requests for a linear model, by running sweeps on a team of threads."""
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.engine import objective as seam
+from proxframe.engine.linear import sweep as stage
+from proxframe.engine.linear.sweep import RowActions, Sweep
+from proxframe.fusion import Link, Record, Team, kernel
+from proxframe.matrix import Matrix
+from proxframe.matrix.base import even_bounds
+from proxframe.matrix.vectors import add_scaled, dot, fill
+
+_ROWS_PER_PART = 2048
+_BLOCK_ENTRIES = 2**14
+_PADDING = 16  # keeps the threads' sums on separate cache lines
+_NO_BOUNDS = np.empty(0, np.int64)
+
+
+def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
+    (_, outputs, n_rows), n_features = actions.slots.shape, matrix.n_columns
+    if by_rows := matrix.sweeps_by_rows:
+        row_bounds, column_bounds = matrix.split(parts), _NO_BOUNDS
+    else:
+        row_bounds, column_bounds = even_bounds(n_rows, min(parts, 1 + n_rows // _ROWS_PER_PART)), matrix.split(parts)
+    return Sweep(
+        dots=Link(matrix.dots),
+        combine=Link(matrix.combine),
+        apply=Link(actions.apply),
+        request=actions.request,
+        by_rows=matrix.by_rows,
+        row_bounds=row_bounds,
+        column_bounds=column_bounds,
+        block_rows=matrix.block_rows if by_rows else 512,
+        block_columns=8 + _BLOCK_ENTRIES * n_features // (matrix.entries + 1) // 8 * 8,
+        slots=actions.slots,
+        offset=actions.offset,
+        weights=actions.labels.weights,
+        coefficients=np.empty((outputs, n_features)),
+        bias=np.empty(outputs),
+        products=np.empty((0 if by_rows else parts, outputs, n_rows)),
+        sums=np.empty((parts if by_rows else 1, outputs + 2, n_features + _PADDING)),
+        totals=np.empty((parts, 2 + outputs + _PADDING)),
+    )
+
+
+class Server(Record):
+    """Answers requests in the engine's coordinates, in which column j is (X[:, j] - centre[j]) * gain[j].
+
+    x holds the coefficients, features by outputs, and then any intercepts.
+    """
+
+    sweep: Sweep
+    task: Link
+    team: Team
+    centre: Vector
+    gain: Vector
+    intercept: bool
+    separable_rows: bool
+
+    @kernel
+    def answer(self, x: Vector, out: Vector) -> None:
+        sweep = self.sweep
+        request, totals = sweep.request, sweep.totals
+        sweep.forward = x.size > 0 and self._place(x)
+        sweep.backward = out.size >= sweep.coefficients.size + self.intercept * sweep.bias.size
+        sweep.source = seam.DERIVATIVES if request.action == seam.GRADIENT else seam.DIRECTION
+        for part in range(totals.shape[0]):
+            fill(totals[part], 0.0)
+        before, after = stage.MULTIPLY * (x.size > 0), stage.TRANSPOSE * (out.size > 0)
+        if sweep.forward and sweep.column_bounds.size:
+            self._run(stage.MULTIPLY_COLUMNS)
+        if self.separable_rows:
+            self._run(before | stage.APPLY | after)
+        else:
+            self._run(before)
+            sweep.apply(0, sweep.slots.shape[2], totals[0])
+            self._run(after)
+        if sweep.backward and sweep.column_bounds.size:
+            self._run(stage.TRANSPOSE_COLUMNS)
+        for part in range(1, totals.shape[0]):
+            add_scaled(totals[0], 1.0, totals[part])
+        request.value, request.extra, request.passes = (
+            totals[0, 0],
+            totals[0, 1],
+            sweep.forward or sweep.backward,
+        )
+        if out.size:
+            self._collect(out)
+
+    @kernel
+    def _run(self, stages: int) -> None:
+        sweep = self.sweep
+        sweep.stages = stages
+        bounds = sweep.column_bounds if stages >= stage.MULTIPLY_COLUMNS else sweep.row_bounds
+        if stages:
+            self.team.run(self.task, bounds.size - 1)
+
+    @kernel
+    def _place(self, x: Vector) -> bool:
+        """Turn x into coefficients on the raw columns. Returns whether any is non-zero."""
+        sweep, gain, non_zeros = self.sweep, self.gain, 0
+        outputs = sweep.bias.size
+        for c in range(outputs):
+            coefficients, strided = sweep.coefficients[c], x[c:]
+            for j in range(gain.size):
+                coefficients[j] = strided[np.uint64(j * outputs)] * gain[j]
+                non_zeros += coefficients[j] != 0.0
+            sweep.bias[c] = x[gain.size * outputs + c] - dot(coefficients, self.centre) if self.intercept else 0.0
+        return non_zeros > 0
+
+    @kernel
+    def _collect(self, out: Vector) -> None:
+        sweep, gain, centre = self.sweep, self.gain, self.centre
+        outputs = sweep.bias.size
+        for c in range(outputs):
+            total, sums, strided = sweep.totals[0, 2 + c], sweep.sums[0, c], out[c:]
+            if self.intercept:
+                out[out.size - outputs + c] = total
+            if sweep.backward:
+                for part in range(1, sweep.sums.shape[0]):
+                    add_scaled(sums, 1.0, sweep.sums[part, c])
+                for j in range(gain.size):
+                    strided[np.uint64(j * outputs)] = (sums[j] - centre[j] * total) * gain[j]

@@ -1,0 +1,146 @@
+"""Certificates from a dual point that a method supplies, as a non-smooth loss needs."""
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Table, Vector
+from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.objective import CHECKED, COLUMN_SUMS, DIRECTION, NOTHING
+from proxframe.engine.problem import Problem
+from proxframe.engine.saddle.normal_equations import Design, NormalEquations
+from proxframe.matrix.vectors import dot
+
+# An entry of X'u this small, beside the sizes of its column and of u, is rounding.
+_ROUNDING = 1e-14
+
+
+def assess_with_dual(certifier: Certifier, x: Vector, u: Table) -> Assessment:
+    """The duality gap between x and u, which is outputs by rows and tends to the weighted losses' derivatives."""
+    return DualPoints(certifier.problem).assess(certifier, x, u)
+
+
+class DualPoints:
+    """Makes a method's dual points feasible, so that each bounds the optimum from below."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.model, penalty = problem, problem.model, problem.penalty
+        convex = problem.convex and penalty.prox.convex
+        self.unbounded = penalty.unbounded() > 0
+        # Only a separable g lets single coordinates run off, which is what `_solve_away` can deal with.
+        usable = penalty.ridge > 0 or (penalty.prox.has_conjugate and (penalty.separable or not self.unbounded.any()))
+        self.has_gap = convex and self.model.loss.has_conjugate and usable
+
+    def transposed(self, u: NDArray, squared: bool = False) -> Vector:
+        """X'u, with u left in the DIRECTION slot."""
+        self.model.slots[DIRECTION] = u
+        out = np.empty(self.model.size)
+        self.problem.objective.ask(COLUMN_SUMS, DIRECTION, DIRECTION, float(squared), NOTHING, out)
+        return out
+
+    @functools.cached_property
+    def column_sizes(self) -> Vector:
+        """The root mean square of each coordinate's column, before centring."""
+        model = self.model
+        squares = self.transposed(model.sample.labels.weights, squared=True)
+        features = squares[: self.problem.penalty.size].reshape(model.shape).T
+        features[:] = (features + model.centre * model.gain) * model.gain
+        return np.sqrt(np.abs(squares))
+
+    @functools.cached_property
+    def design(self) -> Design:
+        return Design(self.model)
+
+    @functools.cached_property
+    def limits(self) -> Table:
+        """The least and the greatest u in the conjugate's domain: the weighted slopes far out on either side."""
+        model, ends = self.model, np.empty((2, *self.model.slots[DIRECTION].shape))
+        for end, far in zip(ends, (-1e150, 1e150), strict=True):
+            model.loss.block_gradient(model.sample.labels, np.full(end.shape, far), end, 0, end.shape[1])
+        return ends
+
+    def inside(self, u: Table) -> Table:
+        return u if self.model.loss.smooth else np.clip(u, *self.limits)
+
+    def assess(self, certifier: Certifier, x: Vector, u: Table, slopes: Vector | None = None) -> Assessment:
+        """`slopes`, if known, is the subgradient of the penalty that -X'u tends to."""
+        problem, size = self.problem, self.problem.penalty.size
+        value = problem.objective.value(x, CHECKED)
+        objective = value + problem.penalty.value(x)
+        if self.has_gap:
+            u, released = self.inside(u), np.zeros(x.size, bool)
+            gradient = self.transposed(_balanced(u) if problem.coordinates.intercept else u)
+            released[size:] = True
+            feasible: Vector | None = gradient
+            if self.unbounded.any():
+                released[:size] = self.unbounded & self._moves(x, gradient)
+                allowed = max(certifier.tol, 1e-6) * certifier.scale(objective)
+                feasible = self._solve_away(gradient, released, value, allowed)
+            if feasible is not None:
+                self._raise_bound(certifier, x, feasible, released, slopes)
+        gap = certifier.relative_gap(objective)
+        return Assessment(objective, gap, "gap") if gap < math.inf else Assessment(objective, math.inf, "stationarity")
+
+    def _raise_bound(
+        self, certifier: Certifier, x: Vector, gradient: Vector, released: NDArray, slopes: Vector | None
+    ) -> None:
+        """Where X'u differs from its target by rounding alone, take the target and charge the difference at x."""
+        problem, target = self.problem, gradient.copy()
+        if slopes is not None:
+            # A weak penalty on a large column has a dual ball that is hardly wider than this rounding.
+            target = np.where(self._is_rounding(gradient + slopes), -slopes, gradient)
+            target[: problem.penalty.size][self.unbounded] = gradient[: problem.penalty.size][self.unbounded]
+        target[released] = 0.0
+        scale, conjugate = problem.penalty.dual(x, target, np.zeros(problem.penalty.size))
+        bound = scale * dot(gradient - target, x) - problem.objective.conjugate(DIRECTION, scale) - conjugate
+        if certifier.lower_bound < bound < math.inf:
+            certifier.lower_bound = bound
+
+    def _moves(self, x: Vector, gradient: Vector) -> NDArray:
+        """False for each penalised coordinate that the gradient presses against a bound."""
+        penalty = self.problem.penalty
+        moved = x - np.sign(gradient) * (np.abs(x) + 1.0)
+        penalty.shrink(moved)
+        return (moved != x)[: penalty.size]
+
+    def _is_rounding(self, residual: Vector) -> NDArray:
+        """Of X'u, for the u in the DIRECTION slot."""
+        u, weights = self.model.slots[DIRECTION].copy(), self.model.sample.labels.weights
+        sizes = self.column_sizes
+        self.model.slots[DIRECTION] = u
+        return np.abs(residual) <= _ROUNDING * sizes * math.sqrt((u * u / (weights + 1e-300)).sum())
+
+    def _solve_away(self, gradient: Vector, released: NDArray, value: float, allowed: float) -> Vector | None:
+        """Move u until X'u is zero on the `released` coordinates. Returns X'u, or None if that fails.
+
+        Each row moves in proportion to its room within the conjugate's domain. The solve is tried only once u and
+        the scores in the CHECKED slot, where f is `value`, nearly meet Fenchel's equality.
+        """
+        if self._is_rounding(gradient)[released].all():
+            return gradient
+        model, u = self.model, self.model.slots[DIRECTION].copy()
+        scores = model.slots[CHECKED] - (0.0 if model.sample.offset is None else model.sample.offset)
+        slack = value + self.problem.objective.conjugate(DIRECTION, 1.0) - dot(u.ravel(), scores.ravel())
+        if len(u) > 1 or not slack <= allowed:
+            return None
+        room = np.fmin(np.fmin(u - self.limits[0], self.limits[1] - u), np.abs(u).max())[0]
+        rows, columns = np.flatnonzero(room > 1e-9 * room.max()), np.flatnonzero(released)
+        block, sizes = self.design.rows(rows)[:, columns], self.column_sizes[columns]
+        system = NormalEquations(block, room[rows], 1e-20 * room.sum() * sizes**2 + 1e-300)
+        for _ in range(4 if rows.size else 0):
+            u[0, rows] -= room[rows] * (block @ system.solve(self.design.uncentred(gradient)[columns], 1e-8))
+            u = self.inside(u)
+            gradient = self.transposed(u)
+            if self._is_rounding(gradient)[released].all():
+                return gradient
+        return None
+
+
+def _balanced(u: Table) -> Table:
+    """Shrink the heavier sign until each output sums to zero. Moving towards 0 stays in the conjugate's domain."""
+    positive, negative = np.maximum(u, 0), np.maximum(-u, 0)
+    up, down = positive.sum(axis=1, keepdims=True), negative.sum(axis=1, keepdims=True)
+    lighter = np.minimum(up, down)
+    return positive * (lighter / np.maximum(up, 1e-300)) - negative * (lighter / np.maximum(down, 1e-300))

@@ -1,0 +1,247 @@
+"""The proximal method of multipliers, for a linear model with a separable g.
+
+The loss and g are replaced by their Moreau envelopes around the dual estimates. Newton's method minimises that
+smooth function, and its slopes are the next estimates. As the envelopes tighten, only the rows at a kink of the
+loss have curvature, so the systems shrink. On a piecewise linear problem the method ends at the exact solution.
+"""
+
+import math
+from typing import cast
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.contracts import Labels, Loss, SeparableProx
+from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.history import Log
+from proxframe.engine.parts import Run
+from proxframe.engine.problem import Problem
+from proxframe.engine.saddle.couplings import DataCoupling, Iterate
+from proxframe.engine.saddle.normal_equations import NormalEquations
+from proxframe.fusion import Record, kernel
+from proxframe.matrix.vectors import dot
+
+_NEWTON_STEPS = 8  # in one iteration
+_LONGEST_ROUND = 80  # Newton steps: by then, rounding is what keeps a round from ending
+_TETHER = 0.01  # the first pull towards the last round's x, relative to the loss's curvature
+_INEXACTNESS = 0.01  # a round may end once its Newton decrement is this share of its progress
+_TIGHTEST = 1e11  # beyond this, rounding in the scores swamps the envelopes' slopes
+
+
+class Envelopes(Record):
+    """The smooth function of one round, and a line through it from `x` along `move`."""
+
+    loss: Loss
+    labels: Labels
+    prox: SeparableProx
+    ridge: float
+    size: int  # of the penalised part of x
+    metric: Vector  # each column's mean square
+    stiffness: float = 0.0  # the envelopes' greatest curvature; g's is this times the metric
+    tether: float = 0.0  # the weight of the distance to `anchor`, likewise
+    anchor: Vector
+    row_duals: Vector  # unweighted
+    duals: Vector
+    x: Vector
+    scores: Vector
+    move: Vector
+    score_move: Vector
+
+    @kernel(inline=True, reorders=False)
+    def row(self, score: float, i: int) -> tuple[float, float]:
+        """The point at which the loss's envelope touches it, and the slope there."""
+        step, y = 1.0 / self.stiffness, self.labels.targets[0, i]
+        shifted = score + step * self.row_duals[i]
+        point = self.loss.prox(shifted, step, y)
+        # Away from a kink the derivative is the same slope, without the rounding that the stiffness magnifies.
+        slope, derivative = self.stiffness * (shifted - point), self.loss.derivative(point, y)
+        agree = abs(derivative - slope) <= 1e-15 * self.stiffness * abs(shifted)
+        return point, derivative if self.loss.smooth | agree else slope
+
+    @kernel(inline=True, reorders=False)
+    def coordinate(self, x: float, j: int) -> tuple[float, float]:
+        """The same for g."""
+        step = 1.0 / (self.stiffness * self.metric[j])
+        shifted = x + step * self.duals[j]
+        point = self.prox.prox_at(shifted, step, j)
+        return point, self.prox.subgradient_at(point, (shifted - point) / step, j)
+
+    @kernel
+    def expand_rows(self, points: Vector, slopes: Vector, bends: Vector) -> None:
+        """Write the envelopes' touching points, slopes and weighted curvatures."""
+        stiffness, weights, targets = self.stiffness, self.labels.weights, self.labels.targets[0]
+        for i in range(points.size):
+            score = self.scores[i]
+            point, slope = self.row(score, i)
+            nudge = math.copysign(1e-6 * abs(slope) / stiffness + 1e-13 * abs(score) + 1e-300, slope)
+            at_kink = not self.loss.smooth and abs(self.row(score + nudge, i)[0] - point) < 0.5 * abs(nudge)
+            bend = (
+                stiffness if at_kink else 1.0 / (1.0 / stiffness + 1.0 / self.loss.second_derivative(point, targets[i]))
+            )
+            points[i], slopes[i], bends[i] = point, slope if weights[i] > 0.0 else 0.0, weights[i] * bend
+
+    @kernel
+    def expand_coordinates(self, points: Vector, slopes: Vector, bends: Vector) -> None:
+        for j in range(self.size):
+            x, most = self.x[j], self.stiffness * self.metric[j]
+            points[j], slopes[j] = self.coordinate(x, j)
+            nudge = math.copysign(1e-7 * (abs(x) + abs(slopes[j]) / most) + 1e-150, slopes[j])
+            bends[j] = min(max((self.coordinate(x + nudge, j)[1] - slopes[j]) / nudge, 0.0), most)
+
+    @kernel
+    def slope_at(self, length: float) -> float:
+        total, weights, scores, score_move = 0.0, self.labels.weights, self.scores, self.score_move
+        for i in range(scores.size):
+            term = weights[i] * score_move[i] * self.row(scores[i] + length * score_move[i], i)[1]
+            total += term if weights[i] > 0.0 else 0.0
+        for j in range(self.size):
+            x = self.x[j] + length * self.move[j]
+            total += self.move[j] * (self.coordinate(x, j)[1] + self.ridge * x)
+        for j in range(self.x.size):
+            total += self.move[j] * self.tether * self.metric[j] * (self.x[j] - self.anchor[j] + length * self.move[j])
+        return total
+
+    @kernel(reorders=False)
+    def search(self, first_slope: float) -> float:
+        """The length, at most 1, at which the slope nearly vanishes: secant steps and bisection in turn."""
+        low, high, low_slope, high_slope, length = 0.0, 1.0, first_slope, math.inf, 1.0
+        for trial in range(100):
+            slope = self.slope_at(length)
+            if abs(slope) <= -0.01 * first_slope or (length == 1.0 and slope <= 0.0):
+                return length
+            if slope < 0.0:
+                low, low_slope = length, slope
+            else:
+                high, high_slope = length, slope
+            length = low + (high - low) * low_slope / (low_slope - high_slope)
+            if trial % 2 or not low < length < high:
+                length = math.sqrt(low * high) if low > 0.0 else 0.1 * high
+            if high - low <= 1e-12 * high:
+                break
+        return low
+
+
+class Multipliers(Run):
+    """An iteration is a few Newton steps, which end with new dual estimates once the round's function is solved."""
+
+    patience = 150
+
+    def __init__(self, problem: Problem, x: Vector) -> None:
+        self.problem, self.coupling = problem, DataCoupling(problem)
+        model, penalty, n = problem.model, problem.penalty, problem.model.sample.matrix.n_rows
+        self.envelopes = Envelopes(
+            loss=model.loss,
+            labels=model.sample.labels,
+            prox=cast(SeparableProx, penalty.prox),
+            ridge=penalty.ridge,
+            size=penalty.size,
+            metric=self.coupling.column_spreads(),
+            anchor=x.copy(),
+            row_duals=np.zeros(n),
+            duals=np.zeros(x.size),
+            x=x.copy(),
+            scores=self.coupling.forward(x),
+            move=np.zeros(x.size),
+            score_move=np.zeros(n),
+        )
+        self.weights, self.ridges = model.sample.labels.weights, penalty.ridge * (np.arange(x.size) < penalty.size)
+        self.points, self.slopes, self.bends = np.zeros((3, x.size))
+        self.row_points, self.row_slopes, self.row_bends = np.zeros((3, n))
+        self.natural, self.tightness, self.steps_in_round = self.coupling.natural_curvature(), 1.0, 0
+        self.iterating, self.rounds = True, 0
+        self._x = x.copy()
+        self._tighten(1.0)
+        self.latest = Iterate(self._x, np.zeros(x.size), self.row_points, np.zeros(n))
+
+    @property
+    def x(self) -> Vector:
+        return self._x
+
+    def advance(self, iterations: int, log: Log) -> bool:
+        problem = self.problem
+        for _ in range(iterations):
+            length, solved = self._descend()
+            self._x = np.append(self.points[: self.envelopes.size], self.envelopes.x[self.envelopes.size :])
+            if solved:
+                self._next_round()
+            value = self.coupling.value_at(self._x)[0] + problem.penalty.value(self._x)
+            log.add(value, length, solved, problem.objective)
+        return True
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        return self.coupling.assess(certifier, self.latest._replace(x=self._x), self.rounds > 2)
+
+    def _tighten(self, factor: float) -> None:
+        self.tightness = min(self.tightness * factor, _TIGHTEST)
+        self.envelopes.stiffness = self.natural * self.tightness
+        self.envelopes.tether = _TETHER * self.natural / self.tightness**1.5
+        self._expand()
+
+    def _expand(self) -> None:
+        """The envelopes' slopes and curvatures at the current point."""
+        envelopes = self.envelopes
+        envelopes.expand_rows(self.row_points, self.row_slopes, self.row_bends)
+        envelopes.expand_coordinates(self.points, self.slopes, self.bends)
+        self.residual = self.coupling.backward(self.weights * self.row_slopes) + self.slopes + self.ridges * envelopes.x
+
+    def _system(self) -> NormalEquations:
+        envelopes = self.envelopes
+        self.curved = np.flatnonzero(self.row_bends > 0)
+        self.block = self.coupling.duals.design.rows(self.curved)
+        extra = self.bends + self.ridges + envelopes.tether * envelopes.metric
+        return NormalEquations(self.block, self.row_bends[self.curved], extra, self.iterating)
+
+    def _descend(self) -> tuple[float, bool]:
+        """Returns the last step's length, and whether the round's function is solved well enough."""
+        envelopes, length = self.envelopes, 0.0
+        for _ in range(_NEWTON_STEPS):
+            self.system = system = self._system()
+            displacement = envelopes.x - envelopes.anchor
+            gradient = self.residual + envelopes.tether * envelopes.metric * displacement
+            envelopes.move[:] = -system.solve(gradient, 1e-3)
+            self.iterating &= system.factor is None or system.budget < 30
+            decrement = -dot(gradient, envelopes.move)
+            # After a short step the rows at a kink are still changing, and the decrement says little.
+            if not decrement > _INEXACTNESS * (1.0 if length > 0.9 else 1e-4) * self._progress(displacement):
+                return length, True
+            envelopes.score_move[:] = self.coupling.linear(envelopes.move)
+            length = envelopes.search(-decrement)
+            before = envelopes.x.copy()
+            envelopes.x[:] += length * envelopes.move
+            envelopes.scores[:] += length * envelopes.score_move
+            self._expand()
+            self.steps_in_round += 1
+            moved = envelopes.x - before
+            if dot(moved, envelopes.metric * moved) <= 1e-30 * dot(before, envelopes.metric * before):
+                return length, True
+        return length, self.steps_in_round >= _LONGEST_ROUND
+
+    def _progress(self, displacement: Vector) -> float:
+        """The squared distance that this round has moved the primal and dual estimates."""
+        envelopes = self.envelopes
+        rows, coordinates = self.row_slopes - envelopes.row_duals, self.slopes - envelopes.duals
+        duals = dot(rows, self.weights * rows) + dot(coordinates, coordinates / envelopes.metric)
+        return duals / envelopes.stiffness + envelopes.tether * dot(displacement, envelopes.metric * displacement)
+
+    def _next_round(self) -> None:
+        envelopes = self.envelopes
+        self.latest = self._polished()
+        envelopes.row_duals[:], envelopes.duals[:], envelopes.anchor[:] = self.row_slopes, self.slopes, envelopes.x
+        envelopes.scores[:] = self.coupling.forward(envelopes.x)
+        self._tighten(5.0 if self.steps_in_round <= 10 else 2.0)
+        self.steps_in_round, self.rounds = 0, self.rounds + 1
+
+    def _polished(self) -> Iterate:
+        """The dual estimates after Newton steps that remove what is left of X'u + slopes, down to rounding."""
+        u, slopes, residual = (
+            self.weights * self.row_slopes,
+            self.slopes + self.ridges * self.envelopes.x,
+            self.residual,
+        )
+        bends = self.row_bends[self.curved]
+        for _ in range(2 if self.rounds > 1 else 0):
+            move = self.system.solve(residual, 1e-4)
+            u[self.curved] -= bends * (self.block @ move)
+            slopes -= (self.bends + self.ridges) * move
+            residual = self.coupling.backward(u) + slopes
+        return Iterate(self._x, slopes, self.row_points.copy(), u)
