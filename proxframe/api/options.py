@@ -15,13 +15,13 @@ _REAL = float, int, numbers.Real  # the abstract class is slow to test for, so i
 
 
 def number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, _REAL) or not (value >= 0 and _is_finite(value)):
+    if isinstance(value, bool) or not isinstance(value, _REAL) or not _is_amount(value):
         raise InputError(f"{name} must be a finite number that is not negative, not {value!r:.60}")
     return float(value)
 
 
-def _is_finite(value: Any) -> bool:
-    return value.bit_length() < 1024 if isinstance(value, int) else math.isfinite(value)
+def _is_amount(value: Any) -> bool:
+    return value >= 0 and (value.bit_length() < 1024 if isinstance(value, int) else math.isfinite(value))
 
 
 def whole(name: str, value: Any, least: int = 0) -> int:
