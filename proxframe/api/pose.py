@@ -47,11 +47,11 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
     baselines = intercept and parts.ridge == 0 and not parts.prox.active
     if is_partitioned(inputs.X):
         from proxframe.api.partitioned import pose_on_workers, refuse_local_parts
-        from proxframe.cluster.partitions import distribute
+        from proxframe.cluster.partitions import distributed_for_fit
 
         refuse_local_parts(parts)
-        data = distribute(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
-        yield Posed(*pose_on_workers(data, parts, intercept, standardize, threads), data.schema)
+        with distributed_for_fit(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines) as data:
+            yield Posed(*pose_on_workers(data, parts, intercept, standardize, threads), data.schema)
         return
     data = unwrap(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
     sample = check_sample(data.X, data.y, parts.loss, data.sample_weight, data.offset)
