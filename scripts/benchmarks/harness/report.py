@@ -17,16 +17,22 @@ def judge(case: Race | Figure, result: Row) -> Row:
         figure, least, most = result.get("value"), case.at_least, case.at_most
         row["unit"] = case.unit
     else:
-        notes = result.get("peers", {}).values()
-        times = [note["seconds"] for note in notes if "seconds" in note]
-        times = times or [note["rough"] for note in notes if "rough" in note]
-        figure, least, most = min(times) / result["seconds"] if times else None, case.target, None
+        peer = fastest_peer(result)
+        figure, least, most = peer[1] / result["seconds"] if peer else None, case.target, None
         row["ratio"] = figure
     if least is not None or most is not None:
         row["target"] = f"at least {least:.3g}" if most is None else f"at most {most:.3g}"
         if figure is not None:
             row["met"] = bool((least or -math.inf) <= figure <= (math.inf if most is None else most))
     return row
+
+
+def fastest_peer(result: Row) -> tuple[str, float] | None:
+    """Its name and seconds. Rough times count only where no peer was timed properly."""
+    for kind in ("seconds", "rough"):
+        if times := {name: note[kind] for name, note in result.get("peers", {}).items() if kind in note}:
+            return min(times.items(), key=lambda item: item[1])
+    return None
 
 
 def summarise(suite: ModuleType, rows: list[Row], whole: bool) -> list[Row]:
@@ -49,20 +55,20 @@ def describe(row: Row) -> str:
         return f"{head} {row['value']:9.3g} {row['unit']}{tail}" + (f"\n    {row['note']}" if "note" in row else "")
     ratio = f"{row['ratio']:7.2f} x" if row["ratio"] else "  no peer has a time"
     ours = [f"at {row['setting']}"] * (row["setting"] is not None)
-    ours += [f"{_time(row['default_seconds'])} by default"] if "default_seconds" in row else []
-    ours += [f"{name} {_time(seconds)}" for name, seconds in row.get("variants", {}).items()]
+    ours += [f"{duration(row['default_seconds'])} by default"] if "default_seconds" in row else []
+    ours += [f"{name} {duration(seconds)}" for name, seconds in row.get("variants", {}).items()]
     ranked = sorted(row["peers"].items(), key=lambda item: item[1].get("seconds", item[1].get("rough", math.inf)))
     peers = "; ".join(_peer(name, note) for name, note in ranked)
     source = "saved by an earlier run, for tuning only: " if row["saved"] else ""
     details = f"  ({', '.join(ours)})" if ours else ""
-    return f"{head} {_time(row['seconds']):>10}{ratio}{tail}{details}\n    {source}{peers}"
+    return f"{head} {duration(row['seconds']):>10}{ratio}{tail}{details}\n    {source}{peers}"
 
 
 def _peer(name: str, note: Row) -> str:
     if "dropped" in note:
         return f"{name} dropped ({note['dropped']})"
-    return f"{name} {_time(note['seconds'])}" if "seconds" in note else f"{name} roughly {_time(note['rough'])}"
+    return f"{name} {duration(note['seconds'])}" if "seconds" in note else f"{name} roughly {duration(note['rough'])}"
 
 
-def _time(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1e3 * seconds:.3g} ms"

@@ -1,0 +1,100 @@
+"""Turn the JSON of a benchmark run into the tables of docs/benchmarks.md and the README's chart."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness.report import Row, duration, fastest_peer
+
+DOCS = Path(__file__).parents[1] / "docs"
+MARKER = "<!-- scripts/benchmark_report.py writes everything below this line. -->\n"
+TITLES = {
+    "race": "The race, without an intercept",
+    "race_intercept": "The race, with an intercept",
+    "untuned": "Generated shapes, in the slower storage order",
+    "models": "Other losses and penalties",
+    "paths": "Paths and cross-validation",
+    "memory": "Peak memory",
+    "fista": "The gradient method against FISTA",
+    "passes": "One gradient pass",
+    "lbfgs": "L-BFGS",
+    "mirror": "Mirror descent",
+    "online": "Online learning",
+    "stochastic": "Stochastic methods",
+    "stochastic_cyanure": "Stochastic methods against cyanure",
+    "stochastic_scaling": "The cost of an epoch",
+    "prox": "One prox of 1,000,000 entries",
+    "third_party": "A third-party copy against the built-in",
+    "estimators": "Estimators against `solve`",
+    "reading": "Reading files",
+    "startup": "Whole processes",
+    "cluster": "Clusters",
+}
+
+
+def cells(row: Row) -> list[str]:
+    target = row["target"] + (": **missed**" if row["met"] is False else "")
+    if "value" in row:
+        return [row["case"], "", "", row.get("note", ""), f"{row['value']:.3g} {row['unit']}", target]
+    if not row.get("ratio"):
+        return [row["case"], "", "", row.get("failed") or row.get("skipped") or "no peer was accurate", "", target]
+    name, seconds = fastest_peer(row)
+    by_default = duration(row["default_seconds"]) if "default_seconds" in row else ""
+    return [
+        row["case"],
+        duration(row["seconds"]),
+        by_default,
+        f"{name}, {duration(seconds)}",
+        f"{row['ratio']:.2f} x",
+        target,
+    ]
+
+
+def table(suite: str, rows: list[Row]) -> str:
+    header = [
+        "case",
+        "proxframe",
+        "at tol=1e-6",
+        "fastest peer" if any("peers" in row for row in rows) else "note",
+        "result",
+        "target",
+    ]
+    columns = [column for column in zip(header, *map(cells, rows), strict=True) if any(column[1:])]
+    first, *rest = (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+    return "\n".join(
+        [f"## {TITLES[suite]}", "", f"Suite `{suite}`.", "", first, "|---" * len(columns) + "|", *rest, ""]
+    )
+
+
+def chart(rows: list[Row]) -> Any:
+    from matplotlib.figure import Figure
+
+    rows = sorted((row for row in rows if row.get("ratio")), key=lambda row: row["ratio"])
+    figure = Figure(figsize=(7.5, 3.9), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh([row["case"] for row in rows], [row["ratio"] for row in rows], color="#3572a5")
+    axes.bar_label(bars, [f"{row['ratio']:.1f}x {fastest_peer(row)[0]}" for row in rows], padding=3, fontsize=9)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xlabel="times as fast as the fastest peer, to a relative error of 1e-6", xlim=(0, 1.3 * rows[-1]["ratio"]))
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, nargs="+", help="from benchmark.py --json; later files replace suites")
+    results = {
+        suite: rows
+        for path in parser.parse_args().results
+        for suite, rows in json.loads(path.read_text()).items()
+        if rows
+    }
+    page = DOCS / "benchmarks.md"
+    tables = [table(suite, results[suite]) for suite in TITLES if suite in results]
+    page.write_text("\n".join([page.read_text().partition(MARKER)[0] + MARKER, *tables]))
+    chart(results["race"]).savefig(DOCS / "figures" / "race.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()
