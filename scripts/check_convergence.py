@@ -21,7 +21,8 @@ def main() -> int:
     for seed in range(options.first, options.first + options.problems):
         for trial in trials(seed, options.methods):
             counts = tally[trial.method]
-            counts.update({"fits": 1, trial.status: 1, "faults": bool(trial.fault), "beat the reference": trial.ahead})
+            counts.update(["fits", trial.status] + ["faults"] * bool(trial.fault))
+            counts["beat the reference"] += trial.ahead
             if trial.fault:
                 print(trial, flush=True)
     for method, counts in sorted(tally.items()):

@@ -83,7 +83,9 @@ def _far_value(problem: Problem, result: pf.Result) -> float:
     """The objective far out along the coefficients that have no penalty weight."""
     weights = getattr(result.prox, "weights", None)
     x = result.x if weights is None else (result.x.T * (weights == 0)).T
-    return objective_of(problem, 1e12 * x, 1e12 * result.intercept)
+    shares = problem.keywords["sample_weight"]
+    mean_score = np.average(problem.keywords["X"] @ (result.x - x), axis=0, weights=shares)  # of those left out
+    return objective_of(problem, 1e12 * x, 1e12 * (result.intercept + mean_score))
 
 
 def _fault(problem: Problem, method: str, result: pf.Result, error: float, best: float) -> str:

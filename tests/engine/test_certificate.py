@@ -8,6 +8,7 @@ from sklearn.linear_model import ElasticNet, LogisticRegression
 import proxframe as pf
 from proxframe.errors import ConvergenceWarning
 from soundness import reference
+from soundness.problems import draw
 from soundness.strangers import BareLasso
 from soundness.trial import trials
 from support import classification, data_file, regression
@@ -118,3 +119,9 @@ def test_many_rows_of_dependent_indicators_without_a_penalty(threads):
     """Rounding in the long sums makes their Gram matrix indefinite."""
     result = pf.solve(*pf.read_data(data_file("a9a")), threads=threads)
     assert result.objective == pytest.approx(0.2242095732, rel=1e-6)
+
+
+def test_splitting_looks_as_far_as_a_weak_penalty_allows():
+    problem = draw(1550)  # quantile loss, total variation at 4e-12 of its largest alpha, and two nearly equal columns
+    with pytest.warns(ConvergenceWarning):
+        pf.solve(**problem.keywords, method="primal-dual", max_iter=2000)

@@ -8,6 +8,7 @@ import numpy as np
 from proxframe.arrays import Table, Vector
 from proxframe.contracts import Labels, Loss, Prox
 from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
+from proxframe.engine.certificates.tangent import reach
 from proxframe.engine.objective import AHEAD, DERIVATIVES, DIRECTION, GRADIENT, HESSIAN_PRODUCT, NOTHING
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.dual_point import DualPoints
@@ -76,7 +77,11 @@ class Coupling:
             outside = np.abs(miss).max() / (size + 1e-300)
         residual = self.backward(at.u) + at.slopes
         steep, extent = dot(residual, scales * residual), dot(at.x, at.x / scales)
-        estimate = (slack + math.sqrt(steep * extent) + steep) / certifier.scale(objective) + outside
+        scale, tangled = certifier.scale(objective), problem.model is not None and not problem.penalty.separable
+        if tangled and math.sqrt(steep * extent) < certifier.tol * scale:
+            # Collinear columns can put the optimum as far off as a weak penalty allows.
+            extent = max(extent, min(reach(problem, at.x, scale), 1e12 * extent))
+        estimate = (slack + math.sqrt(steep * extent) + steep) / scale + outside
         trusted = settled and estimate < math.inf
         return Assessment(objective, max(estimate, FINEST) if trusted else math.inf, "stationarity")
 
