@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+TRUTHS = ("false", "true")  # in any case, as files spell 0 and 1
+
 
 def printable(text: Any) -> str:
     """Control characters are spelled out, so that a name from a file cannot drive the terminal."""

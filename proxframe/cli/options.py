@@ -1,5 +1,6 @@
 """Groups of options that commands share. Each option has the name of its Python keyword."""
 
+import contextlib
 import functools
 import importlib
 import os
@@ -63,6 +64,27 @@ class InputFile(click.ParamType):
         return value
 
 
+class ColumnOrFile(InputFile):
+    """A column, or @FILE. The @ may be left off a .npy, .txt or .csv file that exists."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value.startswith("@") or (value.lower().endswith((".npy", ".txt", ".csv")) and os.path.isfile(value)):
+            return "@" + super().convert(value.removeprefix("@"), param, ctx)
+        return value
+
+
+class Count(click.ParamType):
+    """A whole number, also as 1e6."""
+
+    name = "integer"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with contextlib.suppress(ValueError):
+            if float(value).is_integer():
+                return int(float(value))
+        self.fail(f"{value!r} is not a whole number", param, ctx)
+
+
 def _claim(path: str, writes: bool, param: click.Parameter | None, ctx: click.Context | None) -> None:
     if ctx is None or param is None or path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
         return
@@ -74,7 +96,12 @@ def _claim(path: str, writes: bool, param: click.Parameter | None, ctx: click.Co
 
 def _load_plugins(ctx: click.Context, param: click.Parameter, paths: tuple[str, ...]) -> None:
     for path in paths:
-        importlib.import_module("proxframe.registry").load_file(path)
+        importlib.import_module("proxframe.registry").load_file(InputFile().convert(path, param, ctx))
+
+
+def _refuse_alpha(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        raise click.UsageError(f"the strength is part of the penalty's spec: write --prox NAME:{value}", ctx)
 
 
 plugin_option = click.option(
@@ -93,10 +120,11 @@ test_option = click.option("--test", type=InputFile(), help="Score the fit on th
 start_option = click.option("--x0", metavar="FILE", help="Start from a saved model (.json), or a file of numbers.")
 data_argument = click.argument("data", required=False, type=InputFile(), metavar="[DATA]")
 
+_column = functools.partial(click.option, type=ColumnOrFile(), metavar="COLUMN")
 _COLUMNS = (
-    click.option("--target", multiple=True, metavar="COLUMN", help="The column to predict. Repeat it for several."),
-    click.option("--sample-weight", "--weight", "weight", metavar="COLUMN", help="Row weights: a column, or @FILE."),
-    click.option("--offset", metavar="COLUMN", help="A fixed term in each row's score: a column, or @FILE."),
+    _column("--target", multiple=True, help="The column to predict. Repeat it for several."),
+    _column("--sample-weight", "--weight", "weight", help="Row weights: a column, or @FILE."),
+    _column("--offset", help="A fixed term in each row's score: a column, or @FILE."),
     click.option("--drop-missing", is_flag=True, help="Drop the rows that have a missing value."),
 )
 _FEATURES = (
@@ -126,6 +154,7 @@ def problem_options(prox: str = "none") -> Decorator:
         click.option("--ridge", type=float, default=0.0, metavar="R", help="Add R |x|^2 / 2, beside any prox."),
         click.option("--intercept/--no-intercept", default=None, help="[default: one, if the loss allows it]"),
         click.option("--standardize", is_flag=True, help="Penalise the coefficients of unit-variance columns."),
+        click.option("--alpha", "--lambda", hidden=True, expose_value=False, callback=_refuse_alpha),
         plugin_option,
     )
 
@@ -147,7 +176,7 @@ def method_options(multiple: bool = False) -> Decorator:
 
 run_options = group(
     click.option("--tol", type=float, default=1e-6, show_default=True, help="The relative accuracy to certify."),
-    click.option("--max-iter", type=int, metavar="N", help="Stop after this many iterations."),
+    click.option("--max-iter", type=Count(), metavar="N", help="Stop after this many iterations."),
     click.option("--max-time", type=float, metavar="SECONDS", help="Stop after this long."),
     click.option("--seed", type=int, default=0, show_default=True, help="For sampling and for generated data."),
     click.option("--threads", type=int, metavar="N", help="[default: by the size of the problem]"),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from proxframe.errors import InputError
 from proxframe.io.layout import MISSING, THOUSANDS
-from proxframe.text import quote
+from proxframe.text import TRUTHS, quote
 
 _PLAIN_WORDS = re.compile(r"(?!inf|nan)[a-z][a-z_-]*( [a-z_-]+)*", re.IGNORECASE | re.ASCII)
 _COMMA_NUMBER = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
@@ -44,6 +44,17 @@ def are_plain_words(texts: pl.Series) -> bool:
     if texts.head(200).n_unique() > 50:
         return False
     return all(level and _PLAIN_WORDS.fullmatch(level) and level not in MISSING for level in texts.unique())
+
+
+def as_truths(texts: pl.Series) -> pl.Series | None:
+    """A column of true and false as 1 and 0, which is how a frame or a Parquet file gives it. None for any other."""
+    words = list(TRUTHS)
+    if not texts.head(20).str.to_lowercase().is_in([*words, *map(str.lower, MISSING)]).all():
+        return None
+    lowered = blank_missing(texts, False).str.to_lowercase()
+    if not lowered.count() or not lowered.is_in(words).all():
+        return None
+    return (lowered == "true").cast(pl.Float64)
 
 
 def blank_missing(texts: pl.Series, is_factor: bool) -> pl.Series:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from proxframe.errors import InputError, ProxframeWarning
-from proxframe.io.cells import Places, are_plain_words, as_numbers, blank_missing, decimal_mark, first
+from proxframe.io.cells import Places, are_plain_words, as_numbers, as_truths, blank_missing, decimal_mark, first
 from proxframe.io.request import Request
 from proxframe.io.roles import Roles
 from proxframe.io.schema import Column, Dataset, Schema
@@ -72,6 +72,8 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
     numeric = {roles.weight, roles.offset}
     if request.like and request.like.columns is not None:
         numeric.update(column.name for column in request.like.columns if column.levels is None)
+    # A lone target may be labels, and predictions spell those as the file does.
+    as_spelled = roles.factors | set(roles.target if len(roles.target) == 1 else ())
     settled, undecided = {}, []
     for series in frame.get_columns():
         name, kind = series.name, series.dtype
@@ -80,6 +82,8 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
             settled[name] = series
         elif not (kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)):
             raise InputError(f"{places.origin}: column {quote(name)} holds {kind}; convert it to numbers or drop it")
+        elif kind == pl.String and name not in as_spelled and (truths := as_truths(series)) is not None:
+            settled[name] = truths
         elif kind == pl.String and name not in numeric and are_plain_words(series):
             settled[name] = series
         elif name in roles.factors or is_category:
@@ -141,10 +145,10 @@ def _factor(series: pl.Series, places: Places, is_part: bool) -> Column:
     count, rows = len(levels), len(series)
     # A small partition may well have a new level in each row.
     if count > MAX_LEVELS or (count == rows > 2 and not is_part) or count > max(0.9 * rows, 1000 if is_part else 50):
-        reason = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else "it names the rows and predicts nothing"
+        reason = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else "a level for each row predicts nothing"
         raise InputError(
             f"{places.origin}: column {quote(series.name)} is text with {count:,} levels in {rows:,} rows, such as "
-            f"{quote(series[0])}; {reason}. Leave it out with --drop"
+            f"{quote(series[0])}; {reason}. Turn it into numbers, or leave it out with --drop"
         )
     levels = levels.sort().cast(pl.String)
     if series.dtype != pl.Enum and not (values := levels.cast(pl.Float64, strict=False)).has_nulls():

@@ -20,6 +20,22 @@ def is_frame(X: Any) -> bool:
     )
 
 
+def as_frame(X: Any, schema: Schema) -> Any:
+    """For a model of named columns, a frame of a pandas row, a dictionary or a list of them. Others pass through."""
+    if schema.columns is None:
+        return X
+    if hasattr(X, "iloc") and X.ndim == 1 and len(X) > 0 and all(isinstance(name, str) for name in X.index):
+        X = X.to_dict()
+    if not isinstance(X[0] if isinstance(X, list) and X else X, dict):
+        return X
+    import polars as pl
+
+    try:
+        return pl.DataFrame(X, infer_schema_length=None, strict=False)
+    except (TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"X is not a table: {error}") from None
+
+
 def read_frame(frame: Any, request: Request) -> Dataset:
     from_pandas = hasattr(frame, "iloc")
     frame = frame if from_pandas else frame.lazy().collect()

@@ -1,15 +1,18 @@
 """From what the caller passed as X, which may be a Dataset or a frame, to arrays and a schema."""
 
+import os
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from proxframe.errors import InputError
-from proxframe.io.frames import is_frame, read_frame
+from proxframe.errors import InputError, ProxframeWarning
+from proxframe.io.frames import as_frame, is_frame, read_frame
 from proxframe.io.request import Request
 from proxframe.io.schema import Column, Dataset, Schema, schema_of
-from proxframe.text import listing, quote
+from proxframe.text import TRUTHS, listing, quote
 
 
 def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, baselines: bool = False) -> Dataset:
@@ -19,14 +22,15 @@ def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
     first level of each factor, which suits a fit with an intercept and no penalty.
     """
     if is_frame(X):
-        target, weight, shift = (value if isinstance(value, str) else None for value in (y, sample_weight, offset))
-        X = read_frame(X, Request(target=(target,) if target else (), weight=weight, offset=shift))
-        y, sample_weight, offset = (None if isinstance(value, str) else value for value in (y, sample_weight, offset))
-    data = _with(X, y=y, sample_weight=sample_weight, offset=offset)
+        data = _from_frame(X, Request(), y, sample_weight, offset)
+    else:
+        data = _with(X, y=y, sample_weight=sample_weight, offset=offset)
+        if not isinstance(X, Dataset):
+            data = _without_lost_roles(data)
     # A bare matrix keeps every column, so that X @ x holds.
     if (
         baselines
-        and isinstance(X, Dataset)
+        and (isinstance(X, Dataset) or is_frame(X))
         and (schema := data.schema.with_baselines()) != data.schema
         and schema.feature_names
     ):
@@ -34,16 +38,43 @@ def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
     return data
 
 
+def _from_frame(frame: Any, request: Request, y: Any, sample_weight: Any, offset: Any) -> Dataset:
+    """Each role is given as the name of a column, or as values; y may also be a list of names."""
+    words = isinstance(y, list | tuple) and all(isinstance(item, str) for item in y)
+    several = words and len(set(y)) == len(y) and set(y) < set(frame.columns)
+    target = tuple(y) if several else (y,) if isinstance(y, str) else ()
+    weight, shift = (value if isinstance(value, str) else None for value in (sample_weight, offset))
+    data = read_frame(frame, replace(request, target=target, weight=weight, offset=shift))
+    values = {"y": (y, target), "sample_weight": (sample_weight, weight), "offset": (offset, shift)}
+    return _with(data, **{field: value for field, (value, name) in values.items() if not name})
+
+
+def _without_lost_roles(data: Dataset) -> Dataset:
+    """`X, y = read_data(..., weight=...)` leaves the weights behind, and the fit must not seem to have them."""
+    schema = data.schema
+    for name, keyword in ((schema.weight, "sample_weight"), (schema.offset, "offset")):
+        if name and getattr(data, keyword) is None:
+            cure = f"pass the dataset whole, or give {keyword}=dataset.{keyword}"
+            message = f"X was read with {quote(name)} as its {keyword}, which this fit does not use; {cure}"
+            warnings.warn(message, ProxframeWarning, stacklevel=2)
+    return replace(data, schema=replace(schema, weight=None, offset=None))
+
+
 def _with(X: Any, **given: Any) -> Dataset:
+    if isinstance(X, str | os.PathLike):
+        raise InputError(f"X must be data, not a path; pass read_data({quote(os.fspath(X))})")
     data = X if isinstance(X, Dataset) else Dataset(X, schema=schema_of(X))
     return replace(data, **{field: value for field, value in given.items() if value is not None})
 
 
 def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None, weights: Any = None) -> Dataset:
     """New data with the features of a fitted model: columns by name, and LIBSVM indices by base and width."""
-    if is_frame(X):
-        X = read_frame(X, Request(like=replace(schema, target=(), weight=None)))
-    data = _with(X, y=y, sample_weight=weights, offset=offset)
+    if is_frame(X := as_frame(X, schema)):
+        data = _from_frame(X, Request(like=replace(schema, target=(), weight=None)), y, weights, offset)
+    else:
+        data = _with(X, y=y, sample_weight=weights, offset=offset)
+    if schema.columns is not None and data.schema.columns is None:
+        data = _with_every_level(data, schema)
     if schema.offset and data.offset is None:
         if Column(schema.offset) not in (data.schema.columns or ()):
             raise InputError(f"the model was fitted with the offset {quote(schema.offset)}; pass one as offset=")
@@ -61,6 +92,32 @@ def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None,
     if schema.index_base == 0 and data.schema.index_base == 1:
         X = type(X)((X.data, X.indices + 1, X.indptr), shape=(X.shape[0], X.shape[1] + 1))
     return replace(data, X=fit_width(X, n_features))
+
+
+def _with_every_level(data: Dataset, schema: Schema) -> Dataset:
+    """Rows taken from a dataset's X still have the first levels that the model dropped. Their width tells."""
+    full = schema.with_baselines(False)
+    if full == schema or getattr(data.X, "shape", ())[1:] != (full.width,):
+        return data
+    return replace(data, X=data.X.tocsr() if hasattr(data.X, "nnz") else data.X, schema=full)
+
+
+def spelled_as(classes: NDArray | None, y: Any) -> Any:
+    """y with true and false written as `classes` has them: files, frames and arrays each have their own way."""
+    if y is None or (labels := np.asarray(y)).dtype.kind not in "biufU" or (classes is not None and len(classes) != 2):
+        return y
+    known = np.array([0.0, 1.0]) if classes is None else classes
+    if "U" not in (labels.dtype.kind, known.dtype.kind):
+        return y
+    given, order = _truths(labels), _truths(known)
+    return y if given is None or order is None or order[0] == order[1] else known[(given == order[1]).astype(int)]
+
+
+def _truths(labels: NDArray) -> NDArray | None:
+    distinct, positions = np.unique(labels, return_inverse=True)
+    false, true = TRUTHS if labels.dtype.kind == "U" else (0, 1)
+    values = [value.lower() if isinstance(value, str) else value for value in distinct.tolist()]
+    return np.array([value == true for value in values])[positions] if set(values) <= {false, true} else None
 
 
 def _recoded(data: Dataset, wanted: tuple[Column, ...]) -> Any:

@@ -68,6 +68,7 @@ def find_layout(source: Source, request: Request) -> Layout:
     rows = [(above + line, fields) for line, fields in records(source, lines, separator)]
     if not rows:
         raise source.error("it has no rows", kind=NoRowsError)
+    rows = _with_header_uncommented(rows, request)
     usual = _usual_length([fields for _, fields in rows])
     width = max(filled(fields) for _, fields in rows if len(fields) == usual)
     later = [fields for _, fields in rows[len(rows) // 2 :][:16] if len(fields) == usual]
@@ -86,7 +87,7 @@ def find_layout(source: Source, request: Request) -> Layout:
     first = rows[start][1]
     header = request.header
     if header is None:
-        header = _is_header(first[:width], numeric, request)
+        header = _is_header(first[:width], numeric, request) or _numbers_columns(first[:width], rows[start + 1 :])
     names = first[:width] if header else None
     if start and request.header is not False and is_data(first) and not (header and request.header is None):
         line, previous = rows[start - 1]
@@ -114,6 +115,22 @@ def find_layout(source: Source, request: Request) -> Layout:
     if names and request.header is None and is_data(names):
         notes.append(f"line {rows[start][0]} is read as the header, though it holds numbers; else pass --no-header")
     return Layout(separator, body[0][0] - 1, columns, names is not None, decimal, plain, tuple(notes))
+
+
+def _with_header_uncommented(rows: list[Record], request: Request) -> list[Record]:
+    """NumPy writes the header as a comment. Between spaces, only the name of a wanted column tells it from a title."""
+    last = next((k for k, (_, fields) in enumerate(rows) if not fields[0].startswith("#")), 0) - 1
+    if last < 0 or request.header is False or not any(map(_is_number, rows[last + 1][1])):
+        return rows
+    line, (start, *rest) = rows[last]
+    wanted = {*request.target, *(column.name for column in (request.like and request.like.columns) or ())}
+    if start == "#" and (request.header or wanted.intersection(rest)):
+        names = rest
+    elif start.startswith("# "):
+        names = [start[1:].strip(), *rest]
+    else:
+        return rows
+    return [(line, names), *rows[last + 1 :]] if len(names) == len(rows[last + 1][1]) > 1 else rows
 
 
 def _is_number(text: str) -> bool:
@@ -156,12 +173,18 @@ def _are_row_names(cells: list[str], may_be_halves: bool) -> bool:
     return len(set(cells)) == len(cells)
 
 
+def _numbers_columns(fields: list[str], below: list[Record]) -> bool:
+    """pandas heads the columns that have no names 0, 1, 2 and so on. Among a few whole numbers, that may be data."""
+    named = [text for text in fields if text]
+    if len(named) < 3 or not below or named != [str(k) for k in range(len(named))]:
+        return False
+    wholes = all(text.lstrip("+-").isdecimal() for _, row in below[:16] for text in row if text not in MISSING)
+    return len(named) < len(fields) or len(named) > 7 or not wholes
+
+
 def _is_header(fields: list[str], numeric: list[int], request: Request) -> bool:
     if not numeric or any(name in fields for name in request.target if not _is_number(name)):
         return True
-    named = [text for text in fields if text]
-    if len(named) > 2 and named == [str(k) for k in range(len(named))] and len(named) < len(fields):
-        return True  # pandas numbers the columns that have no names
     cells = [fields[j] for j in numeric if j < len(fields) and fields[j] not in MISSING]
     words = sum(not _is_number(text) and text.lower().lstrip("+-") not in ("inf", "infinity") for text in cells)
     # Years can name columns, but fractions do not: one word among those is a fault in the first row.

@@ -19,6 +19,8 @@ from proxframe.text import quote
 _READERS = {"libsvm": "libsvm", "table": "table", "parquet": "parquet", "npy": "arrays", "npz": "arrays"}
 _SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "npz"}
 _ENTRY = re.compile(r"(-?[0-9]+|qid):[^:]*")
+# Before a time of day, such as 12:30, a table has a date or its other fields. Before an entry there is only a label.
+_LABEL = re.compile(r"\w+|([+-]?[0-9]*\.?[0-9]+\.?([eE][+-]?[0-9]+)?(,|$))+|(-?[0-9]+|qid):[^:,;|]*")
 
 Names = str | Sequence[str] | None
 
@@ -91,6 +93,8 @@ def read_data(
             )
         changes: dict[str, Any] = {field: values if data.kept is None else values[data.kept]}
         data = replace(data, **changes)
+    if "sample_weight" in side_files:
+        data = replace(data, schema=replace(data.schema, weight=weight))
     if "offset" in side_files:
         data = replace(data, schema=replace(data.schema, offset=offset))
     elif request.like and request.like.offset and data.offset is None:
@@ -103,7 +107,7 @@ def read_data(
 
 
 def read_array(path: str) -> NDArray:
-    """The numbers in a .npy file or a text table. One column comes back as a vector."""
+    """The numbers in a .npy file or a text table. One column or one row comes back as a vector."""
     source = Source(path)
     if _format_of(source) == "npy":
         from proxframe.io.arrays import load_npy
@@ -112,7 +116,7 @@ def read_array(path: str) -> NDArray:
     data = read_data(path, format="table")
     if any(column.levels for column in data.schema.columns or ()):
         raise source.error("it must hold numbers only")
-    return data.X[:, 0] if data.X.shape[1] == 1 else data.X
+    return data.X.ravel() if 1 in data.X.shape else data.X
 
 
 def _names(names: Any) -> tuple[str, ...]:
@@ -153,11 +157,18 @@ def _format_of(source: Source, skipped: int = 0) -> str:
     rows = [tokens for line in source.head_below(skipped) if (tokens := line[:400].partition("#")[0].split()[:4])]
     if not rows:
         raise source.error("it has no rows", kind=NoRowsError)
-    telling = [tokens[1:3] or tokens for tokens in rows if len(tokens) > 1 or ":" in tokens[0]]
+    telling = [tokens for tokens in rows if len(tokens) > 1 or ":" in tokens[0]]
     if not telling and len(rows) > 100 and len({row[0] for row in rows}) <= 2 and _has_entries_later(source):
         return "libsvm"
-    with_entries = sum(all(map(_ENTRY.fullmatch, tokens)) for tokens in telling)
+    with_entries = sum(map(_has_entries, telling))
     return "libsvm" if with_entries and 2 * with_entries >= len(telling) else "table"
+
+
+def _has_entries(tokens: list[str]) -> bool:
+    if not all(map(_ENTRY.fullmatch, tokens[1:3] or tokens)):
+        return False
+    # No table has two times in a row that are not followed by a separator, so then any label will do.
+    return _LABEL.fullmatch(tokens[0]) is not None or (len(tokens) > 2 and not re.search("[,;|]", "".join(tokens[1:3])))
 
 
 def _has_entries_later(source: Source) -> bool:

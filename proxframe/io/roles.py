@@ -3,9 +3,10 @@
 import re
 import warnings
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
-from proxframe.errors import InputError, ProxframeWarning, suggest
+from proxframe.errors import InputError, ProxframeWarning
 from proxframe.io.layout import default_names
 from proxframe.io.request import Request
 from proxframe.text import listing, quote
@@ -43,6 +44,11 @@ def names_without_header(width: int, request: Request, origin: str) -> list[str]
     return names
 
 
+def _nearest(word: str, names: list[str]) -> str:
+    spellings = {name.lower(): name for name in names[:10_000]}
+    return "".join(f"Did you mean {quote(spellings[near])}? " for near in get_close_matches(word.lower(), spellings, 1))
+
+
 def resolve(names: list[str], request: Request, origin: str) -> Roles:
     present, like = set(names), request.like
     for name in filter(_PATTERN.fullmatch, names):
@@ -54,9 +60,8 @@ def resolve(names: list[str], request: Request, origin: str) -> Roles:
             for part in [item] if item in present else map(str.strip, item.split(",")):
                 name = part if part in present else f"column_{part}"
                 if name not in present:
-                    near = suggest(part, names[:10_000])
-                    hint = near if near.startswith("Did") else ""
-                    raise InputError(f"{origin} has no column {quote(part)}. {hint} Its columns: {listing(names)}")
+                    hint = _nearest(part, names)
+                    raise InputError(f"{origin} has no column {quote(part)}. {hint}Its columns: {listing(names)}")
                 found.append(name)
         return found
 

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from proxframe.text import counted
+
 
 class Column(NamedTuple):
     """A number, which is one feature, or a factor, which is one feature for each coded level."""
@@ -36,11 +38,16 @@ class Schema:
     def feature_names(self) -> list[str] | None:
         return None if self.columns is None else ["=".join(key) for column in self.columns for key in column.keys]
 
-    def with_baselines(self) -> "Schema":
-        """Without a feature for the first level of each factor."""
+    @property
+    def width(self) -> int:
+        """How many features the columns give."""
+        return sum(len(column.keys) for column in self.columns or ())
+
+    def with_baselines(self, dropped: bool = True) -> "Schema":
+        """Without a feature for the first level of each factor, or with it."""
         if self.columns is None:
             return self
-        return replace(self, columns=tuple(c._replace(baseline=c.levels is not None) for c in self.columns))
+        return replace(self, columns=tuple(c._replace(baseline=dropped and bool(c.levels)) for c in self.columns))
 
 
 # By the id of a matrix that a reader returned, for as long as it lives. `X, y = read_data(...)` would otherwise
@@ -49,14 +56,14 @@ _ORIGINS: dict[int, Schema] = {}
 
 
 def remember(X: Any, schema: Schema) -> None:
-    _ORIGINS[id(X)] = Schema(schema.columns, schema.index_base, schema.target)
+    _ORIGINS[id(X)] = schema
     weakref.finalize(X, _ORIGINS.pop, id(X), None)
 
 
 def schema_of(X: Any) -> Schema:
     """That of the file that X came from. A copy or a slice of X has an empty one."""
     schema = _ORIGINS.get(id(X), Schema())
-    resized = schema.columns is not None and X.shape[1:] != (sum(len(column.keys) for column in schema.columns),)
+    resized = schema.columns is not None and X.shape[1:] != (schema.width,)
     return Schema() if resized else schema
 
 
@@ -85,7 +92,7 @@ class Dataset:
     @property
     def summary(self) -> str:
         storage = f", {self.X.nnz:,} stored entries" if hasattr(self.X, "nnz") else ""
-        return f"{self.X.shape[0]:,} rows, {self.X.shape[1]:,} features{storage}"
+        return f"{counted(self.X.shape[0], 'row')}, {counted(self.X.shape[1], 'feature')}{storage}"
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary})"

@@ -13,7 +13,7 @@ from proxframe.contracts import Labels
 from proxframe.data.sample import check_offset, check_weights
 from proxframe.data.targets import code_targets
 from proxframe.errors import InputError
-from proxframe.io.inputs import conform
+from proxframe.io.inputs import conform, spelled_as
 from proxframe.io.model_format import write_model
 from proxframe.io.schema import Schema
 from proxframe.matrix import as_matrix
@@ -110,7 +110,8 @@ class Model:
         data = conform(X, self.schema, len(self.x), offset, y, sample_weight)
         scores = self.scores(data.X, data.offset)
         weights = check_weights(data.sample_weight, len(scores))
-        targets, _ = code_targets(self.loss, data.y, weights, self.classes)
+        y = spelled_as(self.classes, data.y)
+        targets, _ = code_targets(self.loss, y, weights, self.classes)
         z, labels = np.ascontiguousarray(np.atleast_2d(scores.T)), Labels(targets=targets, weights=weights)
         if self.loss.target == "vector" and len(targets) != len(z):
             raise InputError(f"y has {len(targets)} columns, but the model has {len(z)} outputs")
@@ -118,9 +119,7 @@ class Model:
         with np.errstate(all="ignore"):
             predictions = self._predictions(scores)
             if self.classes is not None:
-                found["accuracy"] = np.average(
-                    predictions == np.asarray(data.y).ravel(), weights=weights / weights.max()
-                )
+                found["accuracy"] = np.average(predictions == np.asarray(y).ravel(), weights=weights / weights.max())
             elif self.loss.target not in ("survival", "none"):
                 error = (weights * (predictions.T - targets) ** 2).sum()
                 spread = (weights * (targets - (weights * targets).sum(axis=1, keepdims=True)) ** 2).sum()

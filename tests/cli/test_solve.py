@@ -149,3 +149,15 @@ def test_ctrl_c_gives_the_best_result_so_far(tmp_path):
         found = json.loads(process.stdout.read())
     assert (process.returncode, found["status"]) == (1, "interrupted")
     assert found["objective"] < np.log(2)
+
+
+def test_a_file_of_weights_may_be_one_row_and_needs_no_at_sign(table, tmp_path):
+    np.savetxt(tmp_path / "w.txt", [np.arange(40) % 3])
+    common = table, "--target", "y", "--max-iter", "1e3"
+    from_file = solved(*common, "--drop", "w", "--sample-weight", tmp_path / "w.txt")
+    assert from_file["x"] == pytest.approx(solved(*common, "--weight", "w")["x"])
+    assert "overwrite" in run("solve", *common, "--weight", f"@{tmp_path}/w.txt", "--save", tmp_path / "w.txt").stderr
+
+
+def test_alpha_is_sent_to_the_spec():
+    assert "--prox NAME:0.1" in run("solve", "--prox", "l1", "--alpha", "0.1").stderr

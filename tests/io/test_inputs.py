@@ -97,3 +97,52 @@ def test_index_base_and_width_come_from_the_saved_model(tmp_path, base, read_lik
     if base:
         with pytest.raises(pf.InputError, match="index 0"):
             predict("0 0:1")
+
+
+@pytest.mark.parametrize("spelling", [("False", "True"), ("FALSE", "TRUE"), ("false", "true")])
+def test_true_and_false_are_the_same_in_a_file_and_in_a_frame(frame, spelling, tmp_path):
+    columns = {"a": X[:, 0], "flag": X[:, 1] > 0, "y": np.sin(50 * Y) > 0}
+    words = {name: np.array(spelling)[columns[name].astype(int)] for name in ("flag", "y")}
+    pl.DataFrame(columns | words).write_csv(tmp_path / "t.csv")
+    from_file = pf.solve(pf.read_data(tmp_path / "t.csv", "y"), loss="logistic")
+    from_frame = pf.solve(frame(columns), "y", "logistic")
+    assert from_file.x == pytest.approx(from_frame.x)
+    assert from_file.classes.tolist() == list(spelling)
+    expected = from_frame.evaluate(frame(columns), "y")
+    assert from_file.evaluate(frame(columns), columns["y"]) == pytest.approx(expected)
+    assert from_frame.evaluate(pf.read_data(tmp_path / "t.csv", like=from_frame)) == pytest.approx(expected)
+
+
+def test_rows_of_the_training_matrix_are_predicted_though_a_level_was_dropped():
+    data = unwrap(pl.DataFrame(COLUMNS), TARGET)
+    result = pf.solve(data)
+    assert len(result.x) == data.X.shape[1] - 1
+    assert result.predict(data.X[:3]) == pytest.approx(result.predict(data)[:3])
+
+
+def test_a_row_may_be_a_series_or_a_dictionary():
+    table = pd.DataFrame(COLUMNS)
+    result = pf.solve(table, TARGET)
+    expected = result.predict(table)
+    for row in (table.iloc[1], table.iloc[1].to_dict(), table[1:2].to_dict("records"), table[1:2].to_dict("list")):
+        assert result.predict(row) == pytest.approx(expected[1:2])
+    with pytest.raises(pf.InputError, match="not a table"):
+        result.predict({"a": [1, 2], "b": [1, 2, 3], "town": ["Oslo"] * 2})
+
+
+def test_several_columns_are_named_as_the_target(frame):
+    data = unwrap(frame(COLUMNS), ["b", "a"])
+    assert np.array_equal(data.y, X[:, ::-1])
+
+
+def test_unpacking_does_not_lose_the_weights_in_silence(tmp_path):
+    pl.DataFrame({"a": X[:, 0], "w": 1 + X[:, 1] ** 2, "y": Y}).write_csv(tmp_path / "t.csv")
+    data = pf.read_data(tmp_path / "t.csv", "y", weight="w")
+    with pytest.warns(UserWarning, match="'w' as its sample_weight"):
+        pf.solve(*data)
+    assert pf.solve(*data, sample_weight=data.sample_weight).objective == pf.solve(data).objective
+
+
+def test_a_path_is_no_matrix():
+    with pytest.raises(pf.InputError, match=r"read_data\('t.csv'\)"):
+        pf.solve("t.csv", "y")

@@ -206,3 +206,30 @@ def test_new_rows_with_no_header(read):
     assert read("5,6\n", None, like=training).X.tolist() == read("0,5,6\n", None, like=training).X.tolist() == [[5, 6]]
     with pytest.warns(pf.ProxframeWarning, match="uses only column_2, column_3"):
         read("0,5,6,7\n", None, like=training)
+
+
+@pytest.mark.parametrize("row", ["2020-01-01 12:30,{}", "1/2/2020 9:05;{}", "12:30,{}", "01.02.2020 12:30\t{}"])
+def test_times_of_day_do_not_make_a_table_libsvm(read, row):
+    data = read(f"when{row[-3]}y\n" + "\n".join(map(row.format, range(4))))
+    assert data.y.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("values", [np.linspace(0, 1, 12).reshape(4, 3), np.ones((4, 9), int)])
+def test_the_numbers_that_pandas_gives_to_columns_are_a_header(read, values):
+    data = read(pd.DataFrame(values).to_csv(index=False), "2")
+    assert data.y == pytest.approx(values[:, 2])
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_numpy_writes_its_header_as_a_comment(read, separator):
+    data = read(f"# by NumPy\n# {separator.join('aby')}\n" + joined(separator, rows=["123", "456", "789"]))
+    assert (data.feature_names, data.y.tolist()) == (["a", "b"], [3, 6, 9])
+
+
+def test_a_comment_is_no_header_just_for_its_length(read):
+    assert read("# my own data\n1 2 3\n4 5 6\n", "3").y.tolist() == [3, 6]
+
+
+def test_a_column_in_another_case_is_suggested(read):
+    with pytest.raises(pf.InputError, match="Did you mean 'Y'"):
+        read(CSV.replace("y", "Y"))

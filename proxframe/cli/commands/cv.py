@@ -11,7 +11,7 @@ from proxframe.cli.grid_options import grid_options, settle_grid, shown_option, 
 
 def _folds(ctx: click.Context, param: click.Parameter, value: str) -> Any:
     if not value.startswith("@"):
-        return click.IntRange(2)(value, param, ctx)
+        return click.IntRange(2)(options.Count()(value, param, ctx), param, ctx)
     from proxframe.io.read import read_array
 
     labels = read_array(options.InputFile().convert(value[1:], param, ctx))
