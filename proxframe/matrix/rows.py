@@ -9,8 +9,6 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Record, kernel
 from proxframe.fusion.simd import prefetch
 from proxframe.matrix.base import Matrix
-from proxframe.matrix.convert import as_matrix
-from proxframe.matrix.dense import Dense
 from proxframe.matrix.sparse import Sparse
 
 
@@ -111,14 +109,6 @@ class SparseRows(Rows):
             prefetch(self.values, k)
         for k in (first, last):
             prefetch(self.positions, k)
-
-
-def stored_by_rows(matrix: Matrix) -> Matrix:
-    """The matrix itself, or one copy if it is stored by columns."""
-    if matrix.by_rows:
-        return matrix
-    array = matrix.unwrap()
-    return as_matrix(np.ascontiguousarray(array) if isinstance(matrix, Dense) else array.tocsr())
 
 
 def rows_of(matrix: Matrix) -> Rows:

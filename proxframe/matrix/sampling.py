@@ -1,11 +1,22 @@
-"""Weighted samples of the rows, whose Gram matrix is close to that of them all."""
+"""Random choices that kernels can make: a shuffle, and a sample of the rows for a Gram matrix."""
 
 import math
 
 import numpy as np
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Indices, Vector
 from proxframe.fusion import kernel
+
+
+@kernel
+def shuffle(order: Indices, seed: int) -> int:
+    """Fisher and Yates's shuffle, from the high bits of Knuth's linear congruential generator. Returns a new seed."""
+    state = np.uint64(seed)
+    for k in range(1, order.size):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = (state >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]
+    return int(np.int64(state))
 
 
 @kernel

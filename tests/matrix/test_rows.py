@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from proxframe.fusion import Team
 from proxframe.matrix import as_matrix
-from proxframe.matrix.rows import rows_of, stored_by_rows
+from proxframe.matrix.reshape import in_order
+from proxframe.matrix.rows import rows_of
 
 
 @pytest.mark.parametrize("outputs", [1, 3])
@@ -12,7 +14,7 @@ def test_chosen_rows_multiply_as_in_numpy(store, outputs):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(12, 37)) * (rng.random((12, 37)) < 0.4)
     X[3] = 0
-    rows, chosen = rows_of(stored_by_rows(as_matrix(store(X)))), np.array([11, 3, 0, 11, 5])
+    rows, chosen = rows_of(in_order(as_matrix(store(X)), True, Team.of(1))), np.array([11, 3, 0, 11, 5])
     v, u = rng.normal(size=(37, outputs)), rng.normal(size=(outputs, 5))
     scores, sums = np.ones((outputs, 5)), np.ones(37 * outputs)
     rows.dots(chosen, v.ravel(), scores)

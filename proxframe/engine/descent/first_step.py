@@ -1,11 +1,13 @@
 """Estimates of 1/L, the step length that the smoothness of f allows in a given metric."""
 
 import math
+from itertools import islice
 
 import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.problem import Problem
+from proxframe.matrix.power import power_steps, random_direction
 from proxframe.matrix.vectors import dot
 
 # Power iteration approaches L from below.
@@ -42,12 +44,14 @@ def lipschitz_step(problem: Problem, slot: int, scales: Vector, rng: np.random.G
     """1/L by power iteration from a random start, under the loss's curvature bound if it has one."""
     bound = problem.loss.curvature_bound if problem.loss else math.inf
     problem.objective.fix_curvature(slot, bound if bound < math.inf else 0.0)
-    direction, product = np.sqrt(scales) * rng.standard_normal(scales.size), np.empty(scales.size)
+
+    def product(direction: Vector) -> Vector:
+        _bend(problem, direction, out := np.empty(scales.size))
+        return out
+
     largest = 0.0
-    for iteration in range(50):
-        direction /= math.sqrt(dot(direction, direction / scales))
-        previous, largest = largest, _bend(problem, direction, product)
+    for iteration, step in enumerate(islice(power_steps(product, random_direction(scales, rng), scales), 50)):
+        previous, largest = largest, step.bend
         if not largest > 0 or (iteration >= 8 and largest < 1.002 * previous):
             break
-        direction = scales * product / largest
     return _usable(1 / (_INFLATION * largest) if largest > 0 else 1.0)

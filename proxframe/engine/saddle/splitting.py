@@ -17,6 +17,7 @@ from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import Coupling, Iterate
 from proxframe.fusion import kernel
+from proxframe.matrix.power import power_step, random_direction
 from proxframe.matrix.vectors import dot
 
 _POWER_STEPS = 30
@@ -176,13 +177,6 @@ class Splitting(Run):
         return 1.05 * self._largest_eigenvalue(product)
 
     def _largest_eigenvalue(self, product: Callable[[Vector], Vector]) -> float:
-        """By the power method, in the coordinates' metric."""
-        v, length = np.sqrt(self.scales) * self.rng.normal(size=self.scales.size), 0.0
-        v /= math.sqrt(v.size)
-        for _ in range(_POWER_STEPS):
-            v = self.scales * product(v)
-            length = math.sqrt(dot(v, self.metric * v))
-            if not 0 < length < math.inf:
-                return 0.0
-            v /= length
-        return length
+        """In the coordinates' metric; 0 if a product vanishes or overflows."""
+        last = power_step(_POWER_STEPS, product, random_direction(self.scales, self.rng), self.scales)
+        return last.growth if last else 0.0

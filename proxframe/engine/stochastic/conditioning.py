@@ -10,7 +10,9 @@ from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
 from proxframe.engine.stochastic.frame import Frame
 from proxframe.engine.stochastic.sampling import draw
-from proxframe.matrix.rows import rows_of, stored_by_rows
+from proxframe.matrix.power import power_step
+from proxframe.matrix.reshape import in_order
+from proxframe.matrix.rows import rows_of
 from proxframe.matrix.vectors import dot
 
 # A flat row may bend once x has moved, so each counts as having this share of the mean curvature as well.
@@ -28,7 +30,7 @@ _PROBED_ROWS, _POWER_STEPS = 512, 3
 class Conditioning:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem, self.rng = problem, rng
-        self.matrix = stored_by_rows(problem.model.sample.matrix)
+        self.matrix = in_order(problem.model.sample.matrix, True, problem.model.team)
         self.rows, self.frame = rows_of(self.matrix), Frame.of(problem.model)
         self.weights: Vector = problem.model.sample.labels.weights
         self.bends = self.probabilities = self.weights  # the weighted curvatures, and each row's chance of a draw
@@ -125,23 +127,22 @@ class Conditioning:
         else:
             chosen = draw(self.probabilities, _PROBED_ROWS, self.rng)
             bends = self.bends[chosen] / (_PROBED_ROWS * self.probabilities[chosen])
-        fresh = self._top is None
-        top = self.rng.random(root.size) - 0.25 if self._top is None else self._top
-        largest = 0.0
-        for _ in range(_POWER_STEPS * (1 + fresh)):
-            raw = root * top
+
+        def product(direction: Vector) -> Vector:
+            raw = root * direction
             scores = np.full((1, chosen.size), raw[-1] - dot(centre, raw))
             self.rows.dots(chosen, raw, scores)
             scores *= bends
-            product = np.zeros(root.size)
-            self.rows.combine(chosen, scores, product)
-            product[-1] = scores.sum()
-            product[:-1] -= product[-1] * centre
-            product *= root
-            if not 0 < (peak := np.abs(product).max()) < math.inf:
-                return 0.0
-            product /= peak
-            largest, top = peak * math.sqrt(dot(product, product) / dot(top, top)), product
+            sums = np.zeros(root.size)
+            self.rows.combine(chosen, scores, sums)
+            sums[-1] = scores.sum()
+            sums[:-1] -= sums[-1] * centre
             self.problem.objective.passes += chosen.size / n_rows
-        self._top = top
-        return largest
+            return sums * root
+
+        count = _POWER_STEPS * (2 if self._top is None else 1)
+        start = self.rng.random(root.size) - 0.25 if self._top is None else self._top
+        if (last := power_step(count, product, start, 1.0)) is None:
+            return 0.0
+        self._top = last.direction
+        return last.growth

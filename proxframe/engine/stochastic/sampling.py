@@ -4,6 +4,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import kernel
+from proxframe.matrix.sampling import shuffle
 
 
 def draw(probabilities: Vector, count: int, rng: np.random.Generator) -> Indices:
@@ -14,7 +15,7 @@ def draw(probabilities: Vector, count: int, rng: np.random.Generator) -> Indices
     """
     order = np.zeros(count + 1, np.int64)
     _deal(probabilities, rng.random(count + 1), order)
-    _shuffle(order[:count], int(rng.integers(2**62)))
+    shuffle(order[:count], int(rng.integers(2**62)))
     return order[:count]
 
 
@@ -35,13 +36,3 @@ def _deal(probabilities: Vector, phases: Vector, order: Indices) -> None:
     for k in range(count):
         last = order[k] if order[k] > last else last
         order[k] = last
-
-
-@kernel
-def _shuffle(order: Indices, seed: int) -> None:
-    """Fisher and Yates's shuffle, from the high bits of Knuth's linear congruential generator."""
-    state = np.uint64(seed)
-    for k in range(1, order.size):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = (state >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32)
-        order[k], order[other] = order[other], order[k]
