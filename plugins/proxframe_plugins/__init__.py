@@ -11,6 +11,7 @@ def proxframe_plugins() -> list[type[Plugin]]:
 @hookimpl
 def proxframe_defaults() -> dict[str, str]:
     return {
+        "prox": "none",
         "step": "backtracking",
         "momentum": "none",
         "restart": "none",

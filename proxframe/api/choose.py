@@ -6,25 +6,26 @@ from typing import Any
 
 from proxframe.api.options import number
 from proxframe.contracts import BregmanProx, Mirror, Plugin, Prox, QuadraticMirror
-from proxframe.engine.methods.auto import choose_method
-from proxframe.engine.parts import ROLES, Parts
+from proxframe.data import Sample
+from proxframe.engine.methods.auto import choose_method, refine_method
+from proxframe.engine.parts import ROLES, Method, Parts
 from proxframe.errors import ProxframeError, SpecError
-from proxframe.registry import Spec, catalogue, plugin
+from proxframe.registry import Spec, as_prox, catalogue, plugin
 
 
 def choose_parts(loss: Plugin, prox: Spec | None, ridge: float, method: Spec | None, **roles: Spec | None) -> Parts:
     """Fill in the `roles` that are None. Raises SpecError, before anything compiles, if the parts do not fit."""
     named = {role: plugin(spec, role) for role, spec in roles.items() if spec is not None}
-    penalty = plugin("none" if prox is None else prox, "prox")
-    automatic = method is None or (isinstance(method, str) and method.strip().lower() == "auto")
-    loop = choose_method(loss, penalty, bool(named)) if automatic or method is None else plugin(method, "method")
+    penalty = as_prox(prox)
+    chosen = named_method(method)
+    loop = chosen or choose_method(loss, penalty, bool(named))
     for role, part in list(named.items()):
         if role not in loop.roles and not getattr(part, "active", True):
             del named[role]  # asking for none of what the method does not have
         elif role not in loop.roles:
             takers = alternatives("method", lambda other, role=role: role in other.roles)  # type: ignore[misc]
             raise SpecError(f"{loop.label} takes no {role}; drop {part.label} or use {takers}")
-    parts = Parts(loss, penalty, number("ridge", ridge), loop, automatic=automatic, **named)
+    parts = Parts(loss, penalty, number("ridge", ridge), loop, automatic=chosen is None, **named)
     for role in ROLES:
         if role in loop.roles and role not in named:
             parts = replace(parts, **{role: plugin(loop.default(role, parts) or _default(role, parts), role)})
@@ -34,6 +35,18 @@ def choose_parts(loss: Plugin, prox: Spec | None, ridge: float, method: Spec | N
         bregman = bregman_for(parts.mirror, penalty)
         parts = replace(parts, bregman=bregman, prox=bregman.restricted(penalty))
     return parts
+
+
+def named_method(spec: Spec | None) -> Method | None:
+    """None if the choice is left to the engine."""
+    automatic = isinstance(spec, str) and spec.strip().lower() == "auto"
+    return None if spec is None or automatic else plugin(spec, "method")
+
+
+def refined(parts: Parts, sample: Sample) -> Parts:
+    """The parts again, if the engine chose the method and the shape of the data calls for another."""
+    better = refine_method(parts, sample) if parts.automatic else None
+    return choose_parts(parts.loss, parts.prox, parts.ridge, better) if better else parts
 
 
 def bregman_for(mirror: Mirror, prox: Prox) -> BregmanProx:
@@ -91,7 +104,7 @@ def _objection(parts: Parts) -> str | None:
                 f"{step.label} searches a straight line, and {parts.mirror.label} steps along a curve; "
                 f"use {alternatives('step', lambda other: not other.needs_slope)}"
             )
-    if step and step.needs_slope and not (prox.smooth and prox.has_subgradient):
+    if step and step.needs_slope and not prox.has_gradient:
         return (
             f"{step.label} needs a smooth objective, and {prox.label} is not smooth; "
             f"use {alternatives('step', lambda other: not other.needs_slope)}, "

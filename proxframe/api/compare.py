@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe import text
-from proxframe.api.choose import choose_parts
+from proxframe.api.choose import choose_parts, named_method
 from proxframe.api.options import number, whole
 from proxframe.api.solve import solve
 from proxframe.contracts import Plugin, QuadraticMirror
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
 from proxframe.errors import ConvergenceWarning, InputError, SpecError
-from proxframe.registry import Spec, plugin
+from proxframe.registry import Spec, as_prox, plugin
 from proxframe.results.comparison import Comparison, Entry
 from proxframe.results.result import Result
 
@@ -67,7 +67,7 @@ def compare(
     skipped, and listed. `test` is held-out data: a Dataset or a pair (X, y). Other keywords go to `solve`.
     """
     lists = {"method": method, "step": step, "momentum": momentum, "restart": restart, "mirror": mirror, "seed": seed}
-    problem = {"loss": plugin(loss, "loss"), "prox": plugin(prox or "none", "prox"), "ridge": ridge}
+    problem = {"loss": plugin(loss, "loss"), "prox": as_prox(prox or None), "ridge": ridge}
     chosen, skipped = candidates(lists, **problem)
     budget = _Budget.of(max_passes, max_iter, max_time)
     if optimum is not None and not (isinstance(optimum, float | int) and math.isfinite(optimum)):
@@ -130,8 +130,9 @@ def _options(name: str, given: Any) -> list[Any]:
         raise InputError(f"the list for {name} is empty")
     if name == "seed":
         return [whole(name, value) for value in values]
-    automatic = ("auto",) if name == "method" else ()
-    return [None if value is None or str(value).lower() in automatic else plugin(value, name) for value in values]
+    if name == "method":
+        return [named_method(value) for value in values]
+    return [None if value is None else plugin(value, name) for value in values]
 
 
 def _shown(value: Any) -> Any:
@@ -195,10 +196,10 @@ def _test_curve(
     return scores and {"iteration": np.array(list(rows)), **scores}
 
 
-def _reference(fit: Callable[..., Result], results: list[Result], hurried: bool) -> tuple[float, str]:
+def _reference(fit: Callable[..., Result], results: list[Result], interrupted: bool) -> tuple[float, str]:
     """The lowest objective that any run saw, or that a tight solve finds from the best of them."""
     best = min(results, key=lambda result: result.objective if math.isfinite(result.objective) else math.inf)
-    if not hurried:
+    if not interrupted:
         polished = fit(x0=best, tol=_REFERENCE_TOL, max_time=3 * _SECONDS)
         best = polished if polished.objective <= best.objective + _REFERENCE_TOL * abs(best.objective) else best
     seen = np.concatenate([[best.objective], *(result.history["objective"] for result in results)])

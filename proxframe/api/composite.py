@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from proxframe.api.choose import named_method
 from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.errors import InputError, SpecError
 from proxframe.matrix.convert import as_matrix, as_numbers, is_sparse
@@ -14,8 +15,7 @@ def composite_method(composite: Any, method: Spec | None, size: int) -> PrimalDu
     """The method that solves with this term, for an x of `size` entries."""
     if not (isinstance(composite, tuple | list) and len(composite) == 2):
         raise InputError("composite must be a pair (h, K): a prox, and a matrix or a LinearOperator")
-    automatic = method is None or (isinstance(method, str) and method.strip().lower() == "auto")
-    loop = PrimalDual() if automatic or method is None else plugin(method, "method")
+    loop = named_method(method) or PrimalDual()
     if not isinstance(loop, PrimalDual):
         raise SpecError(f"{loop.label} cannot take a composite term; use method {PrimalDual.name!r}")
     outer, operator = plugin(composite[0], "prox"), _checked_operator(composite[1], size)

@@ -111,7 +111,7 @@ class _OfOperator(Function):
             raise InputError(f"the operator has {columns} columns, but x0 has {size} entries")
         weights = check_weights(None, rows)
         self.labels = Labels(targets=code_targets(loss, y, weights)[0], weights=weights)
-        if loss.target in ("classes", "vector"):
+        if loss.several_scores:
             raise InputError(f"an operator gives one score a row, and {loss.label} needs several")
         self.operator, self.loss, self.convex, self.smooth = operator, loss.bind(self.labels), loss.convex, loss.smooth
         vars(self)["name"] = f"{loss.spec} of an operator"

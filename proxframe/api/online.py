@@ -164,7 +164,7 @@ def _pieces(rows: Any) -> Iterator[tuple[slice, Table]]:
 
 
 def _targets(loss: Loss, y: Any, rounds: int) -> Vector:
-    if not (loss.separable_rows and loss.diagonal_hessian) or loss.target in ("classes", "vector"):
+    if not (loss.separable_rows and loss.diagonal_hessian) or loss.several_scores:
         raise SpecError(f"{loss.label} is no loss of one score and one target; pass its gradients to update")
     if loss.target == "binary" and y is not None:
         # A piece of a stream may hold one class only, so the labels cannot be learnt from it.

@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.api.choose import alternatives, choose_parts
+from proxframe.api.choose import alternatives, choose_parts, refined
 from proxframe.arrays import Vector
 from proxframe.cluster.model import NoRoomForGram, RemoteModel
 from proxframe.cluster.sample import check_partitions
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.linear.null_model import fit_null
-from proxframe.engine.methods.auto import refine_method
 from proxframe.engine.methods.gradient import Gradient
 from proxframe.engine.methods.newton import Newton
-from proxframe.engine.parts import Parts, Run
+from proxframe.engine.parts import Parts, Run, Wrapper
 from proxframe.engine.prepare import pose
 from proxframe.engine.problem import Problem
 from proxframe.errors import SpecError
@@ -41,8 +40,7 @@ def pose_on_workers(
     data: Dataset, parts: Parts, intercept: bool, standardize: bool, threads: int | None
 ) -> tuple[Problem, Parts]:
     sample = check_partitions(data, parts.loss, threads)
-    if parts.automatic and (better := refine_method(parts, sample)):  # type: ignore[arg-type]
-        parts = choose_parts(parts.loss, parts.prox, parts.ridge, better)
+    parts = refined(parts, sample)  # type: ignore[arg-type]
     if isinstance(parts.method, Newton):
         parts = replace(parts, method=_GramNewton())
     model: Any = RemoteModel(sample, parts.loss, intercept)
@@ -64,14 +62,10 @@ class _GramNewton(Newton):
         return _Relay(super().start(problem, parts, x, seed), problem, parts, seed)
 
 
-class _Relay(Run):
+class _Relay(Wrapper):
     def __init__(self, run: Run, problem: Problem, parts: Parts, seed: int) -> None:
-        self.run, self.problem, self.parts, self.seed = run, problem, parts, seed
-        self.patience = run.patience
-
-    @property
-    def x(self) -> Vector:
-        return self.run.x
+        super().__init__(run)
+        self.problem, self.parts, self.seed = problem, parts, seed
 
     def advance(self, iterations: int, log: Log) -> bool:
         try:
@@ -79,9 +73,6 @@ class _Relay(Run):
         except NoRoomForGram:
             self._hand_over()
             return self.run.advance(iterations, log)
-
-    def check_interval(self, iteration: int) -> int:
-        return self.run.check_interval(iteration)
 
     def assess(self, certifier: Certifier) -> Assessment:
         certifier.frugal = False  # until the run says otherwise

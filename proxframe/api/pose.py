@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from proxframe.api.choose import choose_parts
+from proxframe.api.choose import choose_parts, refined
 from proxframe.api.options import truth, wants_intercept, whole
 from proxframe.cluster import is_partitioned
 from proxframe.data import check_sample
 from proxframe.data.empty_columns import without_empty_columns
 from proxframe.engine.linear.model import team_for
-from proxframe.engine.methods.auto import refine_method
 from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare
 from proxframe.engine.problem import Problem
@@ -57,9 +56,7 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
     sample = check_sample(data.X, data.y, parts.loss, data.sample_weight, data.offset)
     width = sample.matrix.n_columns
     sample, used = (sample, None) if parts.bregman else without_empty_columns(sample, parts.prox)
-    if parts.automatic and (better := refine_method(parts, sample)):
-        parts = choose_parts(parts.loss, parts.prox, ridge, better)
-    team = team_for(sample, threads)
+    parts, team = refined(parts, sample), team_for(sample, threads)
     with team.working():
         problem = prepare(sample, parts, intercept, standardize, team)
         if used is not None:

@@ -14,7 +14,7 @@ from proxframe.contracts.sized_prox import SizedProx
 from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 from proxframe.maths import require_entries
-from proxframe.registry import Spec, plugin
+from proxframe.registry import Spec, as_prox, plugin
 
 _NONE = np.empty(0, np.int64)
 
@@ -30,7 +30,7 @@ def blocks(*parts: tuple[Spec, Any]) -> Prox:
     named, counts = np.unique(np.concatenate(features), return_counts=True)
     if counts.max() > 1:
         raise SpecError(f"blocks must not overlap, but feature {named[counts.argmax()]} is named twice")
-    pair = plugin("none", "prox")
+    pair = as_prox(None)
     for place in reversed(range(len(parts))):
         # A pair sees only the features that the pairs around it have left.
         taken = np.sort(np.concatenate([_NONE, *features[:place]]))

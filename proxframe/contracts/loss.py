@@ -52,6 +52,11 @@ class Loss(Plugin):
     diagonal_hessian = True  # false if one score's derivative depends on other scores
     separable_rows = True  # false if a row's loss depends on other rows; blocks then cover all rows
 
+    @property
+    def several_scores(self) -> bool:
+        """Whether a row has a score for each class or column of y, so that x is a matrix."""
+        return self.target in ("classes", "vector")
+
     def value(self, z: float, y: float) -> float:
         raise NotImplementedError
 

@@ -137,6 +137,11 @@ def parameters_of(cls: Any) -> dict[str, Parameter]:
     return cls._parameters
 
 
+def public_parameters(cls: Any) -> dict[str, Parameter]:
+    """Those that a user sets, without the `derived` ones."""
+    return {name: parameter for name, parameter in parameters_of(cls).items() if parameter.public}
+
+
 def _parameters_of(cls: type) -> dict[str, Parameter]:
     if not dataclasses.is_dataclass(cls):
         return {}

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from proxframe.contracts.parameters import parameters_of
+from proxframe.contracts.parameters import parameters_of, public_parameters
 from proxframe.errors import PluginError, SpecError
 from proxframe.fusion import Frozen, Kernel
 
@@ -56,7 +56,7 @@ class Plugin(Frozen):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name, p in parameters_of(type(self)).items() if p.public}
+        return {name: getattr(self, name) for name in public_parameters(type(self))}
 
     @property
     def spec(self) -> str:

@@ -65,6 +65,11 @@ class Prox(Plugin):
     def has_subgradient(self) -> bool:
         return self.provides("subgradient")
 
+    @property
+    def has_gradient(self) -> bool:
+        """Whether a method may treat g as part of the smooth term."""
+        return self.smooth and self.has_subgradient
+
     def bind(self, shape: tuple[int, int]) -> Self:
         """The plugin made ready for x of `shape`, features by outputs. Raise SpecError if it does not fit.
 

@@ -98,6 +98,13 @@ class Objective(Record):
         """out = H direction, plus the last gradient if asked. Returns direction' H direction."""
         return self.ask(HESSIAN_PRODUCT, DIRECTION, DIRECTION, float(plus_gradient), direction, out)
 
+    def multiply(self, x: Vector, out: Vector, squared: bool = False) -> None:
+        """Products with a linear model's matrix alone, whose entries may be `squared` first.
+
+        A non-empty x puts X x + b in the DIRECTION slot. A non-empty `out` receives X'u, for the u in that slot.
+        """
+        self.ask(COLUMN_SUMS, DIRECTION, DIRECTION, float(squared), x, out)
+
     def conjugate(self, slot: int, scale: float) -> float:
         """The conjugate of f as a function of X x + b, at `scale` times the row vector in `slot`."""
         return self.ask(CONJUGATE, slot, slot, scale, NOTHING, NOTHING)

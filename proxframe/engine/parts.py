@@ -67,6 +67,30 @@ class Run:
         return certifier.assess(self.x)
 
 
+class Wrapper(Run):
+    """A run that leaves the work to another. A subclass overrides what it wants a say in."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.patience, self.lowest_is_best = run, run.patience, run.lowest_is_best
+
+    @property
+    def x(self) -> Vector:
+        return self.run.x
+
+    @property
+    def answer(self) -> Vector:
+        return self.run.answer
+
+    def advance(self, iterations: int, log: Log) -> bool:
+        return self.run.advance(iterations, log)
+
+    def check_interval(self, iteration: int) -> int:
+        return self.run.check_interval(iteration)
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        return self.run.assess(certifier)
+
+
 class Method(Plugin):
     """One of the engine's loops. Its fields are its parameters."""
 

@@ -10,6 +10,7 @@ from proxframe.arrays import Indices, Vector
 from proxframe.contracts import Loss, Prox
 from proxframe.engine.objective import Objective
 from proxframe.engine.penalty import Penalty
+from proxframe.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,11 @@ class Problem:
         projected = np.empty_like(point)
         self.penalty.step(point, np.zeros_like(point), 1e-30, projected)
         return projected
+
+
+def require_finite_start(objective: float) -> None:
+    if not math.isfinite(objective):
+        raise InputError(f"the objective is {objective} at the starting point; give an x0 at which it is finite")
 
 
 def bind_penalty(prox: Prox, ridge: float, coordinates: Coordinates, curvatures: Vector) -> Penalty:

@@ -11,9 +11,8 @@ from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
 from proxframe.engine.certificates.decrement import newton_decrement
 from proxframe.engine.function import calibrated
-from proxframe.engine.history import Log
 from proxframe.engine.objective import CHECKED
-from proxframe.engine.parts import Method, Parts, Run
+from proxframe.engine.parts import Method, Parts, Run, Wrapper
 from proxframe.engine.problem import Problem
 from proxframe.matrix.vectors import dot
 
@@ -26,25 +25,12 @@ class Rechecked(Method):
         return _RecheckedRun(self.method.start(problem, parts, x, seed), problem, parts)
 
 
-class _RecheckedRun(Run):
+class _RecheckedRun(Wrapper):
     def __init__(self, run: Run, problem: Problem, parts: Parts) -> None:
-        self.run, self.problem, self.parts, self.patience = run, problem, parts, run.patience
+        super().__init__(run)
+        self.problem, self.parts = problem, parts
         self.certifier: Certifier | None = None
         self._doubt, self._doubted_until = 0.0, 0.0
-
-    @property
-    def x(self) -> Vector:
-        return self.run.x
-
-    @property
-    def answer(self) -> Vector:
-        return self.run.answer
-
-    def advance(self, iterations: int, log: Log) -> bool:
-        return self.run.advance(iterations, log)
-
-    def check_interval(self, iteration: int) -> int:
-        return self.run.check_interval(iteration)
 
     def assess(self, certifier: Certifier) -> Assessment:
         if self.certifier:

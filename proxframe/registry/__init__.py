@@ -2,6 +2,6 @@
 
 from proxframe.registry.catalogue import Catalogue, catalogue
 from proxframe.registry.files import load_file
-from proxframe.registry.specs import Spec, plugin
+from proxframe.registry.specs import Spec, as_prox, plugin
 
-__all__ = ["Catalogue", "Spec", "catalogue", "load_file", "plugin"]
+__all__ = ["Catalogue", "Spec", "as_prox", "catalogue", "load_file", "plugin"]

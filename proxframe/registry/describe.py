@@ -7,7 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from proxframe.contracts import Plugin
-from proxframe.contracts.parameters import parameters_of
+from proxframe.contracts.parameters import parameters_of, public_parameters
 from proxframe.errors import SpecError
 from proxframe.fusion import Kernel
 from proxframe.registry.catalogue import Entry
@@ -45,8 +45,7 @@ def describe(entry: Entry) -> Description:
     text = inspect.cleandoc(cls.__doc__ or "")
     parameters = [
         {"name": name, "accepts": parameter.describe(), "default": _default(parameter.default)}
-        for name, parameter in parameters_of(cls).items()
-        if parameter.public
+        for name, parameter in public_parameters(cls).items()
     ]
     members = {name: getattr(cls, name) for name in dir(contract) if name[0] != "_"}
     return Description(

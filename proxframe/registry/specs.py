@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from proxframe.contracts import Plugin
-from proxframe.contracts.parameters import Parameter, parameters_of
+from proxframe.contracts.parameters import public_parameters
 from proxframe.errors import SpecError, suggest
 from proxframe.registry.catalogue import catalogue
 
@@ -36,12 +36,13 @@ def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
     return built
 
 
-def _public(cls: type[Plugin]) -> dict[str, Parameter]:
-    return {name: parameter for name, parameter in parameters_of(cls).items() if parameter.public}
+def as_prox(spec: Spec | None) -> Any:
+    """As `plugin`, with None for no penalty."""
+    return plugin(catalogue().defaults["prox"] if spec is None else spec, "prox")
 
 
 def _build(cls: type[Plugin], values: dict[str, Any]) -> Plugin:
-    known, label = _public(cls), f"{cls.kind} {cls.name or cls.__name__!r}"
+    known, label = public_parameters(cls), f"{cls.kind} {cls.name or cls.__name__!r}"
     for name in values.keys() - known.keys():
         raise SpecError(f"{label} has no parameter {name!r}. {suggest(name, known)}")
     for name, parameter in known.items():
@@ -57,9 +58,9 @@ def _parse_parameters(cls: type[Plugin], text: str) -> dict[str, Any]:
         if not equals or key.startswith("@"):
             if position > 0:
                 raise SpecError(f"in '{cls.name}:{text}', write {item.strip()!r} as key=value; decimals take a point")
-            if not _public(cls):
+            if not public_parameters(cls):
                 raise SpecError(f"{cls.kind} {cls.name!r} takes no parameters")
-            key, value = next(iter(_public(cls))), item.strip()
+            key, value = next(iter(public_parameters(cls))), item.strip()
         key = key.replace("-", "_")
         if key in values:
             raise SpecError(f"'{cls.name}:{text}' gives {key} twice")

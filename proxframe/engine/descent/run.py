@@ -1,7 +1,5 @@
 """Setting up the gradient loop, for the methods that step in a mirror's geometry."""
 
-import math
-
 import numpy as np
 
 from proxframe.arrays import Vector
@@ -14,8 +12,7 @@ from proxframe.engine.descent.loop import Descent
 from proxframe.engine.descent.mixing import MixedDescent
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
-from proxframe.engine.problem import Problem
-from proxframe.errors import InputError
+from proxframe.engine.problem import Problem, require_finite_start
 
 
 class Mirrored(Method):
@@ -47,8 +44,7 @@ def evaluate_start(problem: Problem, geometry: Geometry, iterates: Iterates) -> 
     x, gradient = iterates.points[iterates.current], iterates.gradient
     smooth = problem.objective.gradient(x, iterates.current, gradient) + geometry.smooth_terms(x, x, 0.0, gradient)
     value = smooth + geometry.penalty(x, x, 0.0)
-    if not math.isfinite(value):
-        raise InputError(f"the objective is {value} at the starting point; give an x0 at which it is finite")
+    require_finite_start(value)
     return smooth, value
 
 

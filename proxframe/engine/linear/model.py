@@ -77,6 +77,11 @@ class LinearModel:
         self.size = (centre.size + self.intercept) * sample.outputs
         self._part: tuple[Indices, LinearModel] | None = None
 
+    @property
+    def offset(self) -> Table:
+        """As kernels take it: empty if there is none."""
+        return self._actions.offset
+
     @lazy
     def _server(self) -> Server:
         parts = max(1, min(self.team.size, _work(self.sample) // _ENTRIES_PER_PART))
@@ -109,7 +114,7 @@ class LinearModel:
     def squares(self) -> Vector:
         """Each raw column's weighted mean square, if `moments` has not been asked."""
         self.slots[seam.DIRECTION] = self.sample.labels.weights
-        self.objective.ask(seam.COLUMN_SUMS, seam.DIRECTION, seam.DIRECTION, 1.0, NOTHING, np.empty(self.size))
+        self.objective.multiply(NOTHING, np.empty(self.size), squared=True)
         return self._server.sweep.sums[0, 0, : self.shape[0]].copy()
 
     def set_coordinates(self, centre: Vector, gain: Vector) -> None:
@@ -171,7 +176,7 @@ class LinearModel:
             model._builder.build(diagonal[d] * factors, gram, 0, features)
             yield d, d, gram
             bends[:], bends[d] = 0.0, 1.0
-            self.objective.ask(seam.HESSIAN_PRODUCT, seam.DIRECTION, seam.DIRECTION, 0.0, NOTHING, NOTHING)
+            self.objective.hessian_product(NOTHING, NOTHING)
             for c, between in enumerate(bends[:d] * factors):
                 model._builder.build(-between, gram, 0, features)  # it passes over negative weights
                 gram *= -1
@@ -214,5 +219,5 @@ class LinearModel:
         x[: units.size * outputs : outputs] = inverse = 1 / (units + (units == 0))
         if self.intercept:  # undoes the centring
             x[-outputs] = dot(self.centre, inverse * self.gain)
-        self.objective.ask(seam.COLUMN_SUMS, seam.DIRECTION, seam.DIRECTION, 1.0, x, NOTHING)
+        self.objective.multiply(x, NOTHING, squared=True)
         return np.abs(self.slots[seam.DIRECTION, 0]) + 1.0

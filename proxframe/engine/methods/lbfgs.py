@@ -40,7 +40,7 @@ class LBFGS(Method):
         assert parts.mirror
         if not parts.loss.smooth:
             return f"{self.label} needs a smooth loss, and {parts.loss.label} is not; use method 'subgradient'"
-        if not (prox.smooth and prox.has_subgradient):
+        if not prox.has_gradient:
             return f"{self.label} needs a smooth objective, and {prox.label} is not smooth; use method 'gradient'"
         if not isinstance(parts.mirror, QuadraticMirror):
             return f"{self.label} learns its own geometry; drop {parts.mirror.label} or use method 'gradient'"

@@ -70,7 +70,7 @@ class SdcaRun(SnapshotRun):
             loss=model.loss,
             rows=self.conditioning.rows,
             labels=sample.labels,
-            offset=np.empty((0, 0)) if sample.offset is None else sample.offset,
+            offset=model.offset,
             smooth=model.loss.smooth,
             duals=np.zeros((outputs, self.n_rows)),
             sums=sums,

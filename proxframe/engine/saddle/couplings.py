@@ -9,7 +9,7 @@ from proxframe.arrays import Table, Vector
 from proxframe.contracts import Labels, Loss, Prox
 from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
 from proxframe.engine.certificates.tangent import reach
-from proxframe.engine.objective import AHEAD, DERIVATIVES, DIRECTION, GRADIENT, HESSIAN_PRODUCT, NOTHING
+from proxframe.engine.objective import AHEAD, DERIVATIVES, NOTHING
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.dual_point import DualPoints
 from proxframe.fusion import kernel
@@ -142,7 +142,7 @@ class DataCoupling(Coupling):
 
     def linear(self, x: Vector) -> Vector:
         # A Hessian product leaves the scores of its direction, which have no offset, in AHEAD.
-        self.problem.objective.ask(HESSIAN_PRODUCT, DIRECTION, DIRECTION, 0.0, x, NOTHING)
+        self.problem.objective.hessian_product(x, NOTHING)
         return self.model.slots[AHEAD].flatten()
 
     def backward(self, u: Vector) -> Vector:
@@ -162,7 +162,7 @@ class DataCoupling(Coupling):
 
     def natural_curvature(self) -> float:
         objective = self.problem.objective
-        value = objective.ask(GRADIENT, 0, 0, 0.0, self.problem.null, NOTHING)
+        value = objective.gradient(self.problem.null, 0, NOTHING)
         if self.model.loss.smooth:
             bend = objective.fix_curvature(0)
         else:  # that of a parabola with the same height and slope

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Table, Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
-from proxframe.engine.objective import CHECKED, COLUMN_SUMS, DIRECTION, NOTHING
+from proxframe.engine.objective import CHECKED, DIRECTION, NOTHING
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.normal_equations import Design, NormalEquations
 from proxframe.matrix.vectors import dot
@@ -37,7 +37,7 @@ class DualPoints:
         """X'u, with u left in the DIRECTION slot."""
         self.model.slots[DIRECTION] = u
         out = np.empty(self.model.size)
-        self.problem.objective.ask(COLUMN_SUMS, DIRECTION, DIRECTION, float(squared), NOTHING, out)
+        self.problem.objective.multiply(NOTHING, out, squared)
         return out
 
     @functools.cached_property

@@ -59,7 +59,7 @@ class Estimate(Record):
         return cls(
             rows=rows,
             labels=sample.labels,
-            offset=np.empty((0, 0)) if sample.offset is None else sample.offset,
+            offset=model.offset,
             probabilities=sample.labels.weights,
             stored=np.zeros((outputs, sample.matrix.n_rows)),
             coefficients=coefficients,

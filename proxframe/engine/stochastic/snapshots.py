@@ -9,9 +9,8 @@ from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Run
-from proxframe.engine.problem import Problem
+from proxframe.engine.problem import Problem, require_finite_start
 from proxframe.engine.stochastic.conditioning import Conditioning
-from proxframe.errors import InputError
 
 _FIT_GROWTH = 2.5
 _QUICK, _WINDOW = 0.5, 10  # a gap that falls by this factor over so many epochs is closing quickly
@@ -36,8 +35,7 @@ class SnapshotRun(Run):
         self.conditioning = Conditioning(problem, probing)
         self.frame, self.n_rows = self.conditioning.frame, self.conditioning.matrix.n_rows
         self.now = self.evaluate(x, 0)
-        if not math.isfinite(self.now.objective):
-            raise InputError(f"the objective is {self.now.objective} at the start; give an x0 at which it is finite")
+        require_finite_start(self.now.objective)
         self._gaps = [math.inf] * (_WINDOW + 1)
         self.epochs, self.next_fit = 0, 0.0
         self._rows_visited, self._just_evaluated = 0, True
@@ -86,8 +84,7 @@ class SnapshotRun(Run):
 
     def rounding(self) -> float:
         """A smaller rise in F is no rise."""
-        objective = abs(self.now.objective)
-        return 1e-13 * objective + 1e-15 * math.sqrt(objective) * math.sqrt(abs(self.problem.origin_value))
+        return self.problem.rounding(self.now.objective) + 1e-13 * abs(self.now.objective)
 
     def count_visits(self, rows: int) -> None:
         objective = self.problem.objective
