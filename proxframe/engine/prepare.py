@@ -36,15 +36,10 @@ def _survey(sample: Sample, parts: Parts, intercept: bool, team: Team) -> tuple[
 
 
 def pose(
-    model: LinearModel,
-    columns: Columns,
-    parts: Parts,
-    shift: Vector | None,
-    standardize: bool,
-    null: Null | None = None,
+    model: LinearModel, columns: Columns, parts: Parts, shift: Vector | None, standardize: bool, null: Null
 ) -> Problem:
     """`shift` is what has been subtracted from the columns already, or None if they are not to be centred."""
-    (means, variances, _), (_, outputs), loss = columns, model.shape, model.loss
+    (means, variances, _), outputs, loss = columns, model.shape[1], model.loss
     centred = shift is not None
     spreads = variances if centred or not model.intercept else variances + means * means
     deviations = np.sqrt(np.where(variances > 0, variances, 1.0)) if standardize else None
@@ -54,22 +49,21 @@ def pose(
         centre, gain = means * centred, varies / (1.0 if deviations is None else deviations)
         model.set_coordinates(centre, gain)
         spreads = spreads * gain * gain
-        if null and null.gradient is not None:
+        if null.gradient is not None:  # it was taken on the raw columns
             own = null.gradient[: gain.size * outputs].reshape(model.shape)
             own -= centre[:, np.newaxis] * null.gradient[-outputs:]
             own *= gain[:, np.newaxis]
     if not varies.all():
         spreads = np.where(varies, spreads, spreads[varies].mean() if varies.any() else 1.0)
-    flat = loss.target not in ("classes", "vector")
     coordinates = Coordinates(
-        model.shape, model.intercept, None if shift is None else means + shift, deviations, flat, loss.shift_invariant
+        shape=model.shape,
+        intercept=model.intercept,
+        centre=None if shift is None else means + shift,
+        deviations=deviations,
+        flat=not loss.several_scores,
+        floating=loss.shift_invariant,
     )
-
-    null = null or fit_null(model)
-    model.objective.fix_curvature(CHECKED)
-    bend = sum(model.curvature_totals().tolist()) / outputs
-    if not 0 < bend < math.inf:
-        bend = loss.curvature_bound if 0 < loss.curvature_bound < math.inf else 1.0
+    bend = _typical_bend(model)
     curvatures = np.full(model.size, bend)
     curvatures[: spreads.size * outputs] *= spreads.repeat(outputs)
     return Problem(
@@ -86,3 +80,10 @@ def pose(
         bend=bend,
         null_gradient=null.gradient,
     )
+
+
+def _typical_bend(model: LinearModel) -> float:
+    """The loss's mean second derivative at the point in the CHECKED slot, or a guess if it is straight there."""
+    model.objective.fix_curvature(CHECKED)
+    bend, bound = sum(model.curvature_totals().tolist()) / model.shape[1], model.loss.curvature_bound
+    return bend if 0 < bend < math.inf else bound if 0 < bound < math.inf else 1.0

@@ -178,7 +178,7 @@ class Scaled(Geometry):
         points, gradient, scales = iterates.points, iterates.gradient, self.scales
         x, behind, trial = points[iterates.current], points[iterates.previous], points[iterates.trial]
         beta, gamma = iterates.beta, iterates.gamma
-        _descend(x, behind, beta, gradient, length, scales, trial)
+        self._descend(iterates, length)
         move.penalty = self.shrink(trial, length)
         linear = distance = reach = alignment = 0.0
         for j in range(x.size):
@@ -189,6 +189,13 @@ class Scaled(Geometry):
             reach += weight * trial[j] * trial[j]
             alignment += weight * from_anchor * from_x
         move.linear, move.distance, move.reach, move.alignment = linear, 0.5 * distance, 0.5 * reach, alignment
+
+    @kernel(reorders=False)
+    def _descend(self, iterates: Iterates, length: float) -> None:
+        points, gradient, scales, beta = iterates.points, iterates.gradient, self.scales, iterates.beta
+        x, behind, trial = points[iterates.current], points[iterates.previous], points[iterates.trial]
+        for j in range(x.size):
+            trial[j] = x[j] + beta * (x[j] - behind[j]) - length * scales[j] * gradient[j]
 
     @kernel
     def shrink(self, x: Vector, length: float) -> float:
@@ -227,14 +234,6 @@ class Scaled(Geometry):
             entry = gradient[j] + (slopes[j] if j < size else 0.0)
             total += entry * (entry * scales[j])
         return total
-
-
-@kernel(reorders=False)
-def _descend(
-    x: Vector, behind: Vector, beta: float, gradient: Vector, length: float, scales: Vector, out: Vector
-) -> None:
-    for j in range(x.size):
-        out[j] = x[j] + beta * (x[j] - behind[j]) - length * scales[j] * gradient[j]
 
 
 @kernel(inline=True, reorders=False)

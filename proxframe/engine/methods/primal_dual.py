@@ -1,3 +1,5 @@
+"""The `primal-dual` method."""
+
 from dataclasses import dataclass
 from typing import Any
 

@@ -235,7 +235,7 @@ def test_mistakes_are_named(keywords, message):
 def example(name, *arguments):
     from click.testing import CliRunner
 
-    main = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "examples" / name))["main"]
+    main = runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "examples" / name))["main"]
     return CliRunner().invoke(main, arguments, catch_exceptions=False).output.split()
 
 
