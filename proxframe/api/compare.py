@@ -116,10 +116,16 @@ def candidates(lists: dict[str, Any], loss: Plugin, prox: Spec, ridge: float) ->
             skipped[label] = str(error)
             continue
         confined = not isinstance(parts.mirror, QuadraticMirror | None)
-        chosen.append(Candidate(label or f"method {_shown(keywords['method'])}", choices, keywords, confined))
+        chosen.append(Candidate(label or _lone_label(keywords), choices, keywords, confined))
     if not chosen:
         raise SpecError(next(iter(skipped.values())))
     return chosen, skipped
+
+
+def _lone_label(keywords: dict[str, Any]) -> str:
+    """Where nothing varies, the parts that the user named."""
+    named = [f"{name} {_shown(keywords[name])}" for name in ("method", *ROLES) if keywords[name] is not None]
+    return ", ".join(named) or "method auto"
 
 
 def _options(name: str, given: Any) -> list[Any]:

@@ -48,6 +48,7 @@ class Loss(Plugin):
     quadratic = False  # the second derivative is constant
     allows_intercept = True
     attains_minimum = True  # false if the loss only tends to zero, so that separable data has no best fit
+    needed_prox: str | None = None  # the usual prox, if the loss falls without bound when there is none
     shift_invariant = False  # adding one number to all of a row's scores changes nothing
     diagonal_hessian = True  # false if one score's derivative depends on other scores
     separable_rows = True  # false if a row's loss depends on other rows; blocks then cover all rows

@@ -74,9 +74,7 @@ class Catalogue:
         if not claims:
             elsewhere = self.kinds_of(name)
             hint = f"{name!r} is a {elsewhere[0]}. " if elsewhere else ""
-            raise SpecError(
-                " ".join([f"unknown {kind} {name!r}. {hint}{suggest(name, self._entries[kind])}", *self.failures])
-            )
+            raise self._unknown(kind, name, hint, self.entries(kind))
         if len(claims) > 1:
             origins = " and ".join(entry.origin for entry in claims)
             raise PluginError(f"{kind} {name!r} is provided by both {origins}; rename or uninstall one")
@@ -86,11 +84,23 @@ class Catalogue:
         """The kind of a name that is given without one."""
         kinds = self.kinds_of(name)
         if not kinds:
-            known = {known for names in self._entries.values() for known in names}
-            raise SpecError(" ".join([f"unknown plugin {name!r}. {suggest(name, known)}", *self.failures]))
+            raise self._unknown("plugin", name, "", [entry for kind in self.kinds() for entry in self.entries(kind)])
         if len(kinds) > 1:
             raise SpecError(f"{name!r} is ambiguous: write {' or '.join(f'{kind}/{name}' for kind in kinds)}")
         return kinds[0]
+
+    def _unknown(self, kind: str, name: str, hint: str, known: list[Entry]) -> SpecError:
+        return SpecError(" ".join([f"unknown {kind} {name!r}. {hint}{_advice(name, known)}", *self.failures]))
+
+
+def _advice(word: str, known: list[Entry]) -> str:
+    """People write "=" for ":", and the name of a model for that of its part, which the part's docstring has."""
+    texts = {entry.plugin.name.lower(): (entry.plugin.__doc__ or "").lower() for entry in known}
+    name, equals, value = word.partition("=")
+    if equals and name.strip() in texts:
+        return f"Did you mean {name.strip() + ':' + value.strip()!r}?"
+    described = [name for name, text in texts.items() if word not in name and word in re.findall(r"[\w-]{3,}", text)]
+    return f"Did you mean {described[0]!r}?" if len(described) == 1 else suggest(word, texts)
 
 
 @functools.cache

@@ -58,6 +58,11 @@ def test_seeds_are_a_list_too():
     assert sorted(pf.compare(**PROBLEM, method="saga", seed=range(3)).columns()["seed"]) == [0, 1, 2]
 
 
+def test_a_single_run_is_named_after_what_the_user_chose():
+    assert [run.label for run in pf.compare(**PROBLEM, method="svrg", step="bb")] == ["method svrg, step bb"]
+    assert [run.label for run in pf.compare(**PROBLEM)] == ["method auto"]
+
+
 def test_parts_that_do_not_fit_are_skipped_and_listed():
     found = pf.compare(**PROBLEM, method="svrg", step=["wolfe", "bb"])
     assert [run.label for run in found] == ["step bb"]

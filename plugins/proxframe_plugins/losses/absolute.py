@@ -9,7 +9,7 @@ from proxframe.maths import clip
 
 @dataclass(frozen=True)
 class Absolute(Loss):
-    """loss(z, y) = |z - y|, for median regression."""
+    """loss(z, y) = |z - y|, for median regression: the mean is the MAE."""
 
     name = "absolute"
     smooth = False

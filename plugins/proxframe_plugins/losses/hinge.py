@@ -9,7 +9,7 @@ from proxframe.maths import clip
 
 @dataclass(frozen=True)
 class Hinge(Loss):
-    """loss(z, y) = max(0, 1 - y z), for a support vector machine. y is +1 for the larger label, -1 for the smaller."""
+    """loss(z, y) = max(0, 1 - y z), for an SVM. y is +1 for the larger label, -1 for the smaller."""
 
     name = "hinge"
     target = "binary"

@@ -17,6 +17,7 @@ class Portfolio(Loss):
     name = "portfolio"
     target = "none"
     allows_intercept = False
+    needed_prox = "simplex"
 
     @njit
     def value(self, z: float, y: float) -> float:

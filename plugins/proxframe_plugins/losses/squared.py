@@ -7,7 +7,7 @@ from proxframe.contracts import Loss
 
 @dataclass(frozen=True)
 class Squared(Loss):
-    """loss(z, y) = (z - y)^2 / 2, for least squares."""
+    """loss(z, y) = (z - y)^2 / 2, for least squares: the mean is half the MSE."""
 
     name = "squared"
     curvature_bound = 1.0

@@ -105,6 +105,11 @@ def test_the_best_constant_portfolio(keywords):
     assert np.exp(-len(ratios) * result.objective) == pytest.approx(250.60, abs=0.005)
 
 
+def test_a_loss_with_no_minimum_asks_for_its_prox():
+    with pytest.raises(pf.SpecError, match=r"'portfolio' has no minimum .* use prox 'simplex'"):
+        pf.solve(np.abs(X), None, "portfolio")
+
+
 @pytest.mark.parametrize("step", ["bb", "polyak"])
 def test_bold_rules_do_not_lose_a_weight_at_a_vertex(step):
     result = pf.solve(*regression(), prox="simplex", mirror="entropy", step=step)
