@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxframe.api.folds import Fold, Folds, known_classes, take_rows
+from proxframe.api.folds import Fold, Folds, known_classes, subsample
 from proxframe.api.follow import follow
 from proxframe.api.held_out import Fits, held_out_scores
 from proxframe.arrays import Indices, Vector
@@ -63,16 +63,18 @@ def run_folds(
     lacking: list[int] = []
     cancelled, fitted = threading.Event(), iter(range(1, count * job.alphas.size + 1))
 
-    def check(_: Any) -> None:
+    def stop_if_cancelled(_: Any) -> None:
         if cancelled.is_set():
             raise _Cancelled
 
     # Ctrl-C reaches the main thread alone. The refit gets half a share of the time.
     share = job.stopping.max_time / (rounds + 0.5)
-    job = job._replace(stopping=replace(job.stopping, max_time=share, progress=check if workers > 1 else None))
+    job = job._replace(
+        stopping=replace(job.stopping, max_time=share, progress=stop_if_cancelled if workers > 1 else None)
+    )
 
     def each(point: Point) -> None:
-        check(point)
+        stop_if_cancelled(point)
         if progress:
             progress(f"fit {next(fitted):,} of {count * job.alphas.size:,}, {len(done):,} of {count:,} folds done")
 
@@ -87,15 +89,7 @@ def run_folds(
 
     interrupted = False
     try:
-        if workers == 1:
-            for number in range(count):
-                fit(number)
-        else:
-            with ThreadPoolExecutor(workers, "proxframe fold") as pool:
-                try:
-                    list(pool.map(fit, range(count)))
-                finally:
-                    cancelled.set()
+        _for_each_fold(fit, count, workers, cancelled)
     except KeyboardInterrupt:
         if not done:
             raise
@@ -112,9 +106,22 @@ def run_folds(
     return [done[number] for number in sorted(done)], count if interrupted else len(done)
 
 
+def _for_each_fold(fit: Callable[[int], None], count: int, workers: int, cancelled: threading.Event) -> None:
+    """`cancelled` is set once the caller stops waiting, so that the pool need not finish the folds under way."""
+    if workers == 1:
+        for number in range(count):
+            fit(number)
+        return
+    with ThreadPoolExecutor(workers, "proxframe fold") as pool:
+        try:
+            list(pool.map(fit, range(count)))
+        finally:
+            cancelled.set()
+
+
 def _fit_fold(job: FoldJob, sample: Sample, fold: Fold, threads: int, each: Callable[[Point], None]) -> FoldOutcome:
     coordinates, parts = job.problem.coordinates, job.parts
-    training = take_rows(sample, fold.train)
+    training = subsample(sample, fold.train)
     team = team_for(training, threads)
     with team.working(), np.errstate(all="ignore"):
         problem = prepare(training, parts, coordinates.intercept, coordinates.deviations is not None, team)

@@ -14,7 +14,7 @@ from proxframe.arrays import Indices
 from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.errors import InputError
-from proxframe.matrix import Dense, as_matrix
+from proxframe.matrix.reshape import take_rows
 
 _FORMS = "a count, a label for each row, a list of (train, test) pairs or a scikit-learn splitter"
 
@@ -142,14 +142,9 @@ def known_classes(sample: Sample, loss: Loss, fold: Fold) -> tuple[Sample, Fold]
     return narrowed, Fold(fold.train, fold.test[known[classes[fold.test]]])
 
 
-def take_rows(sample: Sample, rows: Indices) -> Sample:
+def subsample(sample: Sample, rows: Indices) -> Sample:
     """A copy in the same storage, with weights that sum to 1 again."""
-    matrix, weights = sample.matrix, sample.labels.weights[rows]
-    if isinstance(matrix, Dense):
-        values = matrix.values.take(rows, axis=int(not matrix.by_rows))
-        matrix = Dense.over(values if matrix.by_rows else values.T, matrix.by_rows)
-    else:
-        matrix = as_matrix(matrix.unwrap()[rows])
+    weights = sample.labels.weights[rows]
     labels = Labels(targets=sample.labels.targets.take(rows, axis=1), weights=weights / weights.sum())
     offset = None if sample.offset is None else sample.offset.take(rows, axis=1)
-    return replace(sample, matrix=matrix, labels=labels, offset=offset)
+    return replace(sample, matrix=take_rows(sample.matrix, rows), labels=labels, offset=offset)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.api.folds import Fold, take_rows
+from proxframe.api.folds import Fold, subsample
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Loss
 from proxframe.data import Sample
@@ -60,12 +60,12 @@ class Fits:
 def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring: str, team: Team) -> Vector:
     """The mean score of each fit on the fold's test rows."""
     if loss.separable_rows:
-        return _scores(take_rows(sample, fold.test), loss, fits, scoring, team)
+        return _scores(subsample(sample, fold.test), loss, fits, scoring, team)
     # Where rows depend on each other, as in risk sets, a small fold alone says little. Verweij and van Houwelingen's
     # score is what the test rows add to the loss of the training rows.
     weights, both = sample.labels.weights, np.concatenate([fold.train, fold.test])
     with_test, without = (
-        weights[rows].sum() * _scores(take_rows(sample, rows), loss, fits, scoring, team) for rows in (both, fold.train)
+        weights[rows].sum() * _scores(subsample(sample, rows), loss, fits, scoring, team) for rows in (both, fold.train)
     )
     return (with_test - without) / weights[fold.test].sum()
 

@@ -1,4 +1,4 @@
-"""Copies of some columns of a matrix, and of a matrix in the other order."""
+"""Copies of some rows or columns of a matrix, and of a matrix in the other order."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from proxframe.arrays import Indices
 from proxframe.fusion import Link, Record, Team, kernel, share
 from proxframe.matrix.base import Matrix
+from proxframe.matrix.convert import as_matrix
 from proxframe.matrix.dense import Dense
 from proxframe.matrix.sparse import Sparse
 
@@ -17,40 +18,56 @@ def _parts(team: Team, entries: int) -> int:
     return min(team.size, 1 + entries // _ENTRIES_PER_PART)
 
 
+def take_rows(matrix: Matrix, rows: Indices) -> Matrix:
+    """In the same storage and order."""
+    if not isinstance(matrix, Dense):
+        return as_matrix(matrix.unwrap()[rows])
+    values = matrix.values.take(rows, axis=int(not matrix.by_rows))
+    return Dense.over(values if matrix.by_rows else values.T, matrix.by_rows)
+
+
 def take_columns(matrix: Matrix, columns: Indices, team: Team, earlier: tuple[Indices, Matrix] | None = None) -> Matrix:
     """Dense ones come by columns, and sparse ones in the matrix's own order, sorted only if `columns` is.
 
     An `earlier` result, with its columns, spares reading those from rows again.
     """
     if isinstance(matrix, Dense):
-        out, parts = (
-            np.empty((columns.size, matrix.n_rows), matrix.values.dtype),
-            _parts(team, matrix.n_rows * columns.size),
-        )
-        source, lines = matrix.values, columns
-        if matrix.by_rows:
-            source, places = earlier[1].values if earlier else out, np.full(matrix.n_columns, -1)
-            if earlier:
-                places[earlier[0]] = np.arange(earlier[0].size)
-            lines = places[columns]
-        take = _DenseTake(
-            matrix=matrix,
-            columns=columns,
-            source=source,
-            lines=lines,
-            gathered=(lines < 0).nonzero()[0],
-            out=out,
-            parts=parts,
-        )
-        team.run(Link(take.run), parts)
-        return Dense.over(out.T, by_rows=False)
+        return _dense_columns(matrix, columns, team, earlier)
     assert isinstance(matrix, Sparse)
-    if not matrix.by_rows:
-        ends = (matrix.starts[columns + 1] - matrix.starts[columns]).cumsum()
-        taken, parts = matrix.blank(matrix.n_rows, columns.size, False, ends[-1]), _parts(team, ends[-1])
-        taken.starts[1:] = ends
-        team.run(Link(_LineTake(matrix=matrix, lines=columns, out=taken, bounds=taken.split(parts)).run), parts)
-        return taken
+    return (_sieved_columns if matrix.by_rows else _whole_columns)(matrix, columns, team)
+
+
+def _dense_columns(matrix: Dense, columns: Indices, team: Team, earlier: tuple[Indices, Matrix] | None) -> Dense:
+    out = np.empty((columns.size, matrix.n_rows), matrix.values.dtype)
+    parts = _parts(team, out.size)
+    source, lines = matrix.values, columns
+    if matrix.by_rows:
+        source, places = earlier[1].values if earlier else out, np.full(matrix.n_columns, -1)
+        if earlier:
+            places[earlier[0]] = np.arange(earlier[0].size)
+        lines = places[columns]
+    take = _DenseTake(
+        matrix=matrix,
+        columns=columns,
+        source=source,
+        lines=lines,
+        gathered=(lines < 0).nonzero()[0],
+        out=out,
+        parts=parts,
+    )
+    team.run(Link(take.run), parts)
+    return Dense.over(out.T, by_rows=False)
+
+
+def _whole_columns(matrix: Sparse, columns: Indices, team: Team) -> Sparse:
+    ends = (matrix.starts[columns + 1] - matrix.starts[columns]).cumsum()
+    taken, parts = matrix.blank(matrix.n_rows, columns.size, False, ends[-1]), _parts(team, ends[-1])
+    taken.starts[1:] = ends
+    team.run(Link(_LineTake(matrix=matrix, lines=columns, out=taken, bounds=taken.split(parts)).run), parts)
+    return taken
+
+
+def _sieved_columns(matrix: Sparse, columns: Indices, team: Team) -> Sparse:
     places = np.full(matrix.n_columns, -1, np.int32)
     places[columns] = np.arange(columns.size)
     parts = _parts(team, matrix.entries)
