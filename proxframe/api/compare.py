@@ -1,5 +1,6 @@
 """`compare`: run several choices of parts on one problem, and rank them."""
 
+import contextlib
 import itertools
 import math
 import warnings
@@ -81,15 +82,22 @@ def compare(
     start = fit(**max(chosen, key=lambda candidate: candidate.confined).keywords, x0=x0, max_iter=0)
     if held_out:
         start.evaluate(*held_out)  # bad test data fails now, and not after the first run
-    results, curves = [], []
-    for place, candidate in enumerate(chosen, 1):
-        if progress:
-            progress(f"run {place} of {len(chosen)}: {candidate.label}")
-        keywords = candidate.keywords | {"x0": start}
-        results.append(budget.spend(fit, keywords))
-        curves.append(_test_curve(fit, keywords, results[-1], held_out) if held_out else {})
-        if interrupted := results[-1].status == "interrupted":
-            break
+    results: list[Result] = []
+    curves: list[dict[str, NDArray]] = []
+    try:
+        for place, candidate in enumerate(chosen, 1):
+            if progress:
+                progress(f"run {place} of {len(chosen)}: {candidate.label}")
+            keywords = candidate.keywords | {"x0": start}
+            results.append(budget.spend(fit, keywords))
+            curves.append(_test_curve(fit, keywords, results[-1], held_out) if held_out else {})
+            if interrupted := results[-1].status == "interrupted":
+                break
+    except KeyboardInterrupt:  # outside a run's loop, where the driver would have turned it into a status
+        if not results:
+            raise
+        interrupted = True
+        curves += [{}] * (len(results) - len(curves))
     source = "given"
     if optimum is None:
         optimum, source = _reference(fit, [start, *results], interrupted)
@@ -206,8 +214,9 @@ def _reference(fit: Callable[..., Result], results: list[Result], interrupted: b
     """The lowest objective that any run saw, or that a tight solve finds from the best of them."""
     best = min(results, key=lambda result: result.objective if math.isfinite(result.objective) else math.inf)
     if not interrupted:
-        polished = fit(x0=best, tol=_REFERENCE_TOL, max_time=3 * _SECONDS)
-        best = polished if polished.objective <= best.objective + _REFERENCE_TOL * abs(best.objective) else best
+        with contextlib.suppress(KeyboardInterrupt):  # the runs are worth more than a tighter reference
+            polished = fit(x0=best, tol=_REFERENCE_TOL, max_time=3 * _SECONDS)
+            best = polished if polished.objective <= best.objective + _REFERENCE_TOL * abs(best.objective) else best
     seen = np.concatenate([[best.objective], *(result.history["objective"] for result in results)])
     kind = "duality gap" if best.certificate_kind == "gap" else best.certificate_kind
     return float(seen[np.isfinite(seen)].min()), f"the best found, with a {kind} of {best.certificate:.1g}"

@@ -63,6 +63,16 @@ def test_a_single_run_is_named_after_what_the_user_chose():
     assert [run.label for run in pf.compare(**PROBLEM)] == ["method auto"]
 
 
+def test_ctrl_c_between_runs_keeps_those_that_are_done():
+    def press(text):
+        if text.startswith("run 2"):
+            raise KeyboardInterrupt
+
+    found = pf.compare(**PROBLEM, method="saga", seed=range(3), progress=press)
+    assert found.interrupted
+    assert [run.label for run in found] == ["seed 0"]
+
+
 def test_parts_that_do_not_fit_are_skipped_and_listed():
     found = pf.compare(**PROBLEM, method="svrg", step=["wolfe", "bb"])
     assert [run.label for run in found] == ["step bb"]
