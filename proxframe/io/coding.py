@@ -1,6 +1,7 @@
 """From a polars frame to a Dataset: missing values, factors and labels."""
 
 import math
+import re
 import warnings
 from typing import Any
 
@@ -18,6 +19,7 @@ from proxframe.text import counted, listing, quote
 
 MAX_LEVELS = 1_000_000
 MAX_LABEL = 500
+_IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?(id|index|row|no\.?))|.*[a-z]I[Dd]")
 _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X is stored sparse
 
 
@@ -133,7 +135,8 @@ def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArr
         return None
     lost = f"{frame.height - np.count_nonzero(kept):,} of {counted(frame.height, 'row')}"
     if not may_drop:
-        raise places.error(*fault, f"the value is missing. Fill it in, or pass --drop-missing to drop {lost}")
+        level = "; if a word such as NA is a level, pass --factor" * (frame[fault[1]].dtype == pl.String)
+        raise places.error(*fault, f"the value is missing. Fill it in, or pass --drop-missing to drop {lost}{level}")
     if not kept.any():
         raise places.error(*fault, "the value is missing, and every row has a missing value")
     warnings.warn(f"{places.origin}: dropped {lost} with missing values", ProxframeWarning, stacklevel=2)
@@ -167,8 +170,12 @@ def _warn_of_twins(levels: pl.Series, places: Places) -> None:
 
 
 def _warn_of_counter(series: pl.Series, places: Places) -> None:
-    if len(series) >= 10 and series[0] in (0, 1) and series[1] == series[0] + 1 and (series.diff()[1:] == 1).all():
-        message = f"column {quote(series.name)} counts the rows, and is used as a feature; --drop leaves it out"
+    if len(series) < 10 or series[0] % 1:
+        return
+    counts = series[1] == series[0] + 1 and (series.diff()[1:] == 1).all()
+    if counts or (_IDENTIFIER.fullmatch(series.name) and series.n_unique() == len(series)):
+        verb = "counts" if counts else "names"
+        message = f"column {quote(series.name)} {verb} the rows, and is used as a feature; --drop leaves it out"
         warnings.warn(f"{places.origin}: {message}", ProxframeWarning, stacklevel=2)
 
 

@@ -20,10 +20,8 @@ def is_frame(X: Any) -> bool:
     )
 
 
-def as_frame(X: Any, schema: Schema) -> Any:
-    """For a model of named columns, a frame of a pandas row, a dictionary or a list of them. Others pass through."""
-    if schema.columns is None:
-        return X
+def as_frame(X: Any) -> Any:
+    """A frame of a pandas row, a dictionary or a list of them. Anything else passes through."""
     if hasattr(X, "iloc") and X.ndim == 1 and len(X) > 0 and all(isinstance(name, str) for name in X.index):
         X = X.to_dict()
     if not isinstance(X[0] if isinstance(X, list) and X else X, dict):
@@ -58,7 +56,9 @@ def read_frame(frame: Any, request: Request) -> Dataset:
             if np.isfinite(X.sum()):
                 return Dataset(X, schema=Schema(tuple(map(Column, names))))
     used = set(roles.used)
-    columns = {name: _from_pandas(frame.iloc[:, j]) for j, name in enumerate(names) if name in used}
+    columns = {
+        name: _from_pandas(frame.iloc[:, j], name in roles.target) for j, name in enumerate(names) if name in used
+    }
     return code_columns(columns, roles, request, "X")
 
 
@@ -75,11 +75,13 @@ def code_columns(columns: dict[str, Any], roles: Roles, request: Request, origin
     return code_frame(frame, roles, request, Places(origin))
 
 
-def _from_pandas(series: Any) -> Any:
+def _from_pandas(series: Any, is_target: bool) -> Any:
     """`polars.from_pandas` would need pyarrow."""
     import polars as pl
 
     kind = series.dtype
+    if kind.name == "category" and is_target and kind.categories.dtype.kind in "biuf":
+        return series.astype(np.float64).to_numpy()  # as text, the label 10 would come before 9
     if kind.name == "category":
         levels = [label(level) for level in kind.categories.tolist()]
         codes = pl.Series(series.cat.codes.to_numpy().astype(np.int64)).replace(-1, None)

@@ -21,7 +21,7 @@ def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
     The arguments take the place of a Dataset's own. With a frame they may be column names. `baselines` drops the
     first level of each factor, which suits a fit with an intercept and no penalty.
     """
-    if is_frame(X):
+    if is_frame(X := as_frame(X)):
         data = _from_frame(X, Request(), y, sample_weight, offset)
     else:
         data = _with(X, y=y, sample_weight=sample_weight, offset=offset)
@@ -69,7 +69,7 @@ def _with(X: Any, **given: Any) -> Dataset:
 
 def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None, weights: Any = None) -> Dataset:
     """New data with the features of a fitted model: columns by name, and LIBSVM indices by base and width."""
-    if is_frame(X := as_frame(X, schema)):
+    if is_frame(X := as_frame(X)):
         data = _from_frame(X, Request(like=replace(schema, target=(), weight=None)), y, weights, offset)
     else:
         data = _with(X, y=y, sample_weight=weights, offset=offset)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.errors import InputError, suggest
@@ -74,7 +75,9 @@ def read_data(
     if like is not None:
         width = like.X.shape[1] if isinstance(like, Dataset) else len(like.x)
         base = like.schema.index_base if index_base is None else index_base
-        request = replace(request, like=like.schema, n_features=width, index_base=base)
+        request = replace(
+            request, like=like.schema, n_features=width, index_base=base, has_text_labels=_looks_numeric(like)
+        )
     request, side_files = _without_side_files(request)
     source = Source(path, encoding)
     kind = format or _format_of(source, skip_rows)
@@ -117,6 +120,14 @@ def read_array(path: str) -> NDArray:
     if any(column.levels for column in data.schema.columns or ()):
         raise source.error("it must hold numbers only")
     return data.X.ravel() if 1 in data.X.shape else data.X
+
+
+def _looks_numeric(like: Any) -> bool:
+    """Whether its labels are text with digits in it, such as "1" and "2+", which must not be read as numbers."""
+    labels = like.y if isinstance(like, Dataset) else like.classes
+    if not isinstance(labels, np.ndarray) or labels.dtype.kind != "U":
+        return False
+    return re.search("[0-9]", "".join(np.unique(labels))) is not None
 
 
 def _names(names: Any) -> tuple[str, ...]:

@@ -23,4 +23,5 @@ class Request:
     header: bool | None = None
     skip_rows: int = 0
     like: Schema | None = None
+    has_text_labels: bool = False  # as `like` has, even where they look like numbers
     is_part: bool = False

@@ -12,7 +12,7 @@ from proxframe.io.request import Request
 from proxframe.text import listing, quote
 
 # What R, pandas and Arrow call the column that holds the names of the rows.
-ROW_NAMES = re.compile(r"|row[._ ]?names?|unnamed: 0|__index_level_[0-9]+__", re.IGNORECASE)
+ROW_NAMES = re.compile(r"|row[._ ]?names?|unnamed: 0(\.[0-9]+)?|__index_level_[0-9]+__", re.IGNORECASE)
 _PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 
 
@@ -83,6 +83,7 @@ def resolve(names: list[str], request: Request, origin: str) -> Roles:
         if absent := [name for name in features if name not in present]:
             raise InputError(f"{origin} lacks columns that the model needs: {listing(absent)}")
         factors, row_names = {column.name for column in like.columns if column.levels is not None}, []
+        factors.update(target if request.has_text_labels else ())
     else:
         taken.update(row_names)
         features = [name for name in names if name not in taken]

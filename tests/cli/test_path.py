@@ -61,3 +61,10 @@ def test_exit_statuses(run, name):
         refused = run(f"{name} missing.csv {bad}")
         assert refused.exit_code == 2
         assert message in refused.stderr
+
+
+def test_a_file_of_folds_loses_the_rows_that_the_data_loses(run):
+    pl.DataFrame({"a": np.r_[np.nan, X[1:, 0]], "y": Y}).write_csv("gap.csv")
+    np.savetxt("folds.txt", folds := np.arange(len(Y)) % 3)
+    found = json.loads(run("cv gap.csv --target y --drop-missing --folds @folds.txt --alphas 0.1 --json").stdout)
+    assert found["scores"] == pytest.approx(pf.cross_validate(X[1:, :1], Y[1:], folds=folds[1:], alphas=[0.1]).scores)

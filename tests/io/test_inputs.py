@@ -146,3 +146,14 @@ def test_unpacking_does_not_lose_the_weights_in_silence(tmp_path):
 def test_a_path_is_no_matrix():
     with pytest.raises(pf.InputError, match=r"read_data\('t.csv'\)"):
         pf.solve("t.csv", "y")
+
+
+def test_a_category_of_numbers_stays_numbers_as_a_target():
+    labels = pd.Categorical(np.where(Y > 0, 10, 9))
+    assert unwrap(pd.DataFrame(COLUMNS | {"y": labels}), "y").y.tolist() == labels.tolist()
+
+
+def test_a_dictionary_is_a_frame():
+    expected = pf.solve(pl.DataFrame(COLUMNS), TARGET).x
+    for table in (COLUMNS | {"y": TARGET}, pd.DataFrame(COLUMNS | {"y": TARGET}).to_dict("records")):
+        assert pf.solve(table, "y").x == pytest.approx(expected)

@@ -233,3 +233,15 @@ def test_a_comment_is_no_header_just_for_its_length(read):
 def test_a_column_in_another_case_is_suggested(read):
     with pytest.raises(pf.InputError, match="Did you mean 'Y'"):
         read(CSV.replace("y", "Y"))
+
+
+@pytest.mark.parametrize("rest", ["3,1\n", "3,2+\n"])
+def test_text_labels_stay_text_in_a_later_file(read, rest):
+    first = read("a,y\n1,0\n2,1\n3,2+\n", factors="y")
+    assert read("a,y\n1,0\n" + rest, None, like=first).y.tolist() == ["0", rest[2:-1]]
+
+
+@pytest.mark.parametrize(("name", "step"), [("case", 1), ("id", 7), ("PassengerId", 7), ("Patient ID", -3)])
+def test_a_first_column_of_identifiers_gets_a_warning(read, name, step):
+    with pytest.warns(UserWarning, match="the rows, and is used as a feature"):
+        read(f"{name},y\n" + "".join(f"{1000 + step * k},{k % 3}\n" for k in range(12)))

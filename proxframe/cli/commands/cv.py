@@ -78,6 +78,8 @@ def command(data: str | None, reading: dict[str, Any], test: str | None, quiet: 
     with progress(quiet) as report:
         training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
         held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
+        if training.kept is not None and getattr(keywords["folds"], "shape", None) == training.kept.shape:
+            keywords["folds"] = keywords["folds"][training.kept]
         found = cross_validate(training, progress=report, **keywords)
     scores = None
     try:  # a full disk or a bad test label must not cost the user the result
