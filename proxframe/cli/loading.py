@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+import click
+from click.core import ParameterSource
+
 from proxframe.api.choose import alternatives, choose_parts
 from proxframe.api.options import whole
 from proxframe.cli.cluster import names_parts, read_parts
@@ -17,9 +20,19 @@ from proxframe.results.model_file import load_model
 from proxframe.text import quote
 
 
+def settle_problem(keywords: dict[str, Any]) -> None:
+    """Build the loss and the prox. A generated problem gets the prox that its loss needs, unless one is named."""
+    loss, context = plugin(keywords["loss"], "loss"), click.get_current_context()
+    keywords.update(loss=loss, prox=plugin(keywords["prox"], "prox"))
+    is_open = context.params["data"] is None and context.get_parameter_source("prox") is ParameterSource.DEFAULT
+    if is_open and loss.needed_prox and not keywords["prox"].active and not keywords["ridge"]:
+        note(f"{loss.label} has no minimum without a prox: using {loss.needed_prox!r}")
+        keywords["prox"] = plugin(loss.needed_prox, "prox")
+
+
 def settle_parts(keywords: dict[str, Any]) -> None:
     """Build the loss and the prox, and refuse parts that do not fit, before a large file is read."""
-    keywords.update({kind: plugin(keywords[kind], kind) for kind in ("loss", "prox")})
+    settle_problem(keywords)
     roles = {role: keywords[role] for role in ("step", "momentum", "restart", "mirror")}
     choose_parts(keywords["loss"], keywords["prox"], keywords["ridge"], keywords["method"], **roles)
 

@@ -11,13 +11,13 @@ from proxframe.errors import ProxframeWarning
 from proxframe.estimators.repeats import merge_repeats
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
-from proxframe.registry import Spec, plugin
+from proxframe.registry import Spec, as_prox
 from proxframe.results.result import Result
 
 
 class _Fixed(LinearEstimator):
     def _fit_models(self, problems: list[Dataset], loss: Loss, y: NDArray) -> list[Result]:
-        prox = plugin("none" if self.prox is None else self.prox, "prox")
+        prox = as_prox(self.prox)
         if self.alpha is not None and "alpha" in prox.parameters:
             prox = prox.replace(alpha=self.alpha)
         elif self.alpha is not None:

@@ -132,6 +132,8 @@ class _Reader:
         if _NUMBER.fullmatch(token) and math.isfinite(value := float(token)):
             return value
         hint = "; LIBSVM text takes a decimal point, and spaces between entries" if re.search("[,;]", token) else ""
+        if role == "label" and not hint and self._line(start) == 1:
+            hint = "; if the line is a title, pass --skip-rows"
         problem = f"the {role} {quote(token)} is not a finite number{hint}" if token else "an index has no value"
         raise self.source.error(problem, self._line(start))
 

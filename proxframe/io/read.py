@@ -22,6 +22,7 @@ _SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "npz"}
 _ENTRY = re.compile(r"(-?[0-9]+|qid):[^:]*")
 # Before a time of day, such as 12:30, a table has a date or its other fields. Before an entry there is only a label.
 _LABEL = re.compile(r"\w+|([+-]?[0-9]*\.?[0-9]+\.?([eE][+-]?[0-9]+)?(,|$))+|(-?[0-9]+|qid):[^:,;|]*")
+_OTHER_SEPARATORS = re.compile(r"[+-]?[0-9.]+((\s*[,;|]\s*[0-9]+:|\s+[0-9]+\s*:\s+)[+-]?[0-9.]+([eE][+-]?[0-9]+)?){3}")
 
 Names = str | Sequence[str] | None
 
@@ -168,6 +169,9 @@ def _format_of(source: Source, skipped: int = 0) -> str:
     rows = [tokens for line in source.head_below(skipped) if (tokens := line[:400].partition("#")[0].split()[:4])]
     if not rows:
         raise source.error("it has no rows", kind=NoRowsError)
+    if all(_OTHER_SEPARATORS.match(line[:400]) for line in source.head_below(skipped)[:3]):
+        cure = "if it is a table, pass --format table"
+        raise source.error(f"it looks like LIBSVM text, which has spaces between entries and none around ':'; {cure}")
     telling = [tokens for tokens in rows if len(tokens) > 1 or ":" in tokens[0]]
     if not telling and len(rows) > 100 and len({row[0] for row in rows}) <= 2 and _has_entries_later(source):
         return "libsvm"

@@ -161,3 +161,9 @@ def test_a_file_of_weights_may_be_one_row_and_needs_no_at_sign(table, tmp_path):
 
 def test_alpha_is_sent_to_the_spec():
     assert "--prox NAME:0.1" in run("solve", "--prox", "l1", "--alpha", "0.1").stderr
+
+
+def test_a_generated_problem_gets_the_prox_that_its_loss_needs(table):
+    assert sum(solved("--loss", "portfolio")["x"]) == pytest.approx(1)
+    for arguments in (["--prox", "none"], [table]):
+        assert "use prox 'simplex'" in run("solve", "--loss", "portfolio", *arguments).stderr

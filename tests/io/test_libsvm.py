@@ -153,3 +153,17 @@ def test_fuzzed_text_is_refused_or_read_as_scikit_learn_reads_it(read, tmp_path)
             assert np.array_equal(data.y, y)
             compared += 1
     assert compared > 150
+
+
+@pytest.mark.parametrize(("old", "new"), [(" ", ","), (" ", "; "), (":", ": "), (":", " : ")])
+def test_other_separators_are_named_as_the_cause(tmp_path, old, new):
+    (tmp_path / "t").write_text("+1 1:0.5 2:-1 4:2\n-1 1:1e-3 3:1 4:2 5:1\n".replace(old, new))
+    with pytest.raises(pf.InputError, match="spaces between entries"):
+        pf.read_data(tmp_path / "t")
+
+
+def test_a_title_is_named_as_the_cause_and_can_be_skipped(tmp_path):
+    (tmp_path / "t").write_text("My data\n+1 1:0.5 2:-1\n-1 2:3\n")
+    with pytest.raises(pf.InputError, match="title, pass --skip-rows"):
+        pf.read_data(tmp_path / "t")
+    assert pf.read_data(tmp_path / "t", skip_rows=1).y.tolist() == [1, -1]

@@ -34,15 +34,15 @@ def command(
     The exit status is 0 if any run came within --tol of the optimum, 1 if none did, and 2 for bad usage or input.
     """
     from proxframe.api.compare import candidates, compare
-    from proxframe.cli.loading import load_data, load_held_out, load_start
+    from proxframe.cli.loading import load_data, load_held_out, load_start, settle_problem
     from proxframe.engine.parts import ROLES
     from proxframe.io.output import write_table
-    from proxframe.registry import plugin
 
     table, plot, seed = keywords.pop("table"), keywords.pop("plot"), keywords.pop("seed")
     lists: dict[str, Any] = {name: keywords.pop(name) or None for name in ("method", *ROLES)}
     lists["seed"] = range(seed, seed + keywords.pop("seeds"))
-    loss = keywords["loss"] = plugin(keywords["loss"], "loss")
+    settle_problem(keywords)
+    loss = keywords["loss"]
     candidates(lists, loss, keywords["prox"], keywords["ridge"])  # refuses bad parts before a large file is read
     keywords["x0"] = load_start(keywords["x0"])
     with progress(quiet) as show:
