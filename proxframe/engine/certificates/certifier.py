@@ -7,10 +7,11 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.engine.certificates.balance import DualPoint, balance
-from proxframe.engine.certificates.decrement import best_along, move_within_faces, newton_decrement
+from proxframe.engine.certificates.decrement import best_along, exact_decrement, move_within_faces, newton_decrement
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
+from proxframe.engine.working_set.costs import root_cost, step_cost
 
 Kind = Literal["gap", "stationarity"]
 
@@ -43,7 +44,7 @@ class Certifier:
     _previous = math.inf  # the last objective, where the problem is not convex
 
     def __init__(self, problem: Problem, tol: float, deadline: float = math.inf) -> None:
-        self.problem, self.tol, self._deadline = problem, tol, deadline
+        self.problem, self.tol, self.deadline = problem, tol, deadline
         penalty, loss = problem.penalty, problem.loss
         self.convex = problem.convex and penalty.prox.convex
         self.gradient, self.stepped = np.empty(problem.null.size), np.empty(problem.null.size)
@@ -103,6 +104,8 @@ class Certifier:
             return found
         self.problem.objective.gradient(x, CHECKED, self.gradient)
         estimate = self._solve(x, CHECKED, found, last=True)
+        if estimate > self.tol > 0:
+            estimate = min(estimate, self._solve_exactly(x, found.objective))
         return min(found, self._verdict(found, estimate, trusted=True), key=lambda each: each.certificate)
 
     def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
@@ -140,7 +143,7 @@ class Certifier:
         problem.objective.fix_curvature(slot)
         target = max(self.tol, FINEST) * scale / _DECREMENT_MARGIN
         products = self._schedule.budget(last)
-        model = newton_decrement(problem, x, self.gradient, target, scale, products, self._deadline)
+        model = newton_decrement(problem, x, self.gradient, target, scale, products, self.deadline)
         decrease, at_least = model.decrease, model.at_least
         if self.has_gap and decrease < math.inf:
             released = self._unbounded * model.free[: problem.penalty.size]
@@ -156,10 +159,25 @@ class Certifier:
                 move, fall = max((move, fall), best_along(problem, x, objective, careful, target), key=lambda m: m[1])
             decrease, at_least = max(decrease, fall), max(at_least, fall)
             self.newton_move = move if fall > 0.5 * target else None
+        if decrease > target > fall and self._exact_solve_is_due(found.stationarity):
+            decrease = min(decrease, self._solve_exactly(x, objective) * scale / _DECREMENT_MARGIN)
+            at_least = min(at_least, 300 * target)  # the tangent's figure was no guide
         # A frugal method has few passes to space solves by. It gets another at once unless the model was far out.
         again = self.frugal and (at_least <= 100 * target or fall > 1e-4 * at_least)
         self._schedule.solved(problem.objective.passes, _DECREMENT_MARGIN * at_least / scale, again)
         return _DECREMENT_MARGIN * decrease / scale
+
+    def _solve_exactly(self, x: Vector, objective: float) -> float:
+        scale = self.scale(objective) / _DECREMENT_MARGIN
+        return exact_decrement(self.problem, x, objective, self.tol * scale, self.deadline) / scale
+
+    def _exact_solve_is_due(self, stationarity: float) -> bool:
+        """The tangent of a g that is not separable may never prove anything. It waits until the run has cost more."""
+        problem = self.problem
+        if self.has_gap or problem.penalty.separable or problem.model is None or stationarity > 1e-3 * self.tol:
+            return False
+        sample = problem.model.sample
+        return self.frugal or problem.objective.passes * step_cost(sample) > root_cost(sample, problem.null.size)
 
     def _separates(self, x: Vector, value: float) -> bool:
         """Whether going far along the unpenalised part of x takes every row's loss to zero."""

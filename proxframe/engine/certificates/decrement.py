@@ -15,8 +15,11 @@ from proxframe.arrays import Vector
 from proxframe.engine.certificates.newton_system import NewtonSystem
 from proxframe.engine.certificates.preconditioner import gram_preconditioner
 from proxframe.engine.certificates.tangent import Tangent, reach
-from proxframe.engine.objective import NOTHING, PROBED
+from proxframe.engine.objective import CHECKED, NOTHING, PROBED
 from proxframe.engine.problem import Problem
+from proxframe.engine.working_set.costs import root_cost
+from proxframe.engine.working_set.root_subproblem import RootSubproblem
+from proxframe.engine.working_set.selection import Selector
 from proxframe.fusion import clock
 from proxframe.matrix.vectors import dot
 
@@ -103,6 +106,21 @@ def _redundant(problem: Problem, tangent: Tangent) -> NDArray:
     """One output of each feature along whose shift the model is flat. Rounding there would swamp the solve."""
     flat = _across(problem, ~tangent.free + np.abs(tangent.slopes) + tangent.bends) == 0
     return flat & (np.arange(flat.size) % problem.coordinates.shape[1] == 0)
+
+
+def exact_decrement(problem: Problem, x: Vector, objective: float, target: float, deadline: float) -> float:
+    """The same measure with g itself in place of its tangent, for a problem that is small enough to factorise.
+
+    It sees the curvature of a g that is not separable. It is infinite unless it is about `target` or less.
+    """
+    if root_cost(problem.model.sample, x.size) == math.inf:
+        return math.inf
+    selector, (gradient, move) = Selector(problem.penalty, problem.model.shape), np.empty((2, x.size))
+    model = RootSubproblem(problem, selector.working_set(np.arange(selector.n_units)), deadline)
+    problem.objective.gradient(x, CHECKED, gradient)
+    model.renew(problem.objective, CHECKED, 0.0)
+    decrease, move[model.places] = model.decrement(x[model.places], gradient[model.places], target)
+    return max(decrease, best_along(problem, x, objective, move, target)[1]) if decrease < math.inf else decrease
 
 
 def _damping(problem: Problem, base: Vector, target: float, scale: float) -> tuple[Vector, float]:

@@ -12,6 +12,8 @@ from proxframe.engine.methods.subgradient import Subgradient
 from proxframe.engine.parts import Method, Parts
 from proxframe.engine.working_set.costs import newton_pays
 
+_LBFGS_PASSES, _GRADIENT_PASSES = 10.0, 100.0  # that a Newton step is worth
+
 
 def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
     """By the traits. If the user named a step, momentum, restart or mirror, it is the method that runs them."""
@@ -20,16 +22,21 @@ def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
         return Subgradient() if roles_named or exact.objection(Parts(loss, prox, 0.0, exact)) else exact
     if roles_named:
         return Gradient()
-    if loss.kind == "loss" and (prox.separable or prox.block_separable or (prox.sparsifying and prox.convex)):
+    if loss.kind == "loss" and (prox.separable or prox.block_separable or prox.convex):
         return Newton()
     return LBFGS() if _is_smooth(prox) else Gradient()
 
 
 def refine_method(parts: Parts, sample: Sample) -> Method | None:
-    """By the shape. A smooth g leaves no coordinate at zero, so Newton steps need a Gram matrix of them all."""
-    if isinstance(parts.method, Newton) and _is_smooth(parts.prox) and not newton_pays(sample, parts.loss):
-        return LBFGS()
-    return None
+    """By the shape. Unless g picks out a working set, Newton steps need a Gram matrix of every feature."""
+    prox = parts.prox
+    if not isinstance(parts.method, Newton):
+        return None
+    if _is_smooth(prox):
+        return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else LBFGS()
+    if prox.separable or prox.block_separable or prox.sparsifying:
+        return None
+    return None if newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
 
 
 def _is_smooth(prox: Prox) -> bool:

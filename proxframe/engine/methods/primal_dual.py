@@ -8,11 +8,11 @@ import numpy as np
 from proxframe.arrays import Vector
 from proxframe.contracts import Loss, SeparableProx, derived
 from proxframe.data import Sample
+from proxframe.engine.linear.normal_equations import is_crowded
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import Composite, DataCoupling
 from proxframe.engine.saddle.multipliers import Multipliers
-from proxframe.engine.saddle.normal_equations import is_crowded
 from proxframe.engine.saddle.splitting import Splitting
 
 

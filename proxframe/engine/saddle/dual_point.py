@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Table, Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.linear.normal_equations import Design, NormalEquations
 from proxframe.engine.objective import CHECKED, DIRECTION, NOTHING
 from proxframe.engine.problem import Problem
-from proxframe.engine.saddle.normal_equations import Design, NormalEquations
 from proxframe.matrix.vectors import dot
 
 # An entry of X'u this small, beside the sizes of its column and of u, is rounding.

@@ -14,10 +14,11 @@ from proxframe.arrays import Vector
 from proxframe.contracts import Labels, Loss, SeparableProx
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.line_root import line_root
+from proxframe.engine.linear.normal_equations import NormalEquations
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import DataCoupling, Iterate
-from proxframe.engine.saddle.normal_equations import NormalEquations
 from proxframe.fusion import Record, kernel
 from proxframe.matrix.vectors import dot
 
@@ -103,22 +104,7 @@ class Envelopes(Record):
 
     @kernel(reorders=False)
     def search(self, first_slope: float) -> float:
-        """The length, at most 1, at which the slope nearly vanishes: secant steps and bisection in turn."""
-        low, high, low_slope, high_slope, length = 0.0, 1.0, first_slope, math.inf, 1.0
-        for trial in range(100):
-            slope = self.slope_at(length)
-            if abs(slope) <= -0.01 * first_slope or (length == 1.0 and slope <= 0.0):
-                return length
-            if slope < 0.0:
-                low, low_slope = length, slope
-            else:
-                high, high_slope = length, slope
-            length = low + (high - low) * low_slope / (low_slope - high_slope)
-            if trial % 2 or not low < length < high:
-                length = math.sqrt(low * high) if low > 0.0 else 0.1 * high
-            if high - low <= 1e-12 * high:
-                break
-        return low
+        return line_root(self, first_slope)
 
 
 class Multipliers(Run):

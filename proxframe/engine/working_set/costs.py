@@ -12,7 +12,7 @@ from proxframe.matrix.gram import gram_cost
 
 _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
-_PASSES_PER_GRAM = 10.0  # that a Newton step is worth on a smooth problem
+_FACTORISATIONS = 30
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 
@@ -62,11 +62,23 @@ def gram_fits(sample: Sample, size: int) -> bool:
     return 8 * _GRAM_TABLES * size**2 < _SPARE_BYTES + 8 * sample.matrix.entries
 
 
-def newton_pays(sample: Sample, loss: Loss) -> bool:
-    """Whether Newton steps on every coordinate beat steps that use gradients alone."""
+def step_cost(sample: Sample) -> float:
+    """Of an outer iteration, without its cycling."""
+    return 5 * _CALLS + pass_cost(sample)
+
+
+def root_cost(sample: Sample, size: int) -> float:
+    """Of the few dozen factorisations that minimise a model of `size` coordinates through its square root."""
+    if sample.remote or not gram_fits(sample, size):
+        return math.inf
+    return _FACTORISATIONS * (8 * _CALLS + 40 * size**2 + 0.2 * size**3)
+
+
+def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
+    """Whether Newton steps on every coordinate beat this many `passes` each by a method that has only gradients."""
     features = sample.matrix.n_columns
     size = features * (1 if loss.quadratic else sample.outputs)
     costs = estimate(sample, loss, features, size, may_sample=True)
     one_pass = pass_cost(sample) + 4 * sample.matrix.n_rows * sample.outputs
-    cheap = costs.gram + 0.02 * size**3 < _PASSES_PER_GRAM * (one_pass + _CALLS)
+    cheap = costs.gram + 0.02 * size**3 < passes * (one_pass + _CALLS)
     return gram_fits(sample, size) and (cheap or sample.remote)

@@ -12,6 +12,7 @@ from proxframe.engine.working_set import costs
 from proxframe.engine.working_set.gram_subproblem import GramSubproblem
 from proxframe.engine.working_set.product_subproblem import ProductSubproblem
 from proxframe.engine.working_set.residual_subproblem import ResidualSubproblem
+from proxframe.engine.working_set.root_subproblem import RootSubproblem
 from proxframe.engine.working_set.selection import Selector
 from proxframe.engine.working_set.subproblem import Subproblem
 from proxframe.matrix import Sparse
@@ -34,6 +35,8 @@ class Planner:
         self.problem, self.loss, self.updates, self.exact = problem, problem.loss, updates, exact
         self.selector = Selector(problem.penalty, problem.model.shape)
         self.epochs = 25.0  # that a step is expected to need
+        self.thorough = False  # cycling has proved too slow
+        self.deadline = math.inf
         sample, n_units = problem.model.sample, self.selector.n_units
         n_rows, n_features = sample.matrix.n_rows, sample.matrix.n_columns
         # At least as many features join as make their Gram matrix cost about one pass over the data.
@@ -44,6 +47,10 @@ class Planner:
         narrow = n_features < min(_NARROW / (1 if self.loss.quadratic else sample.outputs), n_rows / 4)
         prox = problem.penalty.prox
         self.takes_all = narrow or prox.smooth or (self.selector.jointly and not prox.sparsifying)
+
+    @property
+    def may_turn_thorough(self) -> bool:
+        return self.exact and self.updates == "auto" and not self.thorough
 
     def missing(self, sub: Subproblem | None, stepped: Vector) -> int:
         """How many units outside the set a prox-gradient step, to `stepped`, would make non-zero."""
@@ -72,6 +79,10 @@ class Planner:
             units = np.concatenate([support, selector.candidates(x, gradient, barred, max(room, int(_GROWTH * basis)))])
             if not 0 < units.size <= _MOST * selector.n_units:
                 units = np.arange(selector.n_units)
+        if self.thorough:
+            chosen = selector.working_set(np.sort(units))
+            if costs.root_cost(self.problem.model.sample, chosen.coordinates.size) < math.inf:
+                return RootSubproblem(self.problem, chosen, self.deadline)
         if self.loss.quadratic and isinstance(last, GramSubproblem) and units.size < selector.n_units:
             return self._grow(last, units)
         units.sort()

@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.line_root import line_root
 from proxframe.engine.objective import NOTHING, Objective
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.costs import pass_cost
 from proxframe.engine.working_set.planner import Planner, Updates
+from proxframe.engine.working_set.root_subproblem import RootSubproblem
 from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.engine.working_set.watch import Watch
 from proxframe.matrix.vectors import dot
 
 # Steps on one set go on until its stationarity has fallen by this factor, or by its square if the set is final.
@@ -32,6 +35,18 @@ class _Space(NamedTuple):
     size: int
 
 
+class _Chord(NamedTuple):
+    """f between the points in two slots, plus the chord of g, which rises by `gain`."""
+
+    objective: Objective
+    start: int
+    end: int
+    gain: float
+
+    def slope_at(self, length: float) -> float:
+        return self.objective.along(self.start, self.end, length)[1] + self.gain
+
+
 class WorkingSetRun(Run):
     patience = 4
 
@@ -40,7 +55,7 @@ class WorkingSetRun(Run):
         self.point, self.slot = x, 0
         self.value, self.gradient = problem.first_gradient(x, self.slot)
         self.sub: Subproblem | None = None
-        self.length = 1.0
+        self.length, self.watch = 1.0, Watch()
         self.floor = 0.0  # under the loss's second derivative, raised while steps overshoot
         sample = problem.model.sample
         self.copying_pays = (
@@ -54,6 +69,9 @@ class WorkingSetRun(Run):
     def resume(self, problem: Problem) -> Run:
         self.problem = self.planner.problem = problem
         self.planner.selector.penalty = problem.penalty
+        if self.planner.thorough:
+            self.sub, self.planner.thorough = None, False
+        self.watch = Watch()
         if self.sub:
             self.sub.retarget(problem)
         return self
@@ -65,6 +83,9 @@ class WorkingSetRun(Run):
 
     def advance(self, iterations: int, log: Log) -> bool:
         problem, planner, sub = self.problem, self.planner, self.sub
+        before, planner.deadline = self.found.objective, self.certifier.deadline
+        if sub and planner.may_turn_thorough and self.certifier.convex and self.watch.is_slow(sub, self.found):
+            self.sub, sub, planner.thorough, self.floor = None, None, True, 0.0
         if not self._take_certifiers_move():
             if not self.certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
                 problem.penalty.step(self.point, self.gradient, 1.0, self.certifier.stepped)
@@ -72,8 +93,9 @@ class WorkingSetRun(Run):
             if sub is None or missing:
                 self.sub = sub = planner.plan(self.point, self.gradient, sub, missing, self._screen())
             self._solve_set(sub, covered=not missing or sub.chosen.units.size == planner.selector.n_units)
-        log.add(self.value + problem.penalty.value(self.point), self.length, False, problem.objective)
-        return True
+        log.add(after := self.value + problem.penalty.value(self.point), self.length, False, problem.objective)
+        least = 1e-4 * self.certifier.tol * self.certifier.scale(after)
+        return not (isinstance(sub, RootSubproblem) and self.watch.is_finished(before - after, least))
 
     def _screen(self) -> NDArray | None:
         """It takes a gap, which is worth a look only on long columns and once the point is nearly stationary."""
@@ -127,6 +149,11 @@ class WorkingSetRun(Run):
         noise, length = self.problem.rounding(self.value) + 1e-14 * abs(base), 1.0
         # A jump in g is no slope, so a share of the prediction cannot be asked of it.
         wanted = 0.1 * predicted if self.problem.penalty.prox.convex else 1e-4 * predicted
+        if isinstance(sub, RootSubproblem) and predicted < 0 and not change <= wanted + noise:
+            # The minimum lies just past the row that spoilt the step, so the next model will know of it.
+            length = line_root(_Chord(objective, self.slot, trial, gain), predicted)
+            proposal = values + length * move
+            change = objective.along(self.slot, trial, length)[0] - self.value + sub.penalty(proposal) - base
         while length and not change <= length * wanted + noise:
             best = -0.5 * length * predicted / (change - length * predicted)  # of the parabola through both ends
             length *= (length > 1e-30) * (0.5 if best > 0.5 else best if best > 0.1 else 0.1)
@@ -140,10 +167,14 @@ class WorkingSetRun(Run):
         if not sub.quadratic:
             sub.observe(move, new_slopes - slopes, -change, length)
             if length < 0.3:
-                self.floor = max(10 * self.floor, 0.1 * self.problem.bend)
+                self.floor = max(10 * self.floor, 0.1 * self.problem.bend * self._share_left(value + base))
             elif length == 1:
                 self.floor *= 0.1
         return point, gradient, proposal, new_slopes
+
+    def _share_left(self, objective: float) -> float:
+        """Of the null model's objective. Near a perfect fit, the curvature that matters is smaller by as much."""
+        return objective / self.problem.null_value if 0 < objective < self.problem.null_value else 1.0
 
     def _take_certifiers_move(self) -> bool:
         """The certifier's Newton step goes through the data, so it resolves columns that a Gram matrix cannot."""

@@ -25,6 +25,7 @@ class Subproblem:
     form: Any
     cycle: Cycle
     extrapolates = True
+    work = 0.0  # nanoseconds spent cycling, roughly, since it was last asked
 
     def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         self.problem, self.chosen, self.model = problem, chosen, problem.model
@@ -117,6 +118,7 @@ class Subproblem:
         cycle = self.cycle
         cycle.values[:] = cycle.origin[:] = values
         cycle.target, cycle.epochs, plain, solves = enough, 0, True, 0
+        updates = cycle.updates
         for _ in range(_MAX_ROUNDS):
             first = cycle.round(accuracy) if plain else self._extrapolation.round(cycle)
             target, accuracy = cycle.target, 0.0
@@ -129,7 +131,11 @@ class Subproblem:
             elif plain and self.extrapolates:
                 plain, self._extrapolation.rho = False, 0.0
         self.epochs = max(self.epochs, cycle.epochs + _EPOCHS_PER_SOLVE * solves)
+        self.work += (cycle.updates - updates) * self._update_cost()
         return cycle.values.copy()
+
+    def _update_cost(self) -> float:
+        return 15 + 0.15 * self.form.state.size / self.outputs
 
     def _solve_outright(self, first: float, target: float) -> bool:
         """After a round that began by gaining `first` and is still above `target`. Returns whether it tried."""

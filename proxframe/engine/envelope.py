@@ -1,0 +1,121 @@
+"""The Moreau envelope of any convex g around a dual estimate: a smooth stand-in for g, read off its prox alone."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from proxframe.arrays import Indices, Table, Vector
+from proxframe.engine.penalty import Penalty
+from proxframe.matrix.vectors import dot
+
+_NUDGE = 1e-7  # of a unit's largest entry, for the prox's Jacobian
+_REACH = 1e3
+_NOISE = 3e-8  # that rounding leaves in that Jacobian
+
+
+class Curvature(NamedTuple):
+    """rows' rows + diag(diagonal)"""
+
+    rows: Table
+    diagonal: Vector
+
+
+class Envelope:
+    """e(v) = min_u g(u) + duals.(v - u) + |v - u|^2 / (2 length), in the metric of the penalty's natural steps.
+
+    Its vectors hold these `places` of the problem's, and the rest count as zero. g couples only entries of one unit,
+    which runs from one of the `starts` to the next. Entries outside the units are not penalised.
+    """
+
+    def __init__(self, penalty: Penalty, places: Indices, starts: Indices) -> None:
+        self.penalty, self.places, self.starts = penalty, places, starts
+        self.scales, self.duals, self.length = penalty.scales[places], np.zeros(places.size), 1.0
+
+    def touch(self, v: Vector) -> tuple[Vector, Vector]:
+        """The minimiser u, and the slope of e at v, which is a subgradient of g at u."""
+        shifted = v + self.length * self.scales * self.duals
+        point = self._shrunk(shifted)
+        return point, (shifted - point) / (self.length * self.scales)
+
+    def value(self, v: Vector) -> float:
+        point, slopes = self.touch(v)
+        return self.penalty_at(point) + dot(v - point, self.duals + slopes) / 2
+
+    def penalty_at(self, point: Vector) -> float:
+        """g, without the ridge."""
+        return self.penalty.prox.value(self._whole(point)[: self.penalty.size])
+
+    def start(self, v: Vector, gradient: Vector) -> None:
+        """Guess the duals from the gradient of f at v. Only a long step shows the slope of a weak penalty."""
+        for length in (1.0, 1e8, 1e16, 1e24):
+            self.length, self.duals = length, -gradient * (length == 1)
+            if self.touch(v)[1].any():
+                break
+        else:
+            self.length = 1.0
+        for _ in range(3):
+            self.recentre(v, 1.0)
+
+    def recentre(self, v: Vector, tightness: float) -> None:
+        """Take the slope at v as the duals, with a length at which they shift v by its size over `tightness`.
+
+        A length that suits the curvature of f instead would lose a weak penalty's slope in the rounding of v.
+        """
+        self.duals = self.touch(v)[1]
+        extent, steepness = self.norm(v), self.norm(self.scales * self.duals)
+        if extent > 0 and steepness > 0:
+            self.length = min(extent / steepness / tightness, 1e40)
+
+    def reach(self, v: Vector) -> float:
+        """The norm of the longest move from v, beyond which the length should be set anew."""
+        return _REACH * self.norm(v) or math.inf
+
+    def norm(self, v: Vector) -> float:
+        """Of the penalised entries."""
+        own = slice(self.starts[0], self.starts[-1])
+        return math.sqrt(dot(v[own], v[own] / self.scales[own]))
+
+    def curvature(self, v: Vector) -> Curvature:
+        """The Hessian of e, (I - J) / step for the prox's Jacobian J."""
+        steps, starts = self.length * self.scales, self.starts
+        losses = self._losses(v + steps * self.duals)
+        firsts, own = starts[:-1].repeat(np.diff(starts)), np.arange(starts[0], starts[-1])
+        diagonal, rows = np.zeros(v.size), [np.empty((0, v.size))]
+        diagonal[own], losses[own, own - firsts] = losses[own, own - firsts], 0.0
+        for start, stop in itertools.pairwise(starts.tolist() if losses.any() else ()):
+            unit = losses[start:stop, : stop - start]
+            if (coupled := np.flatnonzero(unit.any(axis=0) | unit.any(axis=1))).size:
+                unit, coupled = unit[np.ix_(coupled, coupled)], coupled + start
+                # Dropping small eigenvalues leaves an error of the second order along what g leaves free.
+                values, vectors = np.linalg.eigh((unit + unit.T) / 2 + np.diag(diagonal[coupled]))
+                kept, diagonal[coupled] = values > _NOISE, 0.0
+                rows.append(np.zeros((np.count_nonzero(kept), v.size)))
+                rows[-1][:, coupled] = (vectors[:, kept] * np.sqrt(values[kept] / steps[start])).T
+        return Curvature(np.vstack(rows), np.where(diagonal > _NOISE, diagonal, 0.0) / steps)
+
+    def _losses(self, shifted: Vector) -> Table:
+        """I - J by differences, taken away from zero. Column i is for entry i of every unit."""
+        starts, sizes, base = self.starts, np.diff(self.starts), self._shrunk(shifted)
+        span, nudges = slice(starts[0], starts[-1]), np.ones(shifted.size)
+        nudges[span] = _NUDGE * np.maximum.reduceat(np.abs(shifted[: starts[-1]]), starts[:-1]).repeat(sizes) + 1e-150
+        losses = np.zeros((shifted.size, sizes.max()))
+        for i in range(sizes.max()):
+            moved, signs = shifted.copy(), np.zeros(sizes.size)
+            chosen = starts[:-1][sizes > i] + i
+            signs[sizes > i] = np.copysign(1.0, shifted[chosen])
+            moved[chosen] += signs[sizes > i] * nudges[chosen]
+            lost = (moved - shifted) - (self._shrunk(moved) - base)
+            losses[span, i] = (lost / nudges)[span] * signs.repeat(sizes)
+        return losses
+
+    def _whole(self, v: Vector) -> Vector:
+        whole = np.zeros(self.penalty.scales.size)
+        whole[self.places] = v
+        return whole
+
+    def _shrunk(self, shifted: Vector) -> Vector:
+        penalty, whole = self.penalty, self._whole(shifted)
+        penalty.prox.scaled_prox(whole[: penalty.size], self.length, penalty.scales)
+        return whole[self.places]

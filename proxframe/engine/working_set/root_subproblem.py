@@ -1,0 +1,83 @@
+"""The model held as a square root of its Hessian, and minimised by the method of multipliers.
+
+It costs a factorisation for each step, and so is kept for where cycling is slow. In return it needs nothing but the
+prox, and neither the scales of the columns nor their correlations slow it down.
+"""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import Table, Vector
+from proxframe.engine.envelope import Envelope
+from proxframe.engine.objective import CURVATURES
+from proxframe.engine.problem import Problem
+from proxframe.engine.working_set.gram_subproblem import GramSubproblem
+from proxframe.engine.working_set.rounds import Quadratic, Rounds
+from proxframe.engine.working_set.selection import WorkingSet
+from proxframe.matrix.vectors import dot
+
+_UNRESOLVED = 1e-10  # eigenvalues of a Gram matrix with a unit diagonal, in which rounding starts to show
+_DAMPING = 1e-23  # of each coordinate's curvature
+# Rounding in the slopes would send x far along a singular direction. This holds it to a sliver of x.
+_STEADYING = 1e-13
+
+
+class RootSubproblem(GramSubproblem):
+    def __init__(self, problem: Problem, chosen: WorkingSet, deadline: float) -> None:
+        super().__init__(problem, chosen, None)
+        self.deadline = deadline
+        starts = np.arange(chosen.units.size + 1) if chosen.starts is None else chosen.starts
+        self.envelope = Envelope(problem.penalty, self.places, starts + self.lead)
+        self.ridges = problem.penalty.ridge * (self.places < problem.penalty.size)
+
+    def accuracy(self, covered: bool) -> float:
+        return 1e-12 if self.quadratic else 1e-4
+
+    def _build(self, floor: float) -> None:
+        super()._build(floor)
+        form = self.form
+        hessian = form.gram[np.ix_(form.rows, form.rows)] * (form.bases[:, np.newaxis] == form.bases)
+        self.sizes = sizes = np.sqrt(np.maximum(hessian.diagonal(), self.least_bends))
+        values, vectors = np.linalg.eigh(hessian / sizes / sizes[:, np.newaxis])
+        self.model.slots[CURVATURES] = self.model.row_curvatures(floor)
+        weak = (values < _UNRESOLVED) | (not self.model.loss.separable_rows)
+        if weak.any():
+            values[weak], rotation = np.linalg.eigh(self._measured(vectors[:, weak] / sizes[:, np.newaxis]))
+            vectors[:, weak] = vectors[:, weak] @ rotation
+        self.root = (vectors * np.sqrt(np.maximum(values, 0.0))).T * sizes
+
+    def _measured(self, directions: Table) -> Table:
+        """The Hessian between these directions, from products through the data, which do not square its rounding."""
+        products, (padded, product) = np.empty_like(directions), np.zeros((2, self.part.size))
+        for i, direction in enumerate(directions.T):
+            padded[self.part_places] = direction
+            self.part.objective.hessian_product(padded, product)
+            products[:, i] = product[self.part_places]
+        return directions.T @ products
+
+    def _model(self, values: Vector, slopes: Vector) -> Quadratic:
+        return Quadratic(values, slopes + self.ridges * values, self.root, self.ridges + _DAMPING * self.sizes**2)
+
+    def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
+        problem, sizes, base = self.problem, self.sizes, self.envelope.penalty_at(values)
+        extent, span = dot(values * sizes, values * sizes), abs(problem.null_value) + abs(problem.origin_value)
+        steadying = _STEADYING * math.sqrt(dot(slopes / sizes, slopes / sizes) / (extent + span + 1e-300)) * sizes**2
+        best, gain, enough = values, 0.0, max(enough, 1e-21 * abs(base))
+        for found in Rounds(self._model(values, slopes), self.envelope, enough, steadying, self.deadline):
+            if base - found.value >= gain - 1e-14 * abs(base):
+                best, gain = found.point, max(gain, base - found.value)
+            # A model that promises far more than there is to gain has no minimum worth finding.
+            if found.miss <= max(accuracy * gain, 2 * enough, 1e-30 * extent) or gain > 1e3 * span:
+                break
+        return best
+
+    def decrement(self, values: Vector, slopes: Vector, target: float) -> tuple[float, Vector]:
+        """A bound of about `target` or less on how far the model can fall, and the move that it takes, if any."""
+        base = self.envelope.penalty_at(values)
+        for found in Rounds(self._model(values, slopes), self.envelope, 0.01 * target, 0 * values, self.deadline):
+            if abs(base - found.bound) <= target and abs(base - found.value) <= target:
+                return max(base - found.bound, 0.0), found.point - values
+            if base - found.value > target:
+                break
+        return math.inf, np.zeros(values.size)

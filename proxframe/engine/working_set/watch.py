@@ -1,0 +1,39 @@
+"""Noticing that cycling will not finish."""
+
+import math
+
+from proxframe.engine.certificates.certifier import Assessment
+from proxframe.engine.working_set.costs import root_cost, step_cost
+from proxframe.engine.working_set.subproblem import Subproblem
+
+_BRISK = 0.1  # an iteration that takes the stationarity below this share of its least so far
+_STANDSTILL = 1e-9  # a relative fall in the objective
+
+
+class Watch:
+    """Slow iterations may go on until they have cost as much as a thorough solve, unless they get nowhere."""
+
+    _stationarity = _objective = _fall = math.inf
+    _wasted, _idle, _settled = 0.0, 0, 0
+
+    def is_slow(self, sub: Subproblem, found: Assessment) -> bool:
+        """After each iteration."""
+        work, sub.work = sub.work, 0.0
+        brisk, fall = found.stationarity < _BRISK * self._stationarity, self._objective - found.objective
+        self._stationarity, self._objective = min(self._stationarity, found.stationarity), found.objective
+        if brisk:
+            return False
+        sample = sub.model.sample
+        self._wasted += work + step_cost(sample)
+        self._idle += fall <= _STANDSTILL * abs(found.objective)
+        cost = root_cost(sample, sub.places.size)
+        return self._wasted > cost or (self._idle >= 2 and cost < math.inf)
+
+    def is_finished(self, fall: float, least: float) -> bool:
+        """After each thorough iteration: whether it is the third running to lower F by `least` or less.
+
+        Falls that are gathering pace do not count.
+        """
+        idle = least > 0 and fall < least and not 0 < 3 * self._fall < fall
+        self._settled, self._fall = self._settled + 1 if idle else 0, fall
+        return self._settled >= 3
