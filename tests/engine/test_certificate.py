@@ -90,10 +90,7 @@ def test_a_weak_penalty_that_is_not_separable_hides_no_collinear_direction(prox)
 @pytest.mark.parametrize("seed", range(60))
 def test_a_slice_of_the_random_sweep(seed):
     losses, proxes = ("squared", "logistic", "pseudo-huber"), ("none", "l1", "l2", "weighted-l1", "group-lasso")
-    faults = [trial for trial in trials(seed, ["auto", "gradient"], losses, proxes) if trial.fault]
-    if seed == 13 and [trial.fault for trial in faults] == ["auto failed"]:
-        pytest.xfail("newton creeps on wide data under a penalty of 1e-10 of the largest, and says so")
-    assert [str(trial) for trial in faults] == []
+    assert [str(trial) for trial in trials(seed, ["auto", "gradient"], losses, proxes) if trial.fault] == []
 
 
 @pytest.mark.parametrize(
@@ -124,4 +121,4 @@ def test_many_rows_of_dependent_indicators_without_a_penalty(threads):
 def test_splitting_looks_as_far_as_a_weak_penalty_allows():
     problem = draw(1550)  # quantile loss, total variation at 4e-12 of its largest alpha, and two nearly equal columns
     with pytest.warns(ConvergenceWarning):
-        pf.solve(**problem.keywords, method="primal-dual", max_iter=2000)
+        pf.solve(**problem.keywords, method="primal-dual:newton=false", max_iter=2000)

@@ -36,7 +36,7 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
         return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else LBFGS()
     if prox.separable or prox.block_separable or prox.sparsifying:
         return None
-    return None if newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
+    return None if not sample.remote and newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
 
 
 def _is_smooth(prox: Prox) -> bool:

@@ -42,6 +42,7 @@ class Newton(Coordinate):
 
     To `coordinate` it adds exact solves on the settled support and, where H is costly, a sample of the rows and
     BFGS updates between refreshes. A smooth problem too wide for a Gram matrix takes conjugate gradient steps.
+    Where cycling is slow, the model is minimised by the method of multipliers.
     """
 
     name = "newton"

@@ -12,16 +12,19 @@ from proxframe.engine.linear.normal_equations import is_crowded
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import Composite, DataCoupling
+from proxframe.engine.saddle.joint_multipliers import JointMultipliers
 from proxframe.engine.saddle.multipliers import Multipliers
 from proxframe.engine.saddle.splitting import Splitting
+
+_MOST_JOINT = 300  # features, for Newton steps under a g that is not separable
 
 
 @dataclass(frozen=True)
 class PrimalDual(Method):
     """Solves min f(x) + g(x) + h(Kx) through its saddle point: a non-smooth loss to high accuracy, or `composite`.
 
-    A linear model with a separable g takes the proximal method of multipliers, with Newton steps. Other problems,
-    and all with `newton=false`, take first-order steps with restarts.
+    A linear model with a separable g or few features takes the proximal method of multipliers, with Newton steps.
+    Other problems, and all with `newton=false`, take first-order steps with restarts.
     """
 
     name = "primal-dual"
@@ -56,8 +59,9 @@ class PrimalDual(Method):
         if self.composite:
             return Splitting(problem, Composite(problem, self.composite[0], self.composite[1], rng), x, rng)
         if self._takes_newton_steps(parts, problem.model.sample):
-            return Multipliers(problem, x)
+            return (Multipliers if isinstance(parts.prox, SeparableProx) else JointMultipliers)(problem, x)
         return Splitting(problem, DataCoupling(problem), x, rng)
 
     def _takes_newton_steps(self, parts: Parts, sample: Sample) -> bool:
-        return self.newton and isinstance(parts.prox, SeparableProx) and sample.outputs == 1
+        factorises = isinstance(parts.prox, SeparableProx) or sample.matrix.n_columns <= _MOST_JOINT
+        return self.newton and factorises and sample.outputs == 1

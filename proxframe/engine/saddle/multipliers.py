@@ -6,7 +6,7 @@ loss have curvature, so the systems shrink. On a piecewise linear problem the me
 """
 
 import math
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,14 +27,14 @@ _LONGEST_ROUND = 80  # Newton steps: by then, rounding is what keeps a round fro
 _TETHER = 0.01  # the first pull towards the last round's x, relative to the loss's curvature
 _INEXACTNESS = 0.01  # a round may end once its Newton decrement is this share of its progress
 _TIGHTEST = 1e11  # beyond this, rounding in the scores swamps the envelopes' slopes
+_FREEST = 1e14  # the tether goes on slackening until this tightness
 
 
-class Envelopes(Record):
-    """The smooth function of one round, and a line through it from `x` along `move`."""
+class RowEnvelopes(Record):
+    """The smooth function of one round without g's envelope, and a line through it from `x` along `move`."""
 
     loss: Loss
     labels: Labels
-    prox: SeparableProx
     ridge: float
     size: int  # of the penalised part of x
     metric: Vector  # each column's mean square
@@ -42,7 +42,6 @@ class Envelopes(Record):
     tether: float = 0.0  # the weight of the distance to `anchor`, likewise
     anchor: Vector
     row_duals: Vector  # unweighted
-    duals: Vector
     x: Vector
     scores: Vector
     move: Vector
@@ -59,14 +58,6 @@ class Envelopes(Record):
         agree = abs(derivative - slope) <= 1e-15 * self.stiffness * abs(shifted)
         return point, derivative if self.loss.smooth | agree else slope
 
-    @kernel(inline=True, reorders=False)
-    def coordinate(self, x: float, j: int) -> tuple[float, float]:
-        """The same for g."""
-        step = 1.0 / (self.stiffness * self.metric[j])
-        shifted = x + step * self.duals[j]
-        point = self.prox.prox_at(shifted, step, j)
-        return point, self.prox.subgradient_at(point, (shifted - point) / step, j)
-
     @kernel
     def expand_rows(self, points: Vector, slopes: Vector, bends: Vector) -> None:
         """Write the envelopes' touching points, slopes and weighted curvatures."""
@@ -82,6 +73,33 @@ class Envelopes(Record):
             points[i], slopes[i], bends[i] = point, slope if weights[i] > 0.0 else 0.0, weights[i] * bend
 
     @kernel
+    def slope_without_penalty(self, length: float) -> float:
+        total, weights, scores, score_move = 0.0, self.labels.weights, self.scores, self.score_move
+        for i in range(scores.size):
+            term = weights[i] * score_move[i] * self.row(scores[i] + length * score_move[i], i)[1]
+            total += term if weights[i] > 0.0 else 0.0
+        for j in range(self.size):
+            total += self.move[j] * self.ridge * (self.x[j] + length * self.move[j])
+        for j in range(self.x.size):
+            total += self.move[j] * self.tether * self.metric[j] * (self.x[j] - self.anchor[j] + length * self.move[j])
+        return total
+
+
+class Envelopes(RowEnvelopes):
+    """With the envelope of a separable g."""
+
+    prox: SeparableProx
+    duals: Vector
+
+    @kernel(inline=True, reorders=False)
+    def coordinate(self, x: float, j: int) -> tuple[float, float]:
+        """The same for g."""
+        step = 1.0 / (self.stiffness * self.metric[j])
+        shifted = x + step * self.duals[j]
+        point = self.prox.prox_at(shifted, step, j)
+        return point, self.prox.subgradient_at(point, (shifted - point) / step, j)
+
+    @kernel
     def expand_coordinates(self, points: Vector, slopes: Vector, bends: Vector) -> None:
         for j in range(self.size):
             x, most = self.x[j], self.stiffness * self.metric[j]
@@ -91,16 +109,10 @@ class Envelopes(Record):
 
     @kernel
     def slope_at(self, length: float) -> float:
-        total, weights, scores, score_move = 0.0, self.labels.weights, self.scores, self.score_move
-        for i in range(scores.size):
-            term = weights[i] * score_move[i] * self.row(scores[i] + length * score_move[i], i)[1]
-            total += term if weights[i] > 0.0 else 0.0
+        total = 0.0
         for j in range(self.size):
-            x = self.x[j] + length * self.move[j]
-            total += self.move[j] * (self.coordinate(x, j)[1] + self.ridge * x)
-        for j in range(self.x.size):
-            total += self.move[j] * self.tether * self.metric[j] * (self.x[j] - self.anchor[j] + length * self.move[j])
-        return total
+            total += self.move[j] * self.coordinate(self.x[j] + length * self.move[j], j)[1]
+        return total + self.slope_without_penalty(length)
 
     @kernel(reorders=False)
     def search(self, first_slope: float) -> float:
@@ -115,16 +127,14 @@ class Multipliers(Run):
     def __init__(self, problem: Problem, x: Vector) -> None:
         self.problem, self.coupling = problem, DataCoupling(problem)
         model, penalty, n = problem.model, problem.penalty, problem.model.sample.matrix.n_rows
-        self.envelopes = Envelopes(
+        self.envelopes = self._make_envelopes(
             loss=model.loss,
             labels=model.sample.labels,
-            prox=cast(SeparableProx, penalty.prox),
             ridge=penalty.ridge,
             size=penalty.size,
             metric=self.coupling.column_spreads(),
             anchor=x.copy(),
             row_duals=np.zeros(n),
-            duals=np.zeros(x.size),
             x=x.copy(),
             scores=self.coupling.forward(x),
             move=np.zeros(x.size),
@@ -138,6 +148,10 @@ class Multipliers(Run):
         self._x = x.copy()
         self._tighten(1.0)
         self.latest = Iterate(self._x, np.zeros(x.size), self.row_points, np.zeros(n))
+
+    def _make_envelopes(self, **fields: Any) -> Any:
+        prox = cast(SeparableProx, self.problem.penalty.prox)
+        return Envelopes(prox=prox, duals=np.zeros(fields["x"].size), **fields)
 
     @property
     def x(self) -> Vector:
@@ -158,24 +172,47 @@ class Multipliers(Run):
         return self.coupling.assess(certifier, self.latest._replace(x=self._x), self.rounds > 2)
 
     def _tighten(self, factor: float) -> None:
-        self.tightness = min(self.tightness * factor, _TIGHTEST)
-        self.envelopes.stiffness = self.natural * self.tightness
-        self.envelopes.tether = _TETHER * self.natural / self.tightness**1.5
+        envelopes, self.tightness = self.envelopes, min(self.tightness * factor, _FREEST)
+        # On collinear columns, x can be far larger than the scores, and so can its rounding.
+        extent = self.natural * dot(envelopes.x, envelopes.metric * envelopes.x)
+        excess = math.sqrt(extent / abs(self.problem.null_value)) if extent > abs(self.problem.null_value) > 0 else 1.0
+        envelopes.stiffness = self.natural * min(self.tightness, max(_TIGHTEST / excess, 1.0))
+        envelopes.tether = _TETHER * self.natural / self.tightness**1.5
         self._expand()
 
     def _expand(self) -> None:
         """The envelopes' slopes and curvatures at the current point."""
         envelopes = self.envelopes
         envelopes.expand_rows(self.row_points, self.row_slopes, self.row_bends)
-        envelopes.expand_coordinates(self.points, self.slopes, self.bends)
+        self._expand_penalty()
         self.residual = self.coupling.backward(self.weights * self.row_slopes) + self.slopes + self.ridges * envelopes.x
+
+    def _expand_penalty(self) -> None:
+        self.envelopes.expand_coordinates(self.points, self.slopes, self.bends)
 
     def _system(self) -> NormalEquations:
         envelopes = self.envelopes
         self.curved = np.flatnonzero(self.row_bends > 0)
         self.block = self.coupling.duals.design.rows(self.curved)
         extra = self.bends + self.ridges + envelopes.tether * envelopes.metric
-        return NormalEquations(self.block, self.row_bends[self.curved], extra, self.iterating)
+        return NormalEquations(*self._weighted_rows(), extra, self.iterating)
+
+    def _weighted_rows(self) -> tuple[Any, Vector]:
+        return self.block, self.row_bends[self.curved]
+
+    def _search(self, first_slope: float) -> float:
+        return self.envelopes.search(first_slope)
+
+    def _penalty_progress(self) -> float:
+        change = self.slopes - self.envelopes.duals
+        return dot(change, change / self.envelopes.metric) / self.envelopes.stiffness
+
+    def _renew_penalty(self) -> None:
+        self.envelopes.duals[:] = self.slopes
+
+    def _penalty_bend(self, move: Vector) -> Vector:
+        """The Hessian of g's envelope times `move`."""
+        return self.bends * move
 
     def _descend(self) -> tuple[float, bool]:
         """Returns the last step's length, and whether the round's function is solved well enough."""
@@ -191,7 +228,7 @@ class Multipliers(Run):
             if not decrement > _INEXACTNESS * (1.0 if length > 0.9 else 1e-4) * self._progress(displacement):
                 return length, True
             envelopes.score_move[:] = self.coupling.linear(envelopes.move)
-            length = envelopes.search(-decrement)
+            length = self._search(-decrement)
             before = envelopes.x.copy()
             envelopes.x[:] += length * envelopes.move
             envelopes.scores[:] += length * envelopes.score_move
@@ -205,14 +242,15 @@ class Multipliers(Run):
     def _progress(self, displacement: Vector) -> float:
         """The squared distance that this round has moved the primal and dual estimates."""
         envelopes = self.envelopes
-        rows, coordinates = self.row_slopes - envelopes.row_duals, self.slopes - envelopes.duals
-        duals = dot(rows, self.weights * rows) + dot(coordinates, coordinates / envelopes.metric)
-        return duals / envelopes.stiffness + envelopes.tether * dot(displacement, envelopes.metric * displacement)
+        rows = self.row_slopes - envelopes.row_duals
+        duals = dot(rows, self.weights * rows) / envelopes.stiffness + self._penalty_progress()
+        return duals + envelopes.tether * dot(displacement, envelopes.metric * displacement)
 
     def _next_round(self) -> None:
         envelopes = self.envelopes
         self.latest = self._polished()
-        envelopes.row_duals[:], envelopes.duals[:], envelopes.anchor[:] = self.row_slopes, self.slopes, envelopes.x
+        envelopes.row_duals[:], envelopes.anchor[:] = self.row_slopes, envelopes.x
+        self._renew_penalty()
         envelopes.scores[:] = self.coupling.forward(envelopes.x)
         self._tighten(5.0 if self.steps_in_round <= 10 else 2.0)
         self.steps_in_round, self.rounds = 0, self.rounds + 1
@@ -228,6 +266,6 @@ class Multipliers(Run):
         for _ in range(2 if self.rounds > 1 else 0):
             move = self.system.solve(residual, 1e-4)
             u[self.curved] -= bends * (self.block @ move)
-            slopes -= (self.bends + self.ridges) * move
+            slopes -= self._penalty_bend(move) + self.ridges * move
             residual = self.coupling.backward(u) + slopes
         return Iterate(self._x, slopes, self.row_points.copy(), u)

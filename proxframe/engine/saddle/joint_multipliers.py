@@ -1,0 +1,67 @@
+"""The proximal method of multipliers for a g that is not separable, on few enough features to factorise."""
+
+from typing import Any
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.contracts import BlockProx
+from proxframe.engine.envelope import Envelope
+from proxframe.engine.line_root import line_root
+from proxframe.engine.problem import Problem
+from proxframe.engine.saddle.multipliers import Multipliers, RowEnvelopes
+from proxframe.matrix.convert import is_sparse
+from proxframe.matrix.vectors import dot
+
+_TIGHTEST = 1e5  # beyond this, differences of the prox step over its kinks
+
+
+class JointMultipliers(Multipliers):
+    """The envelope of g keeps each block's coordinates together, so its vectors are in the order of `places`."""
+
+    def __init__(self, problem: Problem, x: Vector) -> None:
+        penalty, self.places = problem.penalty, np.arange(x.size)
+        starts = np.array([0, penalty.size])
+        if isinstance(penalty.prox, BlockProx):
+            self.places[: penalty.size], starts = penalty.prox.members, penalty.prox.starts
+        self.envelope, self.back = Envelope(penalty, self.places, starts), self.places.argsort()
+        super().__init__(problem, x)
+
+    def _make_envelopes(self, **fields: Any) -> Any:
+        return RowEnvelopes(**fields)
+
+    def _expand_penalty(self) -> None:
+        v = self.envelopes.x[self.places]
+        self.points[self.places], self.slopes[self.places] = self.envelope.touch(v)
+        rows, self.bends[self.places] = self.envelope.curvature(v)
+        self.bent_rows = rows[:, self.back]
+
+    def _weighted_rows(self) -> tuple[Any, Vector]:
+        block, weights = super()._weighted_rows()
+        weights = np.append(weights, np.ones(len(self.bent_rows)))
+        if not is_sparse(block):
+            return np.vstack([block, self.bent_rows]), weights
+        from scipy import sparse
+
+        return sparse.vstack([block, sparse.csr_array(self.bent_rows)], format="csr"), weights
+
+    def slope_at(self, length: float) -> float:
+        x, move = self.envelopes.x[self.places], self.envelopes.move[self.places]
+        return self.envelopes.slope_without_penalty(length) + dot(move, self.envelope.touch(x + length * move)[1])
+
+    def _search(self, first_slope: float) -> float:
+        return line_root(self, first_slope)
+
+    def _penalty_progress(self) -> float:
+        envelope = self.envelope
+        change = self.slopes[self.places] - envelope.duals
+        return envelope.length * dot(change, envelope.scales * change)
+
+    def _renew_penalty(self) -> None:
+        v = self.envelopes.x[self.places]
+        if not self.slopes.any():
+            self.envelope.start(v, np.zeros(v.size))
+        self.envelope.recentre(v, min(self.tightness, _TIGHTEST))
+
+    def _penalty_bend(self, move: Vector) -> Vector:
+        return self.bends * move + (self.bent_rows @ move) @ self.bent_rows
