@@ -14,6 +14,7 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import Composite, DataCoupling
 from proxframe.engine.saddle.joint_multipliers import JointMultipliers
 from proxframe.engine.saddle.multipliers import Multipliers
+from proxframe.engine.saddle.sifting import Sifting, can_sift
 from proxframe.engine.saddle.splitting import Splitting
 
 _MOST_JOINT = 300  # features, for Newton steps under a g that is not separable
@@ -24,6 +25,7 @@ class PrimalDual(Method):
     """Solves min f(x) + g(x) + h(Kx) through its saddle point: a non-smooth loss to high accuracy, or `composite`.
 
     A linear model with a separable g or few features takes the proximal method of multipliers, with Newton steps.
+    Under a ridge penalty alone, a loss with kinks first takes dual coordinate steps, for as long as they are quick.
     Other problems, and all with `newton=false`, take first-order steps with restarts.
     """
 
@@ -58,6 +60,8 @@ class PrimalDual(Method):
         rng = np.random.default_rng(seed)
         if self.composite:
             return Splitting(problem, Composite(problem, self.composite[0], self.composite[1], rng), x, rng)
+        if self.newton and can_sift(problem):
+            return Sifting(problem, x, rng, lambda reached: Multipliers(problem, reached))
         if self._takes_newton_steps(parts, problem.model.sample):
             return (Multipliers if isinstance(parts.prox, SeparableProx) else JointMultipliers)(problem, x)
         return Splitting(problem, DataCoupling(problem), x, rng)

@@ -16,7 +16,6 @@ from proxframe.engine.stochastic.ascent import Ascent
 from proxframe.engine.stochastic.plan import objection_to_rows
 from proxframe.engine.stochastic.sampling import draw
 from proxframe.engine.stochastic.snapshots import SnapshotRun
-from proxframe.matrix.vectors import dot
 
 # The damping holds the condition number to the number of rows, at which an epoch gains a constant factor. Each
 # epoch that fails to gain halves that, down to this share.
@@ -62,23 +61,10 @@ class SdcaRun(SnapshotRun):
         super().__init__(problem, x, seed)
         model, matrix = problem.model, self.conditioning.matrix
         sample, (features, outputs) = model.sample, model.shape
-        sums, coefficients = np.zeros((2, (features + 1) * outputs))
         self.method, self.damping, self.probabilities = method, np.empty_like(x), sample.labels.weights
         self.anchor = self.now  # the point to which the damping pulls
         self.condition = float(self.n_rows * outputs)
-        self.ascent = Ascent(
-            loss=model.loss,
-            rows=self.conditioning.rows,
-            labels=sample.labels,
-            offset=model.offset,
-            smooth=model.loss.smooth,
-            duals=np.zeros((outputs, self.n_rows)),
-            sums=sums,
-            coefficients=coefficients,
-            scales=np.empty(features),
-            norms=np.empty(self.n_rows),
-            overlaps=np.zeros(self.n_rows),
-        )
+        self.ascent = Ascent.of(self.conditioning)
         # Between syncs x follows a quadratic model of the penalty. A sync costs the features.
         self.syncs = max(1, min(_MOST_SYNCS, self.n_rows // _FEWEST_ROWS, matrix.entries // (16 * features)))
 
@@ -96,12 +82,7 @@ class SdcaRun(SnapshotRun):
         self.damping[: frame.size] = penalty.prox.pool(self.damping[: frame.size])
         frame.scales[:] = 1 / (convexity + self.damping)
 
-        scales, matrix = conditioning.column_scales(), conditioning.matrix
-        ascent.scales[:], ascent.norms[:] = scales[:-1], conditioning.row_norms()
-        if frame.intercept:
-            pull, ascent.overlaps[:] = ascent.scales * frame.centre, 0.0
-            matrix.dots(0, self.n_rows, 0, matrix.n_columns, pull, ascent.overlaps, False)
-            ascent.centre_norm = dot(pull, frame.centre) + scales[-1]
+        ascent.follow(conditioning)
         chances = (conditioning.weights > 0) * 1.0
         if self.method.sampling == "lipschitz":
             chances += conditioning.bends * ascent.norms

@@ -1,13 +1,17 @@
 """Exact steps on one row's dual variable at a time."""
 
+from typing import Any, Self
+
 import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
+from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.engine.stochastic.estimate import LOOKAHEAD
 from proxframe.fusion import Record, kernel
 from proxframe.maths import clip
 from proxframe.matrix.rows import Rows
+from proxframe.matrix.vectors import dot
 
 
 class Ascent(Record):
@@ -29,27 +33,66 @@ class Ascent(Record):
     norms: Vector  # each row's squared length in the frame
     overlaps: Vector  # row . (scales * centre)
     centre_norm: float = 0.0  # centre . (scales * centre), plus the intercept's scale
+    drift: float = 0.0
+    bias: float = 0.0  # the raw intercept of the output in hand
+
+    @classmethod
+    def of(cls, conditioning: Conditioning, **fields: Any) -> Self:
+        """With every dual at zero."""
+        model = conditioning.problem.model
+        sample, (features, outputs), n_rows = model.sample, model.shape, conditioning.matrix.n_rows
+        sums, coefficients = np.zeros((2, (features + 1) * outputs))
+        return cls(
+            loss=model.loss,
+            rows=conditioning.rows,
+            labels=sample.labels,
+            offset=np.empty((0, 0)) if sample.offset is None else sample.offset,
+            smooth=model.loss.smooth,
+            duals=np.zeros((outputs, n_rows)),
+            sums=sums,
+            coefficients=coefficients,
+            scales=np.empty(features),
+            norms=np.empty(n_rows),
+            overlaps=np.zeros(n_rows),
+            **fields,
+        )
+
+    def follow(self, conditioning: Conditioning) -> None:
+        """Take up the scales and the centre of its frame."""
+        frame, matrix, scales = conditioning.frame, conditioning.matrix, conditioning.column_scales()
+        self.scales[:], self.norms[:] = scales[:-1], conditioning.row_norms()
+        if frame.intercept:
+            pull, self.overlaps[:] = self.scales * frame.centre, 0.0
+            matrix.dots(0, matrix.n_rows, 0, matrix.n_columns, pull, self.overlaps, False)
+            self.centre_norm = dot(pull, frame.centre) + scales[-1]
 
     @kernel
     def run(self, order: Indices) -> None:
-        rows, labels, duals = self.rows, self.labels, self.duals
-        outputs, size = duals.shape[0], self.sums.size - duals.shape[0]
+        outputs = self.duals.shape[0]
         for c in range(outputs):
-            bias, drift = self.coefficients[size + c], 0.0
+            self.bias, self.drift = self.coefficients[self.sums.size - outputs + c], 0.0
             for place in range(order.size):
-                i = order[place]
                 if place + LOOKAHEAD < order.size:
-                    rows.fetch(order[place + LOOKAHEAD])
-                z = rows.dot(i, self.coefficients, c, outputs) + bias + drift * self.overlaps[i]
-                z += self.offset[c, i] if self.offset.size else 0.0
-                weight, norm = labels.weights[i], self.norms[i]
-                best = weight * self._best_slope(z + norm * duals[c, i], norm * weight, labels.targets[c, i])
-                delta, duals[c, i] = best - duals[c, i], best
-                if delta != 0.0:
-                    self._move(i, c, delta)
-                    self.sums[size + c] += delta
-                    bias += delta * (self.overlaps[i] - self.centre_norm)
-                    drift += delta
+                    self.rows.fetch(order[place + LOOKAHEAD])
+                self.step(order[place], c, outputs, self.score(order[place], c, outputs))
+
+    @kernel(inline=True)
+    def score(self, i: int, c: int, outputs: int) -> float:
+        z = self.rows.dot(i, self.coefficients, c, outputs) + self.bias + self.drift * self.overlaps[i]
+        return z + self.offset[c, i] if self.offset.size else z
+
+    @kernel(inline=True)
+    def step(self, i: int, c: int, outputs: int, z: float) -> float:
+        """Maximise in the dual of row i, whose score is z. Returns how far the dual moved."""
+        duals, weight, norm = self.duals, self.labels.weights[i], self.norms[i]
+        best = weight * self._best_slope(z + norm * duals[c, i], norm * weight, self.labels.targets[c, i])
+        delta, duals[c, i] = best - duals[c, i], best
+        if delta != 0.0:
+            self._move(i, c, outputs, delta)
+            self.sums[self.sums.size - outputs + c] += delta
+            self.bias += delta * (self.overlaps[i] - self.centre_norm)
+            self.drift += delta
+        return delta
 
     @kernel(inline=True, reorders=False)
     def _best_slope(self, z: float, step: float, y: float) -> float:
@@ -63,10 +106,10 @@ class Ascent(Record):
         return clip((z - landed) / step, loss.derivative(landed - nearby, y), loss.derivative(landed + nearby, y))
 
     @kernel(inline=True)
-    def _move(self, i: int, c: int, delta: float) -> None:
+    def _move(self, i: int, c: int, outputs: int, delta: float) -> None:
         rows, sums, coefficients, scales = self.rows, self.sums, self.coefficients, self.scales
-        outputs, (values, places) = np.uint64(self.duals.shape[0]), rows.entries(i)
+        stride, (values, places) = np.uint64(outputs), rows.entries(i)
         for k in range(values.size):
             j, change = rows.column(places, k), delta * values[k]
-            sums[j * outputs + np.uint64(c)] += change
-            coefficients[j * outputs + np.uint64(c)] -= scales[j] * change
+            sums[j * stride + np.uint64(c)] += change
+            coefficients[j * stride + np.uint64(c)] -= scales[j] * change

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from benchmarks import Race, generated
-from benchmarks.datasets import libsvm
+from benchmarks.datasets import libsvm, race_data
 from benchmarks.peers import contest
 from benchmarks.problems import Problem
 
@@ -48,6 +48,12 @@ def _dna(prox: str) -> Problem:
     return Problem(X, y - 1, "multinomial", prox, 0.001, intercept=True)
 
 
+def _svm(name: str) -> Problem:
+    """LIBLINEAR's default, C = 1. It would penalise an intercept."""
+    X, y = race_data(name)
+    return Problem(X, y, "hinge", "l2", 1 / y.size)
+
+
 def cases(seed: int) -> Iterator[Race]:
     for loss, prox in _KINDS:
         for shape in _SHAPES:
@@ -55,3 +61,5 @@ def cases(seed: int) -> Iterator[Race]:
             yield Race(f"{loss} {prox} {shape}", lambda key=key: contest(_generated(*key)), 2)
     for prox in ("l1", "l2"):
         yield Race(f"multinomial {prox} dna", lambda prox=prox: contest(_dna(prox)), 2)
+    for name in ("ijcnn1", "w8a", "a9a", "reuters"):
+        yield Race(f"hinge l2 {name}", lambda name=name: contest(_svm(name)), 2)

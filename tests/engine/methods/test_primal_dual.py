@@ -250,3 +250,23 @@ def test_the_completion_example_finds_the_hidden_entries():
     words = example("complete_matrix.py")
     assert words[0] == "converged"
     assert float(words[-1]) < 0.1
+
+
+@pytest.mark.parametrize("loss", ["hinge", "quantile:0.8"])
+@pytest.mark.parametrize("storage", [np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_dual_coordinate_steps_alone_solve_a_well_scaled_ridge_problem(loss, storage, intercept, monkeypatch):
+    monkeypatch.setattr("proxframe.engine.methods.primal_dual.Multipliers", None)
+    (X, y), rng = data_for(loss), np.random.default_rng(0)
+    X = X * (rng.random(X.shape) < 0.7) + [0, 0, 0, 0, 0, 1]
+    X[:3] = 0
+    keywords = {"sample_weight": rng.integers(0, 4, y.size), "offset": rng.normal(size=y.size) / 5, "ridge": 0.02}
+    result = pf.solve(storage(X), y, loss, "l2:0.01", intercept=intercept, **keywords)
+    assert_certified(result, optimum(X, y, loss, "l2:0.01", intercept, **keywords))
+
+
+def test_dual_coordinate_steps_follow_standardised_columns():
+    X, y = data_for("hinge")
+    X = X * [1e4, 1, 1e-2, 30, 1, 1] + [0, 1000, 0, 5, 0, 0]
+    result = pf.solve(X, y, "hinge", ridge=0.01, standardize=True)
+    assert_certified(result, optimum(X / X.std(axis=0), y, "hinge", "l2:0.01"))
