@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.engine.certificates.balance import DualPoint, balance
-from proxframe.engine.certificates.decrement import best_along, exact_decrement, move_within_faces, newton_decrement
+from proxframe.engine.certificates.decrement import best_along, corrected, exact_decrement, move_within_faces, newton_decrement
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
@@ -157,7 +157,7 @@ class Certifier:
             if self.frugal and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
                 careful = move_within_faces(problem, x, self.gradient, target, scale)
                 move, fall = max((move, fall), best_along(problem, x, objective, careful, target), key=lambda m: m[1])
-            decrease, at_least = max(decrease, fall), max(at_least, fall)
+            decrease, at_least = corrected(decrease, fall, objective), max(at_least, fall)
             self.newton_move = move if fall > 0.5 * target else None
         if decrease > target > fall and self._exact_solve_is_due(found.stationarity):
             decrease = min(decrease, self._solve_exactly(x, objective) * scale / _DECREMENT_MARGIN)

@@ -24,6 +24,7 @@ from proxframe.fusion import clock
 from proxframe.matrix.vectors import dot
 
 _ROUNDS = 4
+_FAIR_SHARE = 1e-3
 _FACES = 20
 _PRODUCTS_FOR_MOVE = 25
 
@@ -120,7 +121,18 @@ def exact_decrement(problem: Problem, x: Vector, objective: float, target: float
     problem.objective.gradient(x, CHECKED, gradient)
     model.renew(problem.objective, CHECKED, 0.0)
     decrease, move[model.places] = model.decrement(x[model.places], gradient[model.places], target)
-    return max(decrease, best_along(problem, x, objective, move, target)[1]) if decrease < math.inf else decrease
+    if decrease == math.inf:
+        return decrease
+    return corrected(decrease, best_along(problem, x, objective, move, target)[1], objective)
+
+
+def corrected(decrease: float, fall: float, objective: float) -> float:
+    """A model's decrease, given the real `fall` along its move.
+
+    Near F = 0 a fall can pass for small and yet be a fair share of F. Rows far out on an exponential tail then
+    hold the model back, and all of F may still be lost.
+    """
+    return max(decrease, fall, abs(objective) if fall > _FAIR_SHARE * abs(objective) else 0.0)
 
 
 def _damping(problem: Problem, base: Vector, target: float, scale: float) -> tuple[Vector, float]:

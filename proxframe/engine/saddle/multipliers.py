@@ -27,6 +27,7 @@ _LONGEST_ROUND = 80  # Newton steps: by then, rounding is what keeps a round fro
 _TETHER = 0.01  # the first pull towards the last round's x, relative to the loss's curvature
 _INEXACTNESS = 0.01  # a round may end once its Newton decrement is this share of its progress
 _TIGHTEST = 1e11  # beyond this, rounding in the scores swamps the envelopes' slopes
+_SETTLED = 1e6  # before this, the tether may be what holds x still
 _FREEST = 1e14  # the tether goes on slackening until this tightness
 
 
@@ -169,7 +170,7 @@ class Multipliers(Run):
         return True
 
     def assess(self, certifier: Certifier) -> Assessment:
-        return self.coupling.assess(certifier, self.latest._replace(x=self._x), self.rounds > 2)
+        return self.coupling.assess(certifier, self.latest._replace(x=self._x), self.tightness >= _SETTLED)
 
     def _tighten(self, factor: float) -> None:
         envelopes, self.tightness = self.envelopes, min(self.tightness * factor, _FREEST)

@@ -84,18 +84,18 @@ class WorkingSetRun(Run):
     def advance(self, iterations: int, log: Log) -> bool:
         problem, planner, sub = self.problem, self.planner, self.sub
         before, planner.deadline = self.found.objective, self.certifier.deadline
-        if sub and planner.may_turn_thorough and self.certifier.convex and self.watch.is_slow(sub, self.found):
+        allowed, convex = self.certifier.tol * self.certifier.scale(before), self.certifier.convex
+        if sub and convex and planner.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
             self.sub, sub, planner.thorough, self.floor = None, None, True, 0.0
         if not self._take_certifiers_move():
-            if not self.certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
+            if not convex:  # its short step shows no jump to another basin, which a cycle would make
                 problem.penalty.step(self.point, self.gradient, 1.0, self.certifier.stepped)
             missing = planner.missing(sub, self.certifier.stepped)
             if sub is None or missing:
                 self.sub = sub = planner.plan(self.point, self.gradient, sub, missing, self._screen())
             self._solve_set(sub, covered=not missing or sub.chosen.units.size == planner.selector.n_units)
         log.add(after := self.value + problem.penalty.value(self.point), self.length, False, problem.objective)
-        least = 1e-4 * self.certifier.tol * self.certifier.scale(after)
-        return not (isinstance(sub, RootSubproblem) and self.watch.is_finished(before - after, least))
+        return not (isinstance(sub, RootSubproblem) and self.watch.is_finished(before - after, 1e-4 * allowed))
 
     def _screen(self) -> NDArray | None:
         """It takes a gap, which is worth a look only on long columns and once the point is nearly stationary."""
@@ -167,14 +167,15 @@ class WorkingSetRun(Run):
         if not sub.quadratic:
             sub.observe(move, new_slopes - slopes, -change, length)
             if length < 0.3:
-                self.floor = max(10 * self.floor, 0.1 * self.problem.bend * self._share_left(value + base))
+                self.floor = max(10 * self.floor, self._first_floor(value + base))
             elif length == 1:
                 self.floor *= 0.1
         return point, gradient, proposal, new_slopes
 
-    def _share_left(self, objective: float) -> float:
-        """Of the null model's objective. Near a perfect fit, the curvature that matters is smaller by as much."""
-        return objective / self.problem.null_value if 0 < objective < self.problem.null_value else 1.0
+    def _first_floor(self, objective: float) -> float:
+        """Near a perfect fit, the curvature that matters has fallen with the objective."""
+        share = objective / self.problem.null_value if 0 < objective < self.problem.null_value else 1.0
+        return self.problem.bend * min(0.1, 10 * share)
 
     def _take_certifiers_move(self) -> bool:
         """The certifier's Newton step goes through the data, so it resolves columns that a Gram matrix cannot."""

@@ -7,27 +7,29 @@ from proxframe.engine.working_set.costs import root_cost, step_cost
 from proxframe.engine.working_set.subproblem import Subproblem
 
 _BRISK = 0.1  # an iteration that takes the stationarity below this share of its least so far
-_STANDSTILL = 1e-9  # a relative fall in the objective
+_STANDSTILL = 1e-3  # a fall in F, as a share of the allowed error
 
 
 class Watch:
     """Slow iterations may go on until they have cost as much as a thorough solve, unless they get nowhere."""
 
-    _stationarity = _objective = _fall = math.inf
+    _stationarity = _certificate = _objective = _fall = math.inf
     _wasted, _idle, _settled = 0.0, 0, 0
 
-    def is_slow(self, sub: Subproblem, found: Assessment) -> bool:
-        """After each iteration."""
+    def is_slow(self, sub: Subproblem, found: Assessment, allowed: float) -> bool:
+        """After each iteration. `allowed` is the error in F that the tolerance allows."""
         work, sub.work = sub.work, 0.0
-        brisk, fall = found.stationarity < _BRISK * self._stationarity, self._objective - found.objective
-        self._stationarity, self._objective = min(self._stationarity, found.stationarity), found.objective
+        brisk = found.stationarity < _BRISK * self._stationarity
+        falls = self._objective - found.objective > _STANDSTILL * allowed
+        self._idle = 0 if brisk or falls or found.certificate < 0.9 * self._certificate else self._idle + 1
+        self._stationarity = min(self._stationarity, found.stationarity)
+        self._certificate, self._objective = min(self._certificate, found.certificate), found.objective
         if brisk:
             return False
         sample = sub.model.sample
         self._wasted += work + step_cost(sample)
-        self._idle += fall <= _STANDSTILL * abs(found.objective)
         cost = root_cost(sample, sub.places.size)
-        return self._wasted > cost or (self._idle >= 2 and cost < math.inf)
+        return self._wasted > cost or (self._idle >= 3 and cost < math.inf)
 
     def is_finished(self, fall: float, least: float) -> bool:
         """After each thorough iteration: whether it is the third running to lower F by `least` or less.
