@@ -1,5 +1,6 @@
 """Running one prepared problem to its result."""
 
+import math
 import warnings
 from typing import Any
 
@@ -31,6 +32,8 @@ def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
         point = coordinates.from_user(given, np.zeros(coordinates.shape[1]) + getattr(x0, "intercept", 0.0))
         known = point.size if isinstance(x0, Model) else size
         start[:known] = point[:known]
+    elif not math.isfinite(problem.null_value):  # zero is outside the loss's domain, as it is for a logarithm
+        start[:size] = 1 / size
     return parts.method.admit(problem, parts, start, x0 is not None)
 
 

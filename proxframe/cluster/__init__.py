@@ -15,7 +15,7 @@ __all__ = ["connect", "is_partitioned", "read_partitions"]
 def is_partitioned(X: Any) -> bool:
     """Whether X is a Dask collection, or data that is already on the workers."""
     kind = type(X.X if isinstance(X, Dataset) else X)
-    return hasattr(kind, "__dask_graph__") or hasattr(kind, "remote")
+    return hasattr(kind, "__dask_graph__") or getattr(kind, "remote", False) is True
 
 
 def read_partitions(paths: Any, **reading: Any) -> Dataset:

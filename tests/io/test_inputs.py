@@ -155,5 +155,6 @@ def test_a_category_of_numbers_stays_numbers_as_a_target():
 
 def test_a_dictionary_is_a_frame():
     expected = pf.solve(pl.DataFrame(COLUMNS), TARGET).x
-    for table in (COLUMNS | {"y": TARGET}, pd.DataFrame(COLUMNS | {"y": TARGET}).to_dict("records")):
+    columns = COLUMNS | {"y": TARGET}
+    for table in (columns, pd.DataFrame(columns).to_dict("records"), pl.LazyFrame(columns)):
         assert pf.solve(table, "y").x == pytest.approx(expected)

@@ -105,6 +105,12 @@ def test_the_best_constant_portfolio(keywords):
     assert np.exp(-len(ratios) * result.objective) == pytest.approx(250.60, abs=0.005)
 
 
+def test_a_run_starts_away_from_zero_where_the_loss_is_infinite_there():
+    # -log(r x) + 2 x^2 is least at x = 1/2.
+    result = pf.solve(np.array([[1.1], [0.9], [1.0]]), None, "portfolio", "l2:4", tol=1e-12)
+    assert result.x == pytest.approx([0.5], rel=1e-5)
+
+
 def test_a_loss_with_no_minimum_asks_for_its_prox():
     with pytest.raises(pf.SpecError, match=r"'portfolio' has no minimum .* use prox 'simplex'"):
         pf.solve(np.abs(X), None, "portfolio")
