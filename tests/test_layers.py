@@ -1,6 +1,7 @@
 """Imports run one way, and the core never reaches for a built-in plugin. docs/architecture.md has the layers."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,14 @@ def test_a_layer_imports_only_from_below(layer):
     for path in [*SOURCE.glob(f"{layer}.py"), *SOURCE.glob(f"{layer}/**/*.py")]:
         names = imported(ast.parse(path.read_text(encoding="utf-8")))
         assert not [name for name in names if f"{name}.".startswith((*above, "proxframe_plugins."))], path
+
+
+def test_the_parts_of_the_engine_import_one_way():
+    needs = {}
+    for path in (SOURCE / "engine").rglob("*.py"):
+        part = path.relative_to(SOURCE / "engine").parts[0].removesuffix(".py")
+        names = imported(ast.parse(path.read_text(encoding="utf-8")))
+        others = {name.split(".")[2] for name in names if name.startswith("proxframe.engine.")}
+        needs.setdefault(part, set()).update(others - {part})
+    order = list(TopologicalSorter(needs).static_order())  # a CycleError names the cycle
+    assert order.index("objective") < order.index("certificates") < order.index("methods")

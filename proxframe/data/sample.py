@@ -34,7 +34,7 @@ def check_sample(
     if sample_weight is not None and not weights.all():
         require_finite(matrix)
     targets, classes = code_targets(loss, y, weights, classes)
-    outputs = len(targets) if loss.target in ("classes", "vector") else 1
+    outputs = len(targets) if loss.several_scores else 1
     offsets = check_offset(offset, matrix.n_rows, outputs)
     return Sample(matrix, Labels(targets=targets, weights=weights), offsets, outputs, classes)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.contracts import Prox
-from proxframe.fusion import Record, kernel
+from proxframe.fusion import Record, kernel, lazy
 from proxframe.matrix.vectors import dot
 
 # The prox with this many natural steps is, to rounding, the maximiser in the conjugate's definition.
@@ -116,9 +116,16 @@ class Penalty(Record):
     def _mark_unbounded(self, out: Vector) -> None:
         self.prox.mark_unbounded(out)
 
-    def unbounded(self) -> Vector:
-        """1 for each penalised coordinate that can run off to infinity at no cost, else 0."""
+    @lazy
+    def _marks(self) -> Vector:
         marks = np.zeros(self.size)
         if self.ridge == 0:
             self._mark_unbounded(marks)
         return marks
+
+    def unbounded(self) -> Vector:
+        """1 for each penalised coordinate that can run off to infinity at no cost, else 0. Do not write to it.
+
+        It is worked out once, so `prox` may be replaced only by one with the same answer, as under another alpha.
+        """
+        return self._marks

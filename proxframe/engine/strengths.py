@@ -19,8 +19,6 @@ class Strengths:
         alike = _alike(first.prox, second.prox, but="alpha") and np.array_equal(first.scales, second.scales)
         self.shared = one if alike and first.prox.parameters["alpha"] == 0.3 else None
         self._state = first.prox.__getstate__()
-        marks = first.unbounded()
-        vars(first)["unbounded"] = lambda: marks  # each certifier asks, and no positive alpha changes the answer
 
     def at(self, alpha: float) -> Problem:
         """It may be `shared`, and so holds only until the next call."""

@@ -101,7 +101,7 @@ def test_sparse_blocks_and_a_working_set(client):
 
 
 def test_gradient_steps_take_over_when_the_gram_matrix_outgrows_its_limit(client, monkeypatch):
-    monkeypatch.setattr("proxframe.engine.working_set.costs._LARGEST_TRAVELLING", 4)
+    monkeypatch.setattr("proxframe.engine.quadratic.costs._LARGEST_TRAVELLING", 4)
     X, y = regression(200)
     assert_same_fit(pf.solve(cut(X), y, prox="l1:0.01", tol=1e-10), pf.solve(X, y, prox="l1:0.01", tol=1e-10))
 

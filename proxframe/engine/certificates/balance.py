@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificates.newton_system import NewtonSystem
-from proxframe.engine.certificates.preconditioner import gram_preconditioner
 from proxframe.engine.certificates.tangent import face
 from proxframe.engine.objective import DERIVATIVES, DIRECTION
 from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.newton_system import NewtonSystem
+from proxframe.engine.quadratic.preconditioner import gram_preconditioner
 from proxframe.matrix.vectors import dot
 
 _PRODUCTS = 30

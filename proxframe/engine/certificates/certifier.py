@@ -7,11 +7,17 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.engine.certificates.balance import DualPoint, balance
-from proxframe.engine.certificates.decrement import best_along, corrected, exact_decrement, move_within_faces, newton_decrement
+from proxframe.engine.certificates.decrement import (
+    best_along,
+    corrected,
+    exact_decrement,
+    move_within_faces,
+    newton_decrement,
+)
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.costs import root_cost, step_cost
+from proxframe.engine.quadratic.costs import root_cost, step_cost
 
 Kind = Literal["gap", "stationarity"]
 
@@ -71,8 +77,11 @@ class Certifier:
         """f must be smooth; for one that is not, see `assess_with_dual`."""
         return self.judge(x, self.problem.objective.gradient(x, CHECKED, self.gradient), CHECKED)
 
-    def judge(self, x: Vector, value: float, slot: int) -> Assessment:
-        """As `assess`, for a method whose last request put f(x) = `value` in `slot` and its gradient in ours."""
+    def judge(self, x: Vector, value: float, slot: int, may_solve: bool = True) -> Assessment:
+        """As `assess`, for a method whose last request put f(x) = `value` in `slot` and its gradient in ours.
+
+        A method that expects to close the gap for less than a Newton solve costs passes `may_solve=False`.
+        """
         problem, tol = self.problem, self.tol
         objective = value + problem.penalty.value(x)
         if not math.isfinite(objective):
@@ -92,7 +101,7 @@ class Certifier:
             return found
         schedule = self._schedule
         schedule.observe(problem.objective.passes, stationarity)
-        due = not self.hurried and schedule.is_due(found.certificate)
+        due = may_solve and not self.hurried and schedule.is_due(found.certificate)
         if not due or (estimate := self._solve(x, slot, found)) == math.inf:
             estimate = max(math.sqrt(stationarity), schedule.least_distance, 2 * tol)  # a guess, which cannot pass
         # Where there is a gap, the decrement is trusted only once nothing but rounding can be holding it open.

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificates.newton_system import NewtonSystem
-from proxframe.engine.certificates.preconditioner import gram_preconditioner
 from proxframe.engine.certificates.tangent import Tangent, reach
 from proxframe.engine.objective import CHECKED, NOTHING, PROBED
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.costs import root_cost
-from proxframe.engine.working_set.root_subproblem import RootSubproblem
-from proxframe.engine.working_set.selection import Selector
+from proxframe.engine.quadratic.costs import root_cost
+from proxframe.engine.quadratic.newton_system import NewtonSystem
+from proxframe.engine.quadratic.preconditioner import gram_preconditioner
+from proxframe.engine.quadratic.root_subproblem import RootSubproblem
+from proxframe.engine.quadratic.selection import Selector
 from proxframe.fusion import clock
 from proxframe.matrix.vectors import dot
 

@@ -10,7 +10,7 @@ from proxframe.engine.methods.newton import Newton
 from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.methods.subgradient import Subgradient
 from proxframe.engine.parts import Method, Parts
-from proxframe.engine.working_set.costs import newton_pays
+from proxframe.engine.quadratic.costs import newton_pays
 
 _LBFGS_PASSES, _GRADIENT_PASSES = 10.0, 100.0  # that a Newton step is worth
 
@@ -24,7 +24,7 @@ def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
         return Gradient()
     if loss.kind == "loss" and (prox.separable or prox.block_separable or prox.convex):
         return Newton()
-    return LBFGS() if _is_smooth(prox) else Gradient()
+    return LBFGS() if prox.has_gradient else Gradient()
 
 
 def refine_method(parts: Parts, sample: Sample) -> Method | None:
@@ -32,12 +32,8 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
     prox = parts.prox
     if not isinstance(parts.method, Newton):
         return None
-    if _is_smooth(prox):
+    if prox.has_gradient:
         return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else LBFGS()
     if prox.separable or prox.block_separable or prox.sparsifying:
         return None
     return None if not sample.remote and newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
-
-
-def _is_smooth(prox: Prox) -> bool:
-    return prox.smooth and prox.has_subgradient

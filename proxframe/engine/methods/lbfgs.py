@@ -91,9 +91,7 @@ class _QuasiNewtonRun(DescentRun):
         np.subtract(loop.iterates.gradient, terms, out=certifier.gradient)
         if certifier.has_gap and loop.steps < _LONG_RUN and not certifier.hurried:
             # A gap that is nearly closed costs less to close by steps than by the certifier's Newton solve.
-            certifier.hurried = True
-            found = certifier.judge(x, value, loop.iterates.current)
-            certifier.hurried = False
+            found = certifier.judge(x, value, loop.iterates.current, may_solve=False)
             if found.kind == "gap" and (found.certificate < 30 * certifier.tol or found.stationarity > certifier.tol):
                 return found
         return certifier.judge(x, value, loop.iterates.current)

@@ -70,10 +70,8 @@ class SnapshotRun(Run):
         self._just_evaluated = False
         certifier.gradient[:] = self.now.gradient
         # While the gap closes quickly, another epoch is cheaper than the Newton solve that would tighten it.
-        hurried = certifier.hurried
-        certifier.hurried |= self._gaps[-1] < _QUICK * self._gaps[0]
-        found = certifier.judge(self.now.x, self.now.smooth, self.now.slot)
-        certifier.hurried = hurried
+        closing = self._gaps[-1] < _QUICK * self._gaps[0]
+        found = certifier.judge(self.now.x, self.now.smooth, self.now.slot, may_solve=not closing)
         self._gaps = [*self._gaps[1:], certifier.relative_gap(found.objective)]
         return found
 

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set import costs
-from proxframe.engine.working_set.gram_subproblem import GramSubproblem
-from proxframe.engine.working_set.product_subproblem import ProductSubproblem
-from proxframe.engine.working_set.residual_subproblem import ResidualSubproblem
-from proxframe.engine.working_set.root_subproblem import RootSubproblem
-from proxframe.engine.working_set.selection import Selector
-from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.engine.quadratic import costs
+from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
+from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
+from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
+from proxframe.engine.quadratic.root_subproblem import RootSubproblem
+from proxframe.engine.quadratic.selection import Selector
+from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.matrix import Sparse
 
 Updates = Literal["auto", "gram", "residual"]
@@ -126,6 +126,6 @@ class Planner:
         if self.updates == "gram" or (self.updates == "auto" and suits):
             return GramSubproblem(problem, chosen, estimate if self.exact else None)
         prox = problem.penalty.prox
-        if self.exact and self.updates == "auto" and prox.smooth and prox.has_subgradient:
+        if self.exact and self.updates == "auto" and prox.has_gradient:
             return ProductSubproblem(problem, chosen)
         return ResidualSubproblem(problem, chosen)

@@ -17,9 +17,9 @@ import numpy as np
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.history import Log
 from proxframe.engine.objective import NOTHING
-from proxframe.engine.working_set.gram_subproblem import GramSubproblem
+from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
+from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.run import WorkingSetRun
-from proxframe.engine.working_set.subproblem import Subproblem
 
 _POINTS = 4
 _STEPS, _ACCURACY = 4, 1e-6

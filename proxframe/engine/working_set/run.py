@@ -12,11 +12,11 @@ from proxframe.engine.line_root import line_root
 from proxframe.engine.objective import NOTHING, Objective
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.costs import pass_cost
+from proxframe.engine.quadratic.costs import pass_cost
+from proxframe.engine.quadratic.root_subproblem import RootSubproblem
+from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.planner import Planner, Updates
-from proxframe.engine.working_set.root_subproblem import RootSubproblem
 from proxframe.engine.working_set.screening import proven_zeros
-from proxframe.engine.working_set.subproblem import Subproblem
 from proxframe.engine.working_set.watch import Watch
 from proxframe.matrix.vectors import dot
 

@@ -3,8 +3,8 @@
 import math
 
 from proxframe.engine.certificates.certifier import Assessment
-from proxframe.engine.working_set.costs import root_cost, step_cost
-from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.engine.quadratic.costs import root_cost, step_cost
+from proxframe.engine.quadratic.subproblem import Subproblem
 
 _BRISK = 0.1  # an iteration that takes the stationarity below this share of its least so far
 _STANDSTILL = 1e-3  # a fall in F, as a share of the allowed error

@@ -8,9 +8,9 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.cycle import BlockCycle, CoordinateCycle, Cycle, for_cycle
-from proxframe.engine.working_set.extrapolation import Extrapolation
-from proxframe.engine.working_set.selection import WorkingSet
+from proxframe.engine.quadratic.cycle import BlockCycle, CoordinateCycle, Cycle, for_cycle
+from proxframe.engine.quadratic.extrapolation import Extrapolation
+from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.fusion import lazy
 
 _MAX_ROUNDS = 300

@@ -6,10 +6,10 @@ import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.cycle import UNBUILT
-from proxframe.engine.working_set.residual_form import ResidualForm
-from proxframe.engine.working_set.selection import WorkingSet
-from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.engine.quadratic.cycle import UNBUILT
+from proxframe.engine.quadratic.residual_form import ResidualForm
+from proxframe.engine.quadratic.selection import WorkingSet
+from proxframe.engine.quadratic.subproblem import Subproblem
 
 _OPEN_ACCURACY, _COVERED_ACCURACY = 1e-2, 1e-2
 

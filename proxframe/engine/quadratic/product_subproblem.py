@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificates.newton_system import NewtonSystem
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.engine.quadratic.newton_system import NewtonSystem
+from proxframe.engine.quadratic.subproblem import Subproblem
 
 _MOST_PRODUCTS = 250
 _LEAST_DAMPING = 1e-14

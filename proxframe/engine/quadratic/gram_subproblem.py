@@ -9,12 +9,12 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.linear.model import RowWeights
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.costs import Costs
-from proxframe.engine.working_set.cycle import EPOCHS, UNBUILT, CoordinateCycle
-from proxframe.engine.working_set.face import Face
-from proxframe.engine.working_set.gram_form import GramForm, largest_eigenvalues, learn_secant
-from proxframe.engine.working_set.selection import WorkingSet
-from proxframe.engine.working_set.subproblem import Subproblem
+from proxframe.engine.quadratic.costs import Costs
+from proxframe.engine.quadratic.cycle import EPOCHS, UNBUILT, CoordinateCycle
+from proxframe.engine.quadratic.face import Face
+from proxframe.engine.quadratic.gram_form import GramForm, largest_eigenvalues, learn_secant
+from proxframe.engine.quadratic.selection import WorkingSet
+from proxframe.engine.quadratic.subproblem import Subproblem
 
 _ACCURACY, _QUADRATIC_ACCURACY = 1e-3, 1e-6
 _SLOW = 0.05  # a step that gains more than this share of the last one's gain

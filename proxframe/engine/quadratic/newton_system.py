@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.certificates.preconditioner import Preconditioner
 from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.preconditioner import Preconditioner
 from proxframe.matrix.vectors import dot
 
 

@@ -6,11 +6,10 @@ takes a fifth of the epochs that a fixed order with Anderson extrapolation does.
 
 import math
 
-import numpy as np
-
 from proxframe.arrays import Vector
-from proxframe.engine.working_set.cycle import EPOCHS, Cycle
+from proxframe.engine.quadratic.cycle import EPOCHS, Cycle
 from proxframe.fusion import Record, kernel
+from proxframe.matrix.sampling import shuffle
 from proxframe.matrix.vectors import copy
 
 
@@ -32,7 +31,7 @@ class Extrapolation(Record):
             weight = (self.rho - 1.0) / following if self.rho > 1.0 else 0.0
             _carry_on(cycle.values, self.values, weight)
             _carry_on(state, self.state, weight)
-            self._shuffle(cycle)
+            self.random = shuffle(cycle.order, self.random)
             decrease = cycle.last_decrease = cycle.epoch(epoch > 0)
             first, objective = decrease if epoch == 0 else first, cycle.objective()
             if weight > 0.0 and not objective <= self.objective + 1e-15 * abs(self.objective):
@@ -44,15 +43,6 @@ class Extrapolation(Record):
             if not decrease > cycle.target:
                 break
         return first
-
-    @kernel
-    def _shuffle(self, cycle: Cycle) -> None:
-        order, random = cycle.order, np.uint64(self.random)
-        for i in range(1, order.size):
-            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            j = (random >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
-            order[i], order[j] = order[j], order[i]
-        self.random = int(np.int64(random))
 
 
 @kernel(reorders=False)

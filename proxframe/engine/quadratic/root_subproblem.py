@@ -12,9 +12,9 @@ from proxframe.arrays import Table, Vector
 from proxframe.engine.envelope import Envelope
 from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.gram_subproblem import GramSubproblem
-from proxframe.engine.working_set.rounds import Quadratic, Rounds
-from proxframe.engine.working_set.selection import WorkingSet
+from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
+from proxframe.engine.quadratic.rounds import Quadratic, Rounds
+from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.matrix.vectors import dot
 
 _UNRESOLVED = 1e-10  # eigenvalues of a Gram matrix with a unit diagonal, in which rounding starts to show

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.working_set.cycle import CoordinateCycle
+from proxframe.engine.quadratic.cycle import CoordinateCycle
 from proxframe.fusion import Record, kernel
 from proxframe.matrix.cholesky import SHIFT, Cholesky
 

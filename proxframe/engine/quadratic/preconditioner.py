@@ -8,7 +8,7 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.linear.model import RowWeights
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.costs import gram_fits
+from proxframe.engine.quadratic.costs import gram_fits
 from proxframe.matrix.cholesky import SHIFT, Cholesky
 
 
