@@ -39,6 +39,13 @@ def read_libsvm(source: Source, request: Request) -> Dataset:
     if lowest < base:
         origin = "the model was fitted to a file that counts" if like else "--index-base says that it counts"
         raise source.error(f"it has feature index 0, but {origin} from 1")
+    if like and request.index_base is None and lowest > 0 and 0 < highest < (request.n_features or 0):
+        warnings.warn(
+            "the model was not fitted to LIBSVM text, and this file fits it whether its indices count from 0 or 1; "
+            "they are taken to count from 1, as is usual (--index-base sets it)",
+            ProxframeWarning,
+            stacklevel=2,
+        )
     if base:
         indices -= base
     width = highest + 1 - base

@@ -158,3 +158,11 @@ def test_a_dictionary_is_a_frame():
     columns = COLUMNS | {"y": TARGET}
     for table in (columns, pd.DataFrame(columns).to_dict("records"), pl.LazyFrame(columns)):
         assert pf.solve(table, "y").x == pytest.approx(expected)
+
+
+def test_a_model_of_bare_arrays_warns_when_either_index_base_fits(tmp_path):
+    model = pf.solve(np.eye(3), [1.0, 2.0, 3.0], intercept=False)
+    (file := tmp_path / "new.txt").write_text("0 2:1\n")
+    with pytest.warns(pf.ProxframeWarning, match="count from 0 or 1"):
+        assert model.predict(pf.read_data(file, like=model)) == pytest.approx([2], rel=1e-3)
+    assert model.predict(pf.read_data(file, like=model, index_base=0)) == pytest.approx([3], rel=1e-3)
