@@ -1,11 +1,14 @@
 """The proximal method of multipliers for a g that is not separable, on few enough features to factorise."""
 
+import copy
+import math
 from typing import Any
 
 import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.contracts import BlockProx
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.envelope import Envelope
 from proxframe.engine.line_root import line_root
 from proxframe.engine.problem import Problem
@@ -13,7 +16,7 @@ from proxframe.engine.saddle.multipliers import Multipliers, RowEnvelopes
 from proxframe.matrix.convert import is_sparse
 from proxframe.matrix.vectors import dot
 
-_TIGHTEST = 1e5  # beyond this, differences of the prox step over its kinks
+_TIGHTEST = 1e9  # beyond this, rounding in x swamps the slopes of the envelope
 
 
 class JointMultipliers(Multipliers):
@@ -26,6 +29,19 @@ class JointMultipliers(Multipliers):
             self.places[: penalty.size], starts = penalty.prox.members, penalty.prox.starts
         self.envelope, self.back = Envelope(penalty, self.places, starts), self.places.argsort()
         super().__init__(problem, x)
+
+    def assess(self, certifier: Certifier) -> Assessment:
+        """Without a gap the slopes are taken on trust, so the prox first confirms that they are g's, at x."""
+        if self.coupling.duals.has_gap or self.problem.model.loss.smooth:
+            return super().assess(certifier)
+        probe, v, pull = copy.copy(self.envelope), self.x[self.places], self.ridges * self.x
+        probe.duals = (self.latest.slopes - pull)[self.places]
+        probe.length = max(probe.length, probe.norm(v) / (probe.norm(probe.scales * probe.duals) or math.inf))
+        point, slopes = probe.touch(v)
+        slack = abs(probe.penalty_at(v) - probe.penalty_at(point) - dot(slopes, v - point))
+        self.latest = self.latest._replace(slopes=slopes[self.back] + pull)
+        found = super().assess(certifier)
+        return found._replace(certificate=found.certificate + slack / certifier.scale(found.objective))
 
     def _make_envelopes(self, **fields: Any) -> Any:
         return RowEnvelopes(**fields)
@@ -62,6 +78,9 @@ class JointMultipliers(Multipliers):
         if not self.slopes.any():
             self.envelope.start(v, np.zeros(v.size))
         self.envelope.recentre(v, min(self.tightness, _TIGHTEST))
+        # Where g holds x at zero, its envelope need be no stiffer than the loss's.
+        stiffest = self.envelopes.stiffness * (self.envelopes.metric * self.problem.penalty.scales).max()
+        self.envelope.length = max(self.envelope.length, 1 / stiffest)
 
     def _penalty_bend(self, move: Vector) -> Vector:
         return self.bends * move + (self.bent_rows @ move) @ self.bent_rows

@@ -53,8 +53,22 @@ def test_an_easy_problem_only_cycles(monkeypatch, prox):
         pytest.param(220, id="a loss whose curvature switches on"),
         pytest.param(599, id="a kinked loss and groups"),
         pytest.param(1406, id="a kinked loss on collinear columns"),
+        pytest.param(763, id="a kinked loss and a bare prox that leaves nothing"),
+        pytest.param(2384, id="a kinked loss, no gap and a loose tolerance"),
+        pytest.param(967, id="an exponential tail near a perfect fit"),
     ],
 )
 def test_hard_problems_of_the_sweep(seed):
     (trial,) = trials(seed, ["auto"])
     assert (trial.status, trial.fault) == ("converged", "")
+
+
+def test_rounding_at_a_kink_counts_against_the_gap():
+    (trial,) = trials(3106, ["auto"])  # the hinge loss, with coefficients of 1e8 along collinear columns
+    assert trial.fault in ("", "auto failed")
+
+
+def test_a_path_changes_over_at_each_alpha_that_needs_it():
+    X, y = unscaled()
+    bare, twin = (pf.path(X, y, prox=prox, alphas=[1e-1, 1e-2, 1e-3]) for prox in (BareLasso(), "l1"))
+    np.testing.assert_allclose(bare.objectives, twin.objectives, rtol=1e-6)
