@@ -20,7 +20,7 @@ def pickle_plugins(job: Any) -> bytes:
             module = sys.modules.get(obj.__module__) if isinstance(obj, type) and issubclass(obj, Plugin) else None
             if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
                 found = _find(module.__name__)
-                if found is None or found.origin != getattr(module, "__file__", None):
+                if found is None or found.origin != getattr(module, "__file__", "no file"):
                     cloudpickle.register_pickle_by_value(module)
                     loose.append(module)
             return super().reducer_override(obj)

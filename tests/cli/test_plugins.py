@@ -19,7 +19,8 @@ def run(*arguments):
     return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
-def test_the_list_has_every_plugin_under_its_kind():
+def test_the_list_has_every_plugin_under_its_kind(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")  # so that no summary is cut
     sections = {section.split()[0]: section for section in run("plugins").stdout.split("\n\n")}
     for kind in catalogue().kinds():
         assert re.findall(r"^  (\S+)", sections[kind], re.M) == [e.plugin.name for e in catalogue().entries(kind)]
