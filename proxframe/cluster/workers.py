@@ -113,7 +113,9 @@ class ClusterWorkers(Workers):
             )
         # The client sends one message every 10 ms. So the round goes as one graph, ahead of the last one's release.
         with dask.annotate(workers=lambda key: places.get(key, [])):
-            self._last = self.client.get(graph, level, sync=False)
+            earlier, self._last = self._last, self.client.get(graph, level, sync=False)
+        for reply in earlier:
+            reply.release()  # the traceback of a wait that timed out may still refer to it
         return self._last
 
     def _collect(self, replies: list[Any]) -> list[Any] | None:

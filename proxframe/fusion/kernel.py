@@ -36,7 +36,7 @@ _COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError, AttributeE
 _PLAINER = {
     r"Unknown attribute ('\w+') of type (\w+)@\w+": r"\2 has no field, constant trait or @njit method \1",
     r"Untyped global name ('\w+'): .*<class 'function'>": r"\1 is a plain function; decorate it with @njit",
-    r"Untyped global name 'super'.*": "super() does not compile; move the shared code to an @njit function",
+    r"Untyped global name 'super'.*|.*LOAD_SUPER_ATTR.*": "super() does not compile; move the shared code to an @njit function",
     r"No implementation of function .* found for signature:": "Numba has no version of",
     r"(?<=\w)@[0-9a-f]{24}": "",
 }
@@ -133,6 +133,8 @@ class Kernel:
         """Numba's report, which can run to pages, cut to the kernel, the line and the reason."""
         code, place = self.py_func.__code__, getattr(error, "loc", None)
         file, line = (place.filename, place.line) if place else (code.co_filename, code.co_firstlineno)
+        if raised := re.search(r"Raised from .* \((\d+)\)", str(error)):  # unsupported bytecode has no `loc`
+            line = int(raised[1])
         lines = [text.strip().removeprefix(">>> ") for text in str(error).splitlines() if text.strip()]
         reasons = [text for text in lines if not text.startswith("Failed in nopython mode")]
         reason = " ".join(reasons[:2]) if reasons[0].endswith(":") else reasons[0]

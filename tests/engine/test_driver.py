@@ -1,6 +1,7 @@
 """What the driver reports, and each way in which a run can end."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -93,6 +94,7 @@ def endless():
 @pytest.mark.parametrize("method", ["newton", "gradient", "svrg"])
 @pytest.mark.parametrize("ending", ["max-time", "interrupted"])
 def test_a_run_that_is_cut_short_returns_its_best_point_promptly(method, ending):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     problem, keywords = endless(), {"method": method, "tol": 0, "threads": 1}
     unfinished("max-iter", *problem, max_iter=30, **keywords)  # compiles
     alarm = threading.Timer(0.2, _thread.interrupt_main)
