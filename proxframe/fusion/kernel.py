@@ -36,7 +36,7 @@ _COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError, AttributeE
 _PLAINER = {
     r"Unknown attribute ('\w+') of type (\w+)@\w+": r"\2 has no field, constant trait or @njit method \1",
     r"Untyped global name ('\w+'): .*<class 'function'>": r"\1 is a plain function; decorate it with @njit",
-    r"Untyped global name 'super'.*|.*LOAD_SUPER_ATTR.*": "super() does not compile; move the shared code to an @njit function",
+    r".*(name 'super'|LOAD_SUPER_ATTR).*": "super() does not compile; move the shared code to an @njit function",
     r"No implementation of function .* found for signature:": "Numba has no version of",
     r"(?<=\w)@[0-9a-f]{24}": "",
 }
