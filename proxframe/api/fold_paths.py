@@ -15,12 +15,13 @@ from proxframe.api.held_out import Fits, held_out_scores
 from proxframe.arrays import Indices, Vector
 from proxframe.data import Sample
 from proxframe.engine.driver import Stopping
-from proxframe.engine.linear.model import available_threads, team_for
+from proxframe.engine.linear.model import team_for
 from proxframe.engine.objective import NOTHING
 from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare
 from proxframe.engine.problem import Problem
 from proxframe.errors import InputError, ProxframeWarning
+from proxframe.fusion import available_threads
 from proxframe.results.path import Point, count_active
 
 # On less data a fit is mostly Python, and two of them only take turns.

@@ -14,8 +14,8 @@ import dask
 
 from proxframe.cluster.block import Block
 from proxframe.cluster.storage import this_worker
-from proxframe.engine.linear.model import available_threads
 from proxframe.errors import ProxframeError
+from proxframe.fusion import available_threads
 
 Merge = Callable[[Any, Any], Any]
 

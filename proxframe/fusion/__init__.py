@@ -6,6 +6,7 @@ This is the only package that touches Numba's internals.
 from proxframe.fusion.kernel import Kernel, clock, compile_listeners, kernel, portable
 from proxframe.fusion.lazy import lazy
 from proxframe.fusion.link import Link
+from proxframe.fusion.pool import available_threads
 from proxframe.fusion.record import Record
 from proxframe.fusion.team import Team, share
 from proxframe.fusion.values import Frozen
@@ -16,6 +17,7 @@ __all__ = [
     "Link",
     "Record",
     "Team",
+    "available_threads",
     "clock",
     "compile_listeners",
     "kernel",

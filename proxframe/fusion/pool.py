@@ -39,6 +39,20 @@ class _Helper(threading.Thread):
         return False
 
 
+def available_threads() -> int:
+    return len(_usable_cores()) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _usable_cores() -> set[int]:
+    """Under OMP_PROC_BIND, which some libraries set, OpenMP pins its caller; other threads still have the rest."""
+    cores = os.sched_getaffinity(0)
+    if os.environ.get("OMP_PROC_BIND", "false").lower() != "false":
+        with contextlib.suppress(OSError):  # a thread has just ended
+            for thread in os.listdir("/proc/self/task"):
+                cores |= os.sched_getaffinity(int(thread))
+    return cores
+
+
 def _confine(thread: int, cores: set[int]) -> None:
     if cores:
         with contextlib.suppress(OSError):
@@ -52,7 +66,7 @@ def start(job: Callable[[], None]) -> None:
         helper.job = job
         if _current_core and helper.native_id:
             # Linux often wakes a thread on its waker's core, and takes longer than a small fit to move it.
-            helper.cores = os.sched_getaffinity(0)
+            helper.cores = _usable_cores()
             _confine(helper.native_id, helper.cores - {_current_core()})
     finally:
         helper.called.release()

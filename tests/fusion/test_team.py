@@ -111,3 +111,18 @@ def test_a_forked_child_solves_and_compiles_after_a_threaded_solve(tmp_path):
     """
     answers = processes.run(source, tmp_path)
     assert answers == [[answers[0][0], scale] for scale in range(4)]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs thread affinity")
+@pytest.mark.parametrize("binding", ["TRUE", "false"])
+def test_a_pin_by_openmp_does_not_hide_the_other_cores(binding, tmp_path):
+    source = """
+        import os, threading
+        from proxframe.fusion import available_threads
+
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(available_threads())
+    """
+    expected = len(os.sched_getaffinity(0)) if binding == "TRUE" else 1
+    assert processes.run(source, tmp_path, OMP_PROC_BIND=binding) == expected

@@ -1,6 +1,5 @@
 """The objective of a linear model held in this process."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from proxframe.engine import objective as seam
 from proxframe.engine.linear.server import Server, sweep_over
 from proxframe.engine.linear.sweep import RowActions
 from proxframe.engine.objective import NOTHING, Objective, Request
-from proxframe.fusion import Link, Team, lazy
+from proxframe.fusion import Link, Team, available_threads, lazy
 from proxframe.matrix import Matrix, Sparse
 from proxframe.matrix.gram import Design, GramBuilder
 from proxframe.matrix.reshape import in_order, take_columns
@@ -28,10 +27,6 @@ _ENTRIES_PER_THREAD, _ENTRIES_PER_PART = 100_000, 20_000
 # Freeing one large block makes glibc keep freed memory up to twice that size, where it would otherwise hand each
 # step's buffers back to the system and fault them in again. Those faults took a third of a medium fit's time.
 np.empty(30 * 2**20, np.uint8)
-
-
-def available_threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def team_for(sample: Sample, threads: int | None) -> Team:

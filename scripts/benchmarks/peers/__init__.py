@@ -1,6 +1,7 @@
 """One file a peer. Its `solvers(problem)` yields each way in which it solves exactly that objective."""
 
 import importlib
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +13,17 @@ SPECIALISTS = ("skglm", "adelie", "celer", "sklearn", "cyanure", "glum", "sorted
 
 
 def rivals(problem: Problem, libraries: Sequence[str] = SPECIALISTS) -> list[Solver]:
-    modules = [importlib.import_module(f"{__name__}.{library}") for library in libraries]
-    return [solver for module in modules for solver in module.solvers(problem)]
+    return [solver for library in libraries for solver in load(library).solvers(problem)]
+
+
+def load(library: str) -> Any:
+    """Importing adelie pins this thread to one core, and every process that it starts. That is undone, for fairness."""
+    cores, environment = os.sched_getaffinity(0), os.environ.copy()
+    module = importlib.import_module(f"{__name__}.{library}")
+    os.sched_setaffinity(0, cores)
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    return module
 
 
 def fit_ours(problem: Problem, X: Any, **keywords: Any) -> tuple[Any, Any]:

@@ -13,7 +13,7 @@ from sklearn import linear_model
 
 from benchmarks import Contest, Race, Solver
 from benchmarks.datasets import race_data
-from benchmarks.peers.adelie import fit_path
+from benchmarks.peers import load
 from benchmarks.problems import LOSSES, Problem
 
 _FOLDS = 5
@@ -68,7 +68,7 @@ class _Path:
 
     @staticmethod
     def _adelie(problem: Problem, alphas: np.ndarray, tol: float) -> np.ndarray:
-        return np.array([x.ravel() for x, _ in fit_path(problem, alphas, tol)])
+        return np.array([x.ravel() for x, _ in load("adelie").fit_path(problem, alphas, tol)])
 
     @staticmethod
     def _celer(problem: Problem, alphas: np.ndarray, tol: float) -> np.ndarray:
