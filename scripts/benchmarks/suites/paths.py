@@ -25,6 +25,7 @@ _PROBLEMS = (
     ("ijcnn1", "logistic"),
 )
 Fit = Callable[[float], Any]
+fit_path = load("adelie").fit_path
 
 
 class _Path:
@@ -68,7 +69,7 @@ class _Path:
 
     @staticmethod
     def _adelie(problem: Problem, alphas: np.ndarray, tol: float) -> np.ndarray:
-        return np.array([x.ravel() for x, _ in load("adelie").fit_path(problem, alphas, tol)])
+        return np.array([x.ravel() for x, _ in fit_path(problem, alphas, tol)])
 
     @staticmethod
     def _celer(problem: Problem, alphas: np.ndarray, tol: float) -> np.ndarray:
