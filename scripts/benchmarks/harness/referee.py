@@ -73,7 +73,7 @@ class Referee:
         for peer in self.contest.peers:
             note = self.notes[peer.name]
             note.pop("seconds", None)
-            if note.get("rough", math.inf) <= reach:
+            if "rough" in note and note["rough"] <= reach:
                 note["seconds"] = best_time(lambda peer=peer, note=note: peer.fit(note["setting"]), note["rough"])
 
     def _time_ours(self) -> dict[str, Any]:
