@@ -30,7 +30,7 @@ _DECREMENT_MARGIN = 4.0
 # Separable classes take f to zero, so the test for them waits until it is below this share of the null model's.
 _MAY_SEPARATE = 0.3
 # Under a loose tol, a Newton method gets this far in fewer passes than a solve from further off would waste.
-_NEARLY_STATIONARY = 1e-6
+NEARLY_STATIONARY = 1e-6
 
 
 class Assessment(NamedTuple):
@@ -103,7 +103,7 @@ class Certifier:
             return found
         schedule = self._schedule
         schedule.observe(problem.objective.passes, stationarity)
-        early = self.frugal and stationarity > _NEARLY_STATIONARY
+        early = self.frugal and stationarity > NEARLY_STATIONARY
         due = may_solve and not (self.hurried or early) and schedule.is_due(found.certificate)
         if not due or (estimate := self._solve(x, slot, found)) == math.inf:
             estimate = max(math.sqrt(stationarity), schedule.least_distance, 2 * tol)  # a guess, which cannot pass

@@ -8,7 +8,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.contracts import QuadraticMirror, Range
-from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.descent.geometry import Iterates
 from proxframe.engine.descent.quasi_newton import QuasiNewton
 from proxframe.engine.descent.run import DescentRun
@@ -92,6 +92,7 @@ class _QuasiNewtonRun(DescentRun):
         if certifier.has_gap and loop.steps < _LONG_RUN and not certifier.hurried:
             # A gap that is nearly closed costs less to close by steps than by the certifier's Newton solve.
             found = certifier.judge(x, value, loop.iterates.current, may_solve=False)
-            if found.kind == "gap" and (found.certificate < 30 * certifier.tol or found.stationarity > certifier.tol):
+            early = found.stationarity > min(certifier.tol, NEARLY_STATIONARY)
+            if found.kind == "gap" and (found.certificate < 30 * certifier.tol or early):
                 return found
         return certifier.judge(x, value, loop.iterates.current)
