@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from proxframe.arrays import Indices, Vector
+from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.objective import DIRECTION
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.dual_point import DualPoints
@@ -20,6 +21,7 @@ from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.engine.stochastic.estimate import LOOKAHEAD
 from proxframe.engine.stochastic.sampling import shuffle
 from proxframe.fusion import kernel
+from proxframe.matrix.vectors import dot
 
 _GAIN = 0.03  # an iteration aims to cut the gap to this share
 _MARGIN = 3.0  # a row rests if no kink is within this many typical misses of its score
@@ -155,12 +157,30 @@ class Sifting(Run):
         frame, sieve, point = self.frame, self.sieve, self.point
         frame.place(point, sieve.coefficients)
         budget = max(_PASSES * self.n_rows, _FEWEST_VISITS)
+        before = sieve.duals.copy()
         visits = sieve.sweep(_GAIN * self.gaps[-1], budget, int(self.rng.integers(2**62)))
         self.problem.objective.passes += visits / self.n_rows
+        if visits >= budget:
+            self._leap(sieve.duals - before)
         frame.collect(sieve.sums, point)
         point *= -frame.scales
         point[frame.size :] += sieve.intercept
         self._x = frame.to_engine(point)
+
+    def _leap(self, drift: Table) -> None:
+        """Nearly equal rows trade their duals in tiny steps. Go on that way, ever further, while the dual gains."""
+        sieve, start = self.sieve, self.sieve.duals.copy()
+        least = math.inf
+        for length in (0.0, *4.0 ** np.arange(12)):
+            u = self.duals.inside(start + length * drift)
+            gradient = self.duals.transposed(u)
+            own = self.frame.gradient(gradient)
+            cost = self.problem.objective.conjugate(DIRECTION, 1.0) + dot(own, self.frame.scales * own) / 2
+            cost -= sieve.intercept * u.sum()
+            if not cost < least:
+                return
+            least, sieve.duals[:] = cost, u
+            self.frame.raw_gradient(gradient, sieve.sums)
 
     def _survey(self, x: Vector) -> float:
         """Choose the rows from the scores at x. Returns the objective there."""
