@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from proxframe.registry import catalogue
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -16,7 +18,8 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
+def test_the_examples_run_in_order(page, tmp_path, monkeypatch, request):
+    request.addfinalizer(catalogue.cache_clear)  # an example may register a plugin
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
     for example in examples(page):
