@@ -15,7 +15,7 @@ import pytest
 
 import proxframe as pf
 from proxframe.cluster import connect, storage, workers
-from proxframe.registry import catalogue, load_file
+from proxframe.registry import load_file
 from support import classification, regression
 
 TRUTH = np.linspace(-1, 1, 50)
@@ -57,11 +57,10 @@ def test_the_clients_memory_does_not_grow_with_the_rows(client):
     assert peak(400_000) < peak(1000) + 1e6  # one number a row would be 3.2e6
 
 
-def test_a_loss_from_a_loose_file_runs_on_the_workers(client, tmp_path, monkeypatch, request):
+def test_a_loss_from_a_loose_file_runs_on_the_workers(client, tmp_path, monkeypatch):
     monkeypatch.setattr("proxframe.registry.files.catalogue", Mock())  # other tests must not find it installed
     (tmp_path / "doubled.py").write_text(LOOSE_FILE)
     [Doubled] = load_file(tmp_path / "doubled.py")
-    request.addfinalizer(catalogue.cache_clear)
     X, y = regression(200)
     result = pf.solve(da.from_array(X, chunks=50), y, Doubled(), intercept=False, tol=1e-10)
     np.testing.assert_allclose(result.x, np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-5)
