@@ -29,6 +29,7 @@ TITLES = {
     "estimators": "Estimators against `solve`",
     "reading": "Reading files",
     "startup": "Whole processes",
+    "sweep": "First fits with an empty cache, from the sweep",
     "cluster": "Clusters",
 }
 
