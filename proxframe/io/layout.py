@@ -17,6 +17,7 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<
 THOUSANDS = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"  # a comma that may group digits
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the first is taken
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_DECIMAL_FIELD = re.compile(r"^[+-]?[0-9]+,[0-9]+ *[\t;|]|[\t;|] *[+-]?[0-9]+,[0-9]+ *([\t;|]|$)")
 _SAMPLED = 32  # fields of a row that are enough to judge a separator
 
 Record = tuple[int, list[str]]  # the line on which a row starts, and its fields
@@ -161,6 +162,8 @@ def _fitness(source: Source, lines: list[str], separator: str) -> float:
     if not rows or (usual := _usual_length(rows)) == 1:
         return 0.01 * (separator == ",")
     alike = [fields[:_SAMPLED] for fields in rows if len(fields) == usual]
+    if separator == "," and all(_DECIMAL_FIELD.search(",".join(fields)) for fields in alike):
+        return 0.0  # its numbers are the halves of decimals that another separator sets apart
     cells = [text for fields in alike[-16:] for text in fields if text not in MISSING]
     # Words are cut by spaces in any table, so spaces need numbers between them to count for much.
     floor = 0.1 if separator == " " else 0.5

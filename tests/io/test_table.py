@@ -245,3 +245,12 @@ def test_text_labels_stay_text_in_a_later_file(read, rest):
 def test_a_first_column_of_identifiers_gets_a_warning(read, name, step):
     with pytest.warns(UserWarning, match="the rows, and is used as a feature"):
         read(f"{name},y\n" + "".join(f"{1000 + step * k},{k % 3}\n" for k in range(12)))
+
+
+@pytest.mark.parametrize("title", ["", "Survey 2026\n\n"])
+@pytest.mark.parametrize("order", ["acy", "cya"])
+def test_a_lone_column_of_decimal_commas_does_not_make_the_comma_the_separator(read, title, order):
+    rows = [{"a": f"{k},25", "c": ["red", "blue"][k % 2], "y": ["no", "yes"][k % 3 == 0]} for k in range(40)]
+    lines = [";".join(order), *(";".join(row[name] for name in order) for row in rows)]
+    data = read(title + "\n".join(lines), target="y")
+    assert data.X[:, data.feature_names.index("a")].tolist() == [k + 0.25 for k in range(40)]
