@@ -2,13 +2,15 @@
 
 import argparse
 import json
+import statistics
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.report import Row, duration, fastest_peer
+from benchmarks.harness.report import Row, duration, fastest_peer, peers_cut_off, ranking, ratio_text
 
 DOCS = Path(__file__).parents[1] / "docs"
 MARKER = "<!-- scripts/benchmark_report.py writes everything below this line. -->\n"
+WORST = 10  # of the sweep's cases are listed
 TITLES = {
     "race": "The race, without an intercept",
     "race_intercept": "The race, with an intercept",
@@ -29,7 +31,7 @@ TITLES = {
     "estimators": "Estimators against `solve`",
     "reading": "Reading files",
     "startup": "Whole processes",
-    "sweep": "First fits with an empty cache, from the sweep",
+    "sweep": "The sweep",
     "cluster": "Clusters",
 }
 
@@ -44,15 +46,15 @@ def cells(row: Row) -> list[str]:
     by_default = duration(row["default_seconds"]) if "default_seconds" in row else ""
     return [
         row["case"],
-        duration(row["seconds"]),
+        "cut off at " * ("cut_off" in row) + duration(row["seconds"]),
         by_default,
-        f"{name}, {duration(seconds)}",
-        f"{row['ratio']:.2f} x",
+        f"{name}, {'cut off at ' * peers_cut_off(row)}{duration(seconds)}",
+        ratio_text(row),
         target,
     ]
 
 
-def table(suite: str, rows: list[Row]) -> str:
+def table(rows: list[Row]) -> str:
     header = [
         "case",
         "proxframe",
@@ -63,9 +65,28 @@ def table(suite: str, rows: list[Row]) -> str:
     ]
     columns = [column for column in zip(header, *map(cells, rows), strict=True) if any(column[1:])]
     first, *rest = (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
-    return "\n".join(
-        [f"## {TITLES[suite]}", "", f"Suite `{suite}`.", "", first, "|---" * len(columns) + "|", *rest, ""]
-    )
+    return "\n".join([first, "|---" * len(columns) + "|", *rest])
+
+
+def sweep_tables(rows: list[Row]) -> list[str]:
+    """A line for each family of cases, the worst cases, and then in full those with a target: the first fits."""
+    ranked, judged = [row for row in ranking(rows) if not row["target"]], [row for row in rows if row["target"]]
+    families: dict[str, list[Row]] = {}
+    for row in ranked:
+        families.setdefault(row["case"].split()[0].strip(","), []).append(row)
+    lines = ["| family | cases | at least 2 x | under 1 x | geometric mean | worst | best |", "|---" * 7 + "|"]
+    for family, members in [*sorted(families.items()), ("all", ranked)]:
+        if ratios := [row["ratio"] for row in members if row["ratio"]]:
+            counts = f"{len(members)} | {sum(ratio >= 2 for ratio in ratios)} | {sum(ratio < 1 for ratio in ratios)}"
+            ends = f"{ratio_text(members[0])} | {ratio_text(members[-1])}"
+            lines.append(f"| {family} | {counts} | {statistics.geometric_mean(ratios):.2f} x | {ends} |")
+    ranks = ["\n".join(lines), "The worst cases:", table(ranked[:WORST])] if ranked else []
+    return ranks + (["First fits, with an empty cache:", table(judged)] if judged else [])
+
+
+def section(suite: str, rows: list[Row]) -> str:
+    tables = sweep_tables(rows) if suite == "sweep" else [table(rows)]
+    return "\n\n".join([f"## {TITLES[suite]}", f"Suite `{suite}`.", *tables]) + "\n"
 
 
 def chart(rows: list[Row]) -> Any:
@@ -85,14 +106,15 @@ def chart(rows: list[Row]) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, nargs="+", help="from benchmark.py --json; later files replace suites")
-    results = {
-        suite: rows
-        for path in parser.parse_args().results
-        for suite, rows in json.loads(path.read_text()).items()
-        if rows
-    }
+    results: dict[str, list[Row]] = {}
+    for path in parser.parse_args().results:
+        for suite, rows in json.loads(path.read_text()).items():
+            if rows:
+                # The first fits are slow, and may come from a run of their own.
+                earlier = results.get(suite, []) if suite == "sweep" else []
+                results[suite] = [row for row in earlier if row["target"] not in {new["target"] for new in rows}] + rows
     page = DOCS / "benchmarks.md"
-    tables = [table(suite, results[suite]) for suite in TITLES if suite in results]
+    tables = [section(suite, results[suite]) for suite in TITLES if suite in results]
     page.write_text("\n".join([page.read_text().partition(MARKER)[0] + MARKER, *tables]))
     chart(results["race"]).savefig(DOCS / "figures" / "race.png", dpi=110)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import Solver
 
 PROXFRAME = Path(sys.executable).with_name("proxframe")
+_PATIENCE = 300  # seconds
 
 
 def process(name: str, *command: object, cold: bool = False, statuses: tuple[int, ...] = (0,)) -> Solver:
@@ -17,7 +18,8 @@ def process(name: str, *command: object, cold: bool = False, statuses: tuple[int
     def run(_: None) -> None:
         with tempfile.TemporaryDirectory() as folder:
             environment = os.environ | ({"PROXFRAME_CACHE_DIR": folder} if cold else {})
-            done = subprocess.run([str(word) for word in command], env=environment, capture_output=True, text=True)
+            words = [str(word) for word in command]
+            done = subprocess.run(words, env=environment, capture_output=True, text=True, timeout=_PATIENCE)
         if done.returncode not in statuses:
             raise RuntimeError(f"{name} exited with {done.returncode}: {done.stderr[-200:]}")
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 TOLERANCES = tuple(float(f"{digit}e{-power}") for power in range(15) for digit in (3, 1))[1:]
+CAP = 3.0
+OUR_CAPS = 5  # proxframe is cut off later than a peer, since a slow time says more than none
 
 
 class Skip(Exception):
@@ -37,8 +39,8 @@ class Contest:
     """Solvers of one problem. Without an `objective`, every answer passes.
 
     `objective(answer)` is computed apart from every solver, and may be an array, as for a path. If the `optimum`
-    is not known, the first peer at a tight setting gives it, and any solver that does better corrects it; on a
-    problem that is not `convex`, the first peer's value stands.
+    is not known, `reference()` or else the first peer at a tight setting gives it, and any solver that does better
+    corrects it; on a problem that is not `convex`, the first value stands.
     """
 
     ours: Solver | Sequence[Solver]  # several, as for layouts: `counts` picks the time that is judged
@@ -47,7 +49,8 @@ class Contest:
     optimum: Any = None
     accuracy: float = 1e-6  # relative to the optimum
     convex: bool = True
-    cap: float = 3.0  # seconds: a peer is dropped after a longer fit that is still not accurate
+    cap: float = CAP  # seconds: a peer is cut off after a longer fit that is still not accurate
+    reference: Callable[[], Any] | None = None  # returns an answer
     counts: Callable[..., Any] = min
     shares_peers: str = ""  # contests with one name here have the same peers, which are timed once in a run
 

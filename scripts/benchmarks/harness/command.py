@@ -17,7 +17,7 @@ from benchmarks import suites
 from benchmarks.harness.cases import Figure, Race, Skip
 from benchmarks.harness.notebook import FOLDER, Page, drop_watched
 from benchmarks.harness.referee import Referee
-from benchmarks.harness.report import Row, describe, judge, summarise
+from benchmarks.harness.report import Row, describe, judge, ranking, ratio_text, summarise
 from benchmarks.harness.timing import Dropped
 
 
@@ -30,7 +30,11 @@ def main(description: str) -> int:
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--seed", type=int, default=0, help="for generated data")
     add("--alone", action="store_true", help="time only proxframe, against the peers' saved times (for tuning)")
-    add("--tune", action="store_true", help="only find the optima and the peers' settings, which needs no quiet")
+    add(
+        "--tune",
+        action="store_true",
+        help="only compile, and find the optima and the peers' settings, which needs no quiet",
+    )
     add("--forget", action="store_true", help="find the optima and the peers' settings afresh")
     add("--resume", action="store_true", help="keep the cases that the last run of each suite finished")
     add("--list", action="store_true", help="name the cases, and run nothing")
@@ -92,8 +96,8 @@ def _run_suite(name: str, options: argparse.Namespace) -> list[Row]:
     getattr(suite, "finish", lambda: None)()
     if getattr(suite, "RANKED", False) and rows:
         print("\nfrom the worst ratio to the best:")
-        for row in sorted((row for row in rows if row.get("ratio")), key=lambda row: row["ratio"]):
-            print(f"{row['ratio']:9.2f} x  {row['case']}")
+        for row in ranking(rows):
+            print(f"{ratio_text(row):>18}  {row['case']}")
     for row in (summary := summarise(suite, rows, whole=len(chosen) == len(cases))):
         print(describe(row), flush=True)
     return rows + summary
@@ -103,7 +107,9 @@ def _measure(case: Race | Figure, page: Page, options: argparse.Namespace) -> Ro
     try:
         if options.tune:
             if isinstance(case, Race):
-                Referee(case.build(), page).tune_peers()
+                referee = Referee(case.build(), page)
+                referee.tune_peers()
+                referee.warm_ours()
                 print(f"{case.name}: {page['peers']}", flush=True)
             return None
         if isinstance(case, Race):

@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from numba.core import event
+
 FOLDER = Path(os.environ.get("PROXFRAME_BENCHMARK_CACHE", Path.home() / ".cache" / "proxframe-benchmarks"))
+_WATCHED_CAPS = 25  # of processor time, for all the fits that find a peer's setting
 
 
 class Page(dict[str, Any]):
@@ -25,17 +28,31 @@ class Page(dict[str, Any]):
         draft.replace(self.file)
 
 
+class _NotWhileCompiling(event.Listener):
+    """Stops the watch while Numba holds its compiler's lock, which is re-entrant."""
+
+    def __init__(self) -> None:
+        self.seconds_left: list[float] = []
+
+    def on_start(self, _: event.Event) -> None:
+        self.seconds_left.append(signal.setitimer(signal.ITIMER_PROF, 0)[0])
+
+    def on_end(self, _: event.Event) -> None:
+        signal.setitimer(signal.ITIMER_PROF, self.seconds_left.pop())
+
+
 @contextlib.contextmanager
-def watched(page: Page, peer: str, seconds: float) -> Iterator[None]:
-    """End this process if a peer takes `seconds` of processor time: nothing gentler stops compiled code.
+def watched(page: Page, peer: str, cap: float) -> Iterator[None]:
+    """End this process if a peer's fits run far beyond their `cap`: nothing gentler stops compiled code.
 
     The parent process then calls `drop_watched` and starts another, as it does if the peer crashes.
     """
     marker = _marker(os.getpid())
-    marker.write_text(json.dumps([page.key, peer, seconds]))
-    signal.setitimer(signal.ITIMER_PROF, seconds)
+    marker.write_text(json.dumps([page.key, peer, cap]))
+    signal.setitimer(signal.ITIMER_PROF, _WATCHED_CAPS * cap)
     try:
-        yield
+        with event.install_listener("numba:compiler_lock", _NotWhileCompiling()):
+            yield
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         marker.unlink()
@@ -46,13 +63,13 @@ def drop_watched(process: int, ended_by: int) -> bool:
     marker = _marker(process)
     if not marker.exists():
         return False
-    key, peer, seconds = json.loads(marker.read_text())
+    key, peer, cap = json.loads(marker.read_text())
     marker.unlink()
     if ended_by not in (signal.SIGPROF, signal.SIGSEGV, signal.SIGABRT):
         return False
     page = Page(key)
-    reason = f"stopped after {seconds:.0f} s of processor time" if ended_by == signal.SIGPROF else "crashed"
-    page.setdefault("peers", {})[peer] = {"dropped": reason}
+    stopped = {"dropped": f"cut off after {_WATCHED_CAPS * cap:.0f} s of processor time", "exceeds": cap}
+    page.setdefault("peers", {})[peer] = stopped if ended_by == signal.SIGPROF else {"dropped": "crashed"}
     page.save()
     return True
 

@@ -1,14 +1,16 @@
 """Running one race."""
 
 import contextlib
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness.cases import Contest, Skip, Solver
+from benchmarks.harness.cases import CAP, OUR_CAPS, Contest, Skip, Solver
 from benchmarks.harness.notebook import Page, watched
-from benchmarks.harness.timing import LONG, Dropped, best_time, loosest
+from benchmarks.harness.timing import BUDGET, LONG, CutOff, Dropped, best_time, loosest
 
 OUT_OF_REACH = 4  # a peer this many times slower than the fastest, in the search for settings, is not timed again
 TIGHT = 1e-10
@@ -27,13 +29,21 @@ class Referee:
 
     def tune_peers(self) -> None:
         """Find the optimum and each peer's setting, unless they are known."""
+        self._consult_reference()
         while untuned := [peer for peer in self.contest.peers if peer.name not in self.notes]:
             with contextlib.suppress(_BetterOptimum):
                 self._tune(untuned[0])
             self.page.save()
 
+    def warm_ours(self) -> None:
+        """Compile what proxframe needs."""
+        ours = self.contest.ours
+        for one in [ours] if isinstance(ours, Solver) else ours:
+            one.fit(one.settings[0] if one.default is None else one.default)
+
     def run(self, alone: bool) -> dict[str, Any]:
         """With `alone`, the peers' times are those of an earlier run."""
+        self._consult_reference()
         shared = _shared_notes.get(self.contest.shares_peers)
         self.notes.update(shared or {})
         while True:
@@ -54,10 +64,12 @@ class Referee:
     def _tune(self, peer: Solver) -> None:
         cap = min(self.contest.cap, max(2 * OUT_OF_REACH * self._fastest_rough(), 0.05))
         try:
-            with watched(self.page, peer.name, 30 + 15 * self.contest.cap):
+            with watched(self.page, peer.name, self.contest.cap):
                 self._optimum(peer)
                 setting, seconds = loosest(peer, self._accurate, cap)
             self.notes[peer.name] = {"setting": setting, "rough": seconds}
+        except CutOff as reason:
+            self.notes[peer.name] = {"dropped": str(reason), "exceeds": reason.seconds}
         except (Dropped, Skip) as reason:
             self.notes[peer.name] = {"dropped": str(reason)}
         except _BetterOptimum:
@@ -74,7 +86,11 @@ class Referee:
             note = self.notes[peer.name]
             note.pop("seconds", None)
             if "rough" in note and note["rough"] <= reach:
-                note["seconds"] = best_time(lambda peer=peer, note=note: peer.fit(note["setting"]), note["rough"])
+                with watched(self.page, peer.name, self.contest.cap):
+                    note["seconds"] = self._best_time(functools.partial(peer.fit, note["setting"]), note["rough"])
+
+    def _best_time(self, work: Callable[[], Any], expected: float) -> float:
+        return best_time(work, expected, BUDGET * min(1, self.contest.cap / CAP))
 
     def _time_ours(self) -> dict[str, Any]:
         if isinstance(self.contest.ours, Solver):
@@ -85,22 +101,33 @@ class Referee:
 
     def _time_one(self, ours: Solver) -> dict[str, Any]:
         self._optimum(ours)
-        setting, rough = loosest(ours, self._accurate, 5 * self.contest.cap)
+        try:
+            setting, rough = loosest(ours, self._accurate, OUR_CAPS * self.contest.cap)
+        except CutOff as reason:
+            return {"setting": None, "seconds": reason.seconds, "cut_off": True}
         once = ours.elsewhere and len(ours.settings) == 1 and rough > LONG  # then that was a whole, timed run
-        result = {"setting": setting, "seconds": rough if once else best_time(lambda: ours.fit(setting), rough)}
+        result = {"setting": setting, "seconds": rough if once else self._best_time(lambda: ours.fit(setting), rough)}
         if ours.default is not None:
             answers = []
-            result["default_seconds"] = best_time(lambda: answers.append(ours.fit(ours.default)), rough)
+            result["default_seconds"] = self._best_time(lambda: answers.append(ours.fit(ours.default)), rough)
             if not self._accurate(ours.probe(ours.default) if ours.probe else answers[-1]):
                 raise Dropped("not accurate at its default setting")
         return result
 
+    def _consult_reference(self) -> None:
+        if self.contest.reference:
+            self._take_optimum(self.contest.reference)
+
     def _optimum(self, solver: Solver) -> None:
-        """Take the optimum from `solver`, if none is known."""
+        self._take_optimum(lambda: solver.answer(TIGHT if TIGHT in solver.settings else solver.settings[-1]))
+
+    def _take_optimum(self, answer: Callable[[], Any]) -> None:
+        """Unless one is known."""
         contest = self.contest
         if contest.objective and contest.optimum is None and "optimum" not in self.page:
-            setting = TIGHT if TIGHT in solver.settings else solver.settings[-1]
-            self.page["optimum"] = np.asarray(contest.objective(solver.answer(setting))).tolist()
+            if not np.isfinite(value := np.asarray(contest.objective(answer()))).all():
+                raise ArithmeticError("the objective is not finite at the answer that should give the optimum")
+            self.page["optimum"] = value.tolist()
             self.page.save()
 
     def _accurate(self, answer: Any) -> bool:

@@ -18,21 +18,41 @@ def judge(case: Race | Figure, result: Row) -> Row:
         row["unit"] = case.unit
     else:
         peer = fastest_peer(result)
-        figure, least, most = peer[1] / result["seconds"] if peer else None, case.target, None
+        known = peer and not ("cut_off" in result and peers_cut_off(result))
+        figure, least, most = peer[1] / result["seconds"] if known else None, case.target, None
         row["ratio"] = figure
     if least is not None or most is not None:
         row["target"] = f"at least {least:.3g}" if most is None else f"at most {most:.3g}"
         if figure is not None:
-            row["met"] = bool((least or -math.inf) <= figure <= (math.inf if most is None else most))
+            within = (least or -math.inf) <= figure <= (math.inf if most is None else most)
+            row["met"] = bool(within) and "cut_off" not in result
     return row
 
 
 def fastest_peer(result: Row) -> tuple[str, float] | None:
-    """Its name and seconds. Rough times count only where no peer was timed properly."""
-    for kind in ("seconds", "rough"):
+    """Its name and seconds. Where no peer was timed properly, rough times count, and then those of a cut-off."""
+    for kind in ("seconds", "rough", "exceeds"):
         if times := {name: note[kind] for name, note in result.get("peers", {}).items() if kind in note}:
             return min(times.items(), key=lambda item: item[1])
     return None
+
+
+def peers_cut_off(result: Row) -> bool:
+    """Whether the time of the `fastest_peer` is only a bound."""
+    return all("dropped" in note for note in result["peers"].values())
+
+
+def ranking(rows: list[Row]) -> list[Row]:
+    """The races from the worst to the best, after those that gave no ratio."""
+    return sorted((row for row in rows if "ratio" in row), key=lambda row: row["ratio"] or 0)
+
+
+def ratio_text(row: Row) -> str:
+    """Where one side was cut off, the ratio is a bound."""
+    if not row["ratio"]:
+        return "no ratio"
+    bound = "under " if "cut_off" in row else "over " if peers_cut_off(row) else ""
+    return f"{bound}{row['ratio']:{'.2f' if row['ratio'] >= 0.1 else '.2g'}} x"
 
 
 def summarise(suite: ModuleType, rows: list[Row], whole: bool) -> list[Row]:
@@ -53,15 +73,14 @@ def describe(row: Row) -> str:
             return f"{head} {ending.upper()}: {row[ending]}"
     if "value" in row:
         return f"{head} {row['value']:9.3g} {row['unit']}{tail}" + (f"\n    {row['note']}" if "note" in row else "")
-    ratio = f"{row['ratio']:7.2f} x" if row["ratio"] else "  no peer has a time"
-    ours = [f"at {row['setting']}"] * (row["setting"] is not None)
+    ours = [f"at {row['setting']}"] * (row["setting"] is not None) + ["cut off, not accurate"] * ("cut_off" in row)
     ours += [f"{duration(row['default_seconds'])} by default"] if "default_seconds" in row else []
     ours += [f"{name} {duration(seconds)}" for name, seconds in row.get("variants", {}).items()]
     ranked = sorted(row["peers"].items(), key=lambda item: item[1].get("seconds", item[1].get("rough", math.inf)))
     peers = "; ".join(_peer(name, note) for name, note in ranked)
     source = "saved by an earlier run, for tuning only: " if row["saved"] else ""
     details = f"  ({', '.join(ours)})" if ours else ""
-    return f"{head} {duration(row['seconds']):>10}{ratio}{tail}{details}\n    {source}{peers}"
+    return f"{head} {duration(row['seconds']):>10} {ratio_text(row):>9}{tail}{details}\n    {source}{peers}"
 
 
 def _peer(name: str, note: Row) -> str:

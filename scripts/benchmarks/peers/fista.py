@@ -1,7 +1,6 @@
 """FISTA in copt and in PyProximal, with no intercept. Each is given the Lipschitz constant for nothing."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,8 +12,6 @@ from scipy.sparse.linalg import svds
 
 from benchmarks import Solver
 from benchmarks.problems import Problem
-
-_PATIENCE = 12  # seconds of processor time for the run that counts the iterations
 
 
 class _Stop(Exception):
@@ -51,11 +48,11 @@ def _counted(name: str, run: Callable[[int, Any], np.ndarray]) -> Solver:
     """`run(iterations, watch)` calls `watch(x)` after each iteration."""
 
     def count(accurate: Callable[[Any], bool]) -> int | None:
-        deadline, verdicts = time.process_time() + _PATIENCE, []
+        verdicts = []
 
         def watch(x: np.ndarray) -> None:
             verdicts.append(accurate((x, 0.0)))
-            if verdicts[-1] or time.process_time() > deadline:
+            if verdicts[-1]:
                 raise _Stop
 
         with contextlib.suppress(_Stop):

@@ -3,7 +3,6 @@
 The products are NumPy's or SciPy's. The loss and the prox are the plugins' own kernels, so it runs on any of them.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,8 +10,6 @@ import numpy as np
 
 from benchmarks import Solver
 from proxframe.data import check_sample
-
-_PATIENCE = 5  # seconds of processor time for the run that counts the iterations
 
 
 class Plain:
@@ -31,16 +28,10 @@ class Plain:
         def fit(iterations: int) -> tuple[Any, float]:
             return next(x for done, x in enumerate(self._iterates(), 1) if done == iterations), 0.0
 
-        def count(accurate: Callable[[Any], bool]) -> int | None:
-            deadline = time.process_time() + _PATIENCE
-            for done, x in enumerate(self._iterates(), 1):
-                if accurate((x, 0.0)):
-                    return done
-                if time.process_time() > deadline:
-                    break
-            return None
+        def count(accurate: Callable[[Any], bool]) -> int:
+            return next(done for done, x in enumerate(self._iterates(), 1) if accurate((x, 0.0)))
 
-        return Solver("plain FISTA", fit, [500], count)
+        return Solver("plain FISTA", fit, count=count)
 
     def _smooth(self, x: np.ndarray, dtype: Any) -> tuple[float, np.ndarray]:
         """The loss, and its derivatives in the scores."""

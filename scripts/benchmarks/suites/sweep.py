@@ -6,7 +6,6 @@ is no intercept. Parts that converge slowly by design are timed to 1e-3, and non
 
 import functools
 import itertools
-import math
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +17,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import proxframe as pf
 from benchmarks import Contest, Race, Skip, Solver, generated
+from benchmarks.harness.cases import OUR_CAPS
 from benchmarks.peers import rivals
 from benchmarks.peers.plain import Plain
 from benchmarks.problems import Problem
@@ -29,6 +29,8 @@ from proxframe.registry import catalogue
 RANKED = ON_REQUEST = True
 
 _SLOW = {"sgd", "subgradient", "adaptive", "exponential-decay", "inverse-decay", "sqrt-decay"}
+_CAP = 0.3  # seconds; most fits here take a hundredth of that
+_NON_CONVEX_STEPS = 500  # of the plain FISTA, whose value then stands for the optimum
 _BUDGETS = tuple(2**power for power in range(17))
 # The loss in `generated.target` that makes each kind of target.
 _TARGETS = {"binary": "logistic", "classes": "multinomial", "survival": "cox", "non-negative": "poisson"}
@@ -93,7 +95,8 @@ def _contest(
     problem = _problem(seed, kind, part, prox or _fitting_prox(part, method, roles))
     penalty = _penalty(problem)
     plain = Plain(problem.X, problem.y, part, penalty)
-    keywords = {"loss": part, "prox": penalty, "method": method, "intercept": False, "max_time": 5, **roles}
+    keywords = {"loss": part, "prox": penalty, "method": method, "intercept": False, **roles}
+    keywords["max_time"] = 1.1 * OUR_CAPS * _CAP
 
     def solve(**stop: Any) -> tuple[Any, float]:
         if way == "estimator":
@@ -111,12 +114,13 @@ def _contest(
     specialists = [] if roles or method == "gradient" or slow else rivals(_for_peers(problem, penalty))
     peers = [*specialists, plain.solver()] if part.smooth else specialists
     accuracy = 1e-2 if not penalty.convex else 1e-3 if slow else 1e-6
-    if not penalty.convex:
-        return Contest(ours, peers, plain.objective, accuracy=accuracy, convex=False)
-    best = pf.solve(problem.X, problem.y, part, penalty, intercept=False, tol=1e-10, max_time=20).x
-    if not math.isfinite(optimum := plain.objective((best, 0.0))):
-        raise ArithmeticError("the objective is not finite at proxframe's answer")
-    return Contest(ours, peers or rivals(problem), plain.objective, optimum, accuracy)
+
+    def reference() -> tuple[Any, float]:
+        if not penalty.convex:
+            return plain.solver().fit(_NON_CONVEX_STEPS)
+        return pf.solve(problem.X, problem.y, part, penalty, intercept=False, tol=1e-10, max_time=60).x, 0.0
+
+    return Contest(ours, peers or rivals(problem), plain.objective, None, accuracy, penalty.convex, _CAP, reference)
 
 
 def _for_peers(problem: Problem, penalty: Any) -> Problem:
