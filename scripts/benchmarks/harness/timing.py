@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from numba.core import event
+
 from benchmarks.harness.cases import Solver
 
 REPEATS = 7
@@ -50,10 +52,14 @@ def _wait_for_quiet() -> None:
 
 
 def _rough_time(solver: Solver, work: Callable[[Any], Any], setting: Any) -> tuple[Any, float]:
-    """The answer and the seconds of one call, not counting time lost to other programs where that is known."""
-    wall, processor = time.perf_counter(), time.process_time()
-    answer = work(setting)
-    wall, processor = time.perf_counter() - wall, time.process_time() - processor
+    """The answer and the seconds of one call, without compiling or, where that is known, time lost to others."""
+    for _ in range(2):  # a tighter setting may reach code that the looser ones did not compile
+        with event.install_recorder("numba:compile") as compiled:
+            wall, processor = time.perf_counter(), time.process_time()
+            answer = work(setting)
+            wall, processor = time.perf_counter() - wall, time.process_time() - processor
+        if not compiled.buffer:
+            break
     return answer, wall if solver.elsewhere else min(wall, processor + _TICK)
 
 
