@@ -18,6 +18,7 @@ from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost, step_cost
+from proxframe.matrix.vectors import dot
 
 Kind = Literal["gap", "stationarity"]
 
@@ -96,8 +97,8 @@ class Certifier:
             return Assessment(objective, max(math.sqrt(stationarity), fall, FINEST), "stationarity", stationarity)
         if self._n_unbounded and self._separates(x, value):
             return Assessment(objective, math.inf, "stationarity", stationarity, unbounded=True)
-        if self.has_gap and self._gap_is_worth_taking(x, objective, stationarity):
-            self.bound_from_gradient(x, slot)
+        if self.has_gap and self._gap_is_worth_taking(x, value, objective, stationarity):
+            self.bound_from_gradient(x, slot, value)
         found = Assessment(objective, self.relative_gap(objective), "gap", stationarity)
         if found.certificate <= tol:
             return found
@@ -126,7 +127,7 @@ class Certifier:
             return Assessment(found.objective, gap, "gap", found.stationarity)
         return Assessment(found.objective, max(estimate, FINEST), "stationarity", found.stationarity)
 
-    def _gap_is_worth_taking(self, x: Vector, objective: float, stationarity: float) -> bool:
+    def _gap_is_worth_taking(self, x: Vector, value: float, objective: float, stationarity: float) -> bool:
         if self.hurried or not (self.frugal or self._n_unbounded):
             return True
         if stationarity > self.tol:
@@ -135,19 +136,25 @@ class Certifier:
             return True
         # Balancing the intercepts costs a pass, so first see how large the gap is without it.
         scale, conjugate = self.problem.penalty.dual(x, self.gradient, self._unbounded)
-        gap = objective + self.problem.objective.conjugate(DERIVATIVES, scale) + conjugate
+        gap = objective + self._conjugate(DERIVATIVES, scale, x, value) + conjugate
         return not gap > 2 * max(self.tol, 1e-9) * self.scale(objective)
 
-    def bound_from_gradient(self, x: Vector, slot: int) -> None:
+    def bound_from_gradient(self, x: Vector, slot: int, value: float | None = None) -> None:
         """Take the loss's derivatives as a dual point, once they are balanced on the unpenalised coordinates."""
         if self.has_gap:
-            self._raise_bound(balance(self.problem, x, self.gradient, slot, self._unbounded))
+            self._raise_bound(balance(self.problem, x, self.gradient, slot, self._unbounded), value)
 
-    def _raise_bound(self, point: DualPoint) -> None:
+    def _raise_bound(self, point: DualPoint, value: float | None = None) -> None:
         scale, conjugate = self.problem.penalty.dual(point.x, point.gradient, point.released)
-        bound = -self.problem.objective.conjugate(point.slot, scale) - conjugate - point.doubt
+        bound = -self._conjugate(point.slot, scale, point.x, value) - conjugate - point.doubt
         if self.lower_bound < bound < math.inf:
             self.lower_bound, self.dual_gradient = bound, scale * point.gradient
+
+    def _conjugate(self, slot: int, scale: float, x: Vector, value: float | None) -> float:
+        """Of f. At its own derivatives, given f(x) = `value`, Fenchel's equality saves going over the rows."""
+        if slot == DERIVATIVES and scale == 1 and value is not None:
+            return dot(x, self.gradient) - value
+        return self.problem.objective.conjugate(slot, scale)
 
     def _solve(self, x: Vector, slot: int, found: Assessment, last: bool = False) -> float:
         """Estimate the distance by the Newton decrement, and try the model's minimiser as a dual point."""
