@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 
 from proxframe.errors import InputError
+from proxframe.io import Dataset
 
 
 def row_blocks(X: Any) -> list[Any]:
@@ -20,11 +21,15 @@ def row_blocks(X: Any) -> list[Any]:
 def _blocks(values: Any) -> list[Any]:
     if isinstance(values, da.Array) and values.numblocks[1:] > (1,):
         values = values.rechunk({1: -1})
-    return list(np.ravel(values.to_delayed())) if isinstance(values, da.Array) else values.to_delayed()
+    if isinstance(values, da.Array):
+        return list(np.ravel(values.to_delayed()))
+    # Tuning would merge the files of a few columns, and X's differently from y's.
+    with dask.config.set({"optimization.tune.active": False}):
+        return values.to_delayed()
 
 
 def _count(values: Any) -> int:
-    return values.numblocks[0] if isinstance(values, da.Array) else values.npartitions
+    return values.numblocks[0] if isinstance(values, da.Array) else len(_blocks(values))
 
 
 def _known_lengths(values: Any) -> tuple[int, ...] | None:
@@ -75,6 +80,8 @@ def _check_length(name: str, rows: int, length: int) -> None:
 
 def map_rows(function: Callable[[Any, Any], np.ndarray], X: Any, offset: Any, example: np.ndarray) -> Any:
     """A Dask array of `function(rows, offset)` for each partition. `example` is a result, for its type and width."""
+    if isinstance(X, Dataset):
+        raise InputError("to predict on the workers, pass a Dask array or data frame, and not a Dataset of partitions")
     blocks, empty = row_blocks(X), example[:0]
     lengths = _known_lengths(X) or [np.nan] * len(blocks)
     apply = dask.delayed(_apply)

@@ -131,6 +131,16 @@ def test_a_frame_with_a_factor_whose_levels_are_spread_over_partitions(client):
     np.testing.assert_allclose(remote.predict(parts).compute(), local.predict(frame), atol=1e-4)
 
 
+def test_columns_of_parquet_files_line_up_however_dask_would_merge_them(client, tmp_path):
+    X, y = regression(200)
+    frame = pd.DataFrame(X, columns=list("abcde")).assign(y=y)
+    dd.from_pandas(frame, npartitions=5).to_parquet(tmp_path)
+    parts, local = dd.read_parquet(tmp_path), pf.solve(frame[["a", "b"]], y)
+    assert_same_fit(pf.solve(parts[["a", "b"]], parts["y"]), local)
+    assert_same_fit(pf.solve(parts[["a", "b"]], parts["y"].to_dask_array()), local)
+    np.testing.assert_allclose(local.predict(parts[["a", "b"]]).compute(), local.predict(frame))
+
+
 def test_a_path(client):
     X, y = sorted_classes()
     alphas = [0.1, 0.03, 0.01]
