@@ -7,8 +7,10 @@ import numpy as np
 
 from proxframe.api.choose import alternatives, choose_parts, refined
 from proxframe.arrays import Vector
-from proxframe.cluster.model import NoRoomForGram, RemoteModel
+from proxframe.cluster import pilot
+from proxframe.cluster.model import NoRoomForGram, RemoteModel, Surveyed
 from proxframe.cluster.sample import check_partitions
+from proxframe.contracts.parameters import derived
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.linear.null_model import fit_null
@@ -41,15 +43,22 @@ def pose_on_workers(
 ) -> tuple[Problem, Parts]:
     sample = check_partitions(data, parts.loss, threads)
     parts = refined(parts, sample)  # type: ignore[arg-type]
-    if isinstance(parts.method, Newton):
-        parts = replace(parts, method=_GramNewton())
+    newton = isinstance(parts.method, Newton)
     model: Any = RemoteModel(sample, parts.loss, intercept)
     centred = intercept and parts.method.centres(parts, sample)  # type: ignore[arg-type]
     shift = np.zeros(model.shape[0]) if centred else None  # each block takes its own from the centre
     with np.errstate(all="ignore"):  # whatever is not finite is reported by name
         null = fit_null(model)
-        columns, gradient = model.survey(null.point, centred)
-        return pose(model, columns, parts, shift, standardize, null._replace(gradient=gradient)), parts
+        guess = pilot.mean_fit(model, parts, standardize) if newton else None
+        columns, value, gradient = model.survey(null.point if guess is None else guess, centred)
+        problem = pose(model, columns, parts, shift, standardize, null._replace(gradient=gradient))
+        if guess is not None:  # the gradient, which is now in the engine's coordinates, is not the null model's
+            problem, size = replace(problem, null_gradient=None), problem.penalty.size
+            x = problem.coordinates.from_user(guess[:size], guess[size:])
+            if value + problem.penalty.value(x) < null.value + problem.penalty.value(null.point):
+                model.remember(Surveyed(guess, x, value, gradient))
+                return problem, replace(parts, method=_GramNewton(guess=(parts.prox, x)))
+    return problem, replace(parts, method=_GramNewton()) if newton else parts
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,12 @@ class _GramNewton(Newton):
     """Newton steps for as long as the Gram matrix of the working set may travel, and gradient steps from there."""
 
     max_iter = Gradient.max_iter
+
+    guess: Any = derived()  # a prox, and a better start under it than the null model
+
+    def admit(self, problem: Problem, parts: Parts, point: Vector, given: bool) -> Vector:
+        guessed = self.guess and self.guess[0] is parts.prox and not given
+        return super().admit(problem, parts, self.guess[1].copy() if guessed else point, given)
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
         return _Relay(super().start(problem, parts, x, seed), problem, parts, seed)

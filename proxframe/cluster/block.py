@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import pickle
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -13,14 +14,14 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.cluster import storage
-from proxframe.cluster.steps import Step, restore
-from proxframe.contracts import Loss
+from proxframe.cluster.steps import SURVEYED, Step, restore
+from proxframe.cluster.tally import Tally, few_labels, tally
 from proxframe.data import check_sample
 from proxframe.data.sample import check_weights
-from proxframe.data.targets import MAX_CLASSES, as_finite, as_labels
+from proxframe.data.targets import as_finite, as_labels
 from proxframe.engine.linear.columns import shifted, survey
 from proxframe.engine.linear.model import LinearModel, RowWeights
-from proxframe.engine.objective import DIRECTION, SLOTS
+from proxframe.engine.objective import CHECKED, DIRECTION, SLOTS
 from proxframe.errors import InputError, PluginError
 from proxframe.fusion import Team
 from proxframe.io.inputs import conform
@@ -41,6 +42,8 @@ class Outline(NamedTuple):
     y_columns: int
     dropped: int  # rows, for their missing values
     schema: Schema
+    has_offset: bool
+    labels: Tally | None  # if y holds one or two numbers, which saves a round
 
 
 @dataclass(frozen=True)
@@ -105,26 +108,21 @@ class Block:
     def describe(self, _: None) -> list[Outline]:
         return [self.outline]
 
-    def labels(self, _: None, loss: tuple[str, bytes]) -> list[NDArray]:
-        """The distinct labels of the rows that count: enough of them to tell if there are too many."""
+    def labels(self, _: None, loss: tuple[str, bytes]) -> list[Tally]:
         data, rows = self._load(), self.outline.shape[0]
         with self._named():
-            labels = as_labels(_loss(*loss), data.y, rows)
-        if data.sample_weight is not None:
-            labels = labels[check_weights(data.sample_weight, rows) > 0]
-        # Two labels are common, and found without sorting them all.
-        others = labels[labels != labels[0]]
-        rest = others[:1] if (others == others[:1]).all() else others
-        return [np.unique(np.concatenate([labels[:1], rest]))[: MAX_CLASSES + 1]]
+            labels = as_labels(unpickled(*loss), data.y, rows)
+        return [tally(labels, data.sample_weight)]
 
     def survey(self, setup: Setup, point: Vector) -> Vector:
-        """The columns' means and variances, and the gradient at `point`, end to end."""
+        """The columns' means, their squares and the variances, and then the gradient and f at `point`."""
         with self._opened(setup) as (model, held):
             held.clear()
-            moments = model.moments(point)
-            columns = survey(model, moments)
-            self._survey = _Survey(setup.token, columns.means, model.squares)
-            return self._share(setup) * np.concatenate([columns.means, columns.variances, moments.gradient])
+            moments, value = model.moments(point), model.objective.request.value
+            held[CHECKED] = SURVEYED
+            means, variances, _ = survey(model, moments if math.isfinite(value) else None)
+            self._survey = _Survey(setup.token, means, model.squares)
+            return self._share(setup) * np.concatenate([means, means * means, variances, moments.gradient, [value]])
 
     def spread(self, setup: Setup, about: Vector) -> Vector:
         """The columns' means less `about`, and the squares of those."""
@@ -184,8 +182,9 @@ class Block:
             self._workspace = None
             self._workspace = _Workspace(_build(self._load(), setup), {})
         elif setup.coordinates:
-            self._workspace.model.set_coordinates(*setup.coordinates)
-            self._workspace.held.clear()
+            model, held = self._workspace
+            model.set_coordinates(*setup.coordinates)
+            self._workspace = _Workspace(model, {slot: name for slot, name in held.items() if name == SURVEYED})
 
     @contextlib.contextmanager
     def _named(self) -> Iterator[None]:
@@ -221,11 +220,23 @@ def _checked(name: str, data: Dataset) -> tuple[Outline, Dataset]:
         weight = 1 / check_weights(weights, rows).max() if heaviest else 0.0
     y_columns = 0 if data.y is None else np.size(data.y) // rows
     dropped = 0 if data.kept is None else data.kept.size - rows
-    return Outline(name, (rows, features), entries, heaviest, weight, y_columns, dropped, data.schema), data
+    outline = Outline(
+        name,
+        (rows, features),
+        entries,
+        heaviest,
+        weight,
+        y_columns,
+        dropped,
+        data.schema,
+        data.offset is not None,
+        None,
+    )
+    return outline._replace(labels=few_labels(data) if weight and y_columns == 1 else None), data
 
 
 def _build(data: Dataset, setup: Setup) -> LinearModel:
-    loss = _loss(*setup.loss)
+    loss = unpickled(*setup.loss)
     data = conform(data, setup.schema, setup.n_features, None)
     y = None if loss.target == "none" and setup.schema.index_base is not None else data.y
     sample = check_sample(data.X, y, loss, data.sample_weight, data.offset, setup.classes)
@@ -239,13 +250,13 @@ def _build(data: Dataset, setup: Setup) -> LinearModel:
     return model
 
 
-def _loss(label: str, pickled: bytes) -> Loss:
+def unpickled(label: str, pickled: bytes) -> Any:
     with _unpickling:
         return _unpickled(label, pickled)
 
 
 @functools.lru_cache(maxsize=16)
-def _unpickled(label: str, pickled: bytes) -> Loss:
+def _unpickled(label: str, pickled: bytes) -> Any:
     """Once a process: a class that travels by value compiles anew each time that it is unpickled."""
     try:
         return pickle.loads(pickled)

@@ -3,7 +3,7 @@
 import collections
 import math
 import uuid
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,10 +19,12 @@ from proxframe.engine import objective as seam
 from proxframe.engine.linear.columns import NEARLY_CONSTANT, Columns
 from proxframe.engine.linear.model import LinearModel, RowWeights
 from proxframe.engine.objective import Objective, Request
+from proxframe.fusion import Team
 
 _REMEMBERED = 6  # replies
 # A Gram matrix on this many features costs about one pass, so one on fewer takes every row.
 _FEATURES_PER_PASS = 12
+_CANCELS = 1e-3  # a variance below this share of the squared mean is taken with more care
 
 Name = tuple[Hashable, Hashable]
 Named = tuple[Name, Question]
@@ -30,6 +32,15 @@ Named = tuple[Name, Question]
 
 class NoRoomForGram(Exception):
     """A working set has outgrown the Gram matrix that may travel, and its columns cannot."""
+
+
+class Surveyed(NamedTuple):
+    """A point at which the survey has taken f and its gradient."""
+
+    raw: Vector  # on the columns as they are stored
+    x: Vector  # in the engine's coordinates, as is the gradient
+    value: float
+    gradient: Vector
 
 
 class _Caller:
@@ -42,6 +53,8 @@ class _Caller:
         self.sample, self.request, self.ledger = sample, Request(), Ledger(loss.diagonal_hessian)
         self.replies: collections.OrderedDict[Name, Vector] = collections.OrderedDict()
         self.values: dict[Hashable, float] = {}  # f at the last point
+        self.surveyed: Surveyed | None = None
+        self.by_class = sample.by_class and LinearModel(sample.by_class, loss, intercept, Team.of(1))
         rows = sample.matrix
         self.setup = self.shared = Setup(
             token=uuid.uuid4().hex,
@@ -62,6 +75,8 @@ class _Caller:
     def answer(self, x: Vector, out: Vector) -> None:
         request, outputs = self.request, self.sample.outputs
         coefficients = self.setup.n_features * outputs
+        if self._recall_survey(x, out):
+            return
         step = self.ledger.record(request.action, request.slot, request.other, request.weight, x)
         multiplies = x[:coefficients].any()
         request.passes = float(multiplies or out.size >= coefficients + self.setup.intercept * outputs)
@@ -75,10 +90,30 @@ class _Caller:
             # This is the fit of the null model, which wants the curvature next. It costs no pass.
             ahead = self.ledger.copy()
             questions.append(_totals(ahead.record(seam.CURVATURE, step.slot, step.slot, 0.0, seam.NOTHING)))
+            if self.by_class and step.point and not request.passes:
+                self._ask_classes(self.by_class, step, out.size, questions[1][0])
         reply = self.ask(*questions)
         request.value, request.extra, out[:] = reply[0], reply[1], reply[2:]
         if step.point:
             self.values = {step.point: request.value}
+
+    def _recall_survey(self, x: Vector, out: Vector) -> bool:
+        """Answer a request for the gradient that the survey took, if this is one."""
+        request, known = self.request, self.surveyed
+        plain = request.action == seam.GRADIENT and not request.weight and out.size == x.size
+        if not (known and plain and np.array_equal(x, known.x)):
+            return False
+        self.ledger.place_surveyed(request.slot, known.raw)
+        self.ledger.record(seam.GRADIENT, request.slot, request.slot, 0.0, seam.NOTHING)
+        request.value, request.extra, request.passes, out[:] = known.value, known.value, 0.0, known.gradient
+        return True
+
+    def _ask_classes(self, model: LinearModel, step: Step, length: int, totals: Name) -> None:
+        """Remember the replies at zero coefficients, for which a row for each class is as good as all the rows."""
+        point, out = step.x[-model.size :], np.empty(length)
+        value = model.objective.gradient(point, step.slot, out)
+        model.objective.fix_curvature(step.slot)
+        self.replies.update({(step.name, length): np.append([value, value], out), totals: model.curvature_totals()})
 
     def ask(self, *questions: Named) -> Vector:
         """The reply to the first. If that takes a round, the others go with it, to be remembered."""
@@ -108,13 +143,14 @@ class RemoteModel:
         self._caller = caller = _Caller(sample, loss, intercept)
         self.objective = Objective(request=caller.request, answer=caller.answer)
 
-    def survey(self, point: Vector, centred: bool) -> tuple[Columns, Vector]:
-        """The columns of all the rows, from each block's own moments, and the gradient at `point`: one pass."""
+    def survey(self, point: Vector, centred: bool) -> tuple[Columns, float, Vector]:
+        """The columns of all the rows, from each block's own moments, and f and its gradient at `point`: one pass."""
         caller, features = self._caller, self.shape[0]
-        means, variances, gradient = np.split(caller.total("survey", point), [features, 2 * features])
-        caller.ledger.record(seam.GRADIENT, seam.CHECKED, seam.CHECKED, 0.0, point)
+        means, squares, variances, rest = np.split(caller.total("survey", point), features * np.arange(1, 4))
         self.objective.passes += 1
-        if self.intercept:
+        if (variances >= _CANCELS * squares).all():
+            variances = variances + np.maximum(squares - means * means, 0.0)
+        else:
             # Measured from the first estimate, the spread between the blocks cancels no digits.
             error, squares = np.split(caller.total("spread", means), 2)
             between = squares - error * error
@@ -122,7 +158,16 @@ class RemoteModel:
         cancelling = np.flatnonzero((variances > 0) & (variances < NEARLY_CONSTANT * means * means))
         if centred and cancelling.size:
             caller.setup = replace(caller.setup, cancelling=cancelling)
-        return Columns(means, variances, cancelling), gradient
+        return Columns(means, variances, cancelling), float(rest[-1]), rest[:-1]
+
+    def remember(self, surveyed: Surveyed) -> None:
+        """Let the survey answer for its point, unless the blocks have shifted their columns since."""
+        if self._caller.setup.cancelling is None:
+            self._caller.surveyed = surveyed
+
+    def mean_of(self, function: Callable[..., Vector], *arguments: Any) -> Vector:
+        """One round: `function(model, *arguments)` of every block, weighted by its share of the rows."""
+        return self._caller.total("answer", [Question(function=function, arguments=arguments)])
 
     def set_coordinates(self, centre: Vector, gain: Vector) -> None:
         caller = self._caller

@@ -15,6 +15,7 @@ import numpy as np
 
 from proxframe.cluster.block import Block, Outline
 from proxframe.cluster.chunks import aligned_rows, as_scipy, row_blocks
+from proxframe.cluster.tally import Tally
 from proxframe.cluster.workers import Workers, start
 from proxframe.errors import InputError, ProxframeWarning
 from proxframe.io import Dataset, Schema, read_data
@@ -37,6 +38,9 @@ class Partitions:
     heaviest: float  # row weight
     weight: float  # the sum of the weights, over the heaviest
     y_columns: int
+    count: int  # of those with rows
+    has_offset: bool
+    labels: list[Tally] | None  # if every partition has told them already
 
     @property
     def n_rows(self) -> int:
@@ -140,7 +144,19 @@ def _gather(loads: list[Any]) -> Dataset:
         message = f"dropped {dropped:,} of {counted(rows + dropped, 'row')} with missing values"
         warnings.warn(message, ProxframeWarning, stacklevel=3)
     weight = sum(one.heaviest / heaviest * one.weight for one in outlines)
-    return Dataset(Partitions(workers, (rows, n_features), entries, heaviest, weight, first.y_columns), schema=schema)
+    labels = [one.labels for one in outlines if one.labels]
+    partitions = Partitions(
+        workers=workers,
+        shape=(rows, n_features),
+        entries=entries,
+        heaviest=heaviest,
+        weight=weight,
+        y_columns=first.y_columns,
+        count=len(outlines),
+        has_offset=any(one.has_offset for one in outlines),
+        labels=labels if all(one.labels or not one.weight for one in outlines) else None,
+    )
+    return Dataset(partitions, schema=schema)
 
 
 def _common_columns(outlines: list[Outline]) -> tuple[Schema, int]:

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.cluster.partitions import Partitions
+from proxframe.cluster.tally import combined
 from proxframe.contracts import Loss
+from proxframe.data import Sample, check_sample
 from proxframe.data.targets import code_targets, has_classes
 from proxframe.errors import InputError
 from proxframe.io import Dataset, Schema
@@ -26,6 +28,8 @@ class RemoteSample:
     schema: Schema
     loss: tuple[str, bytes]  # its label and its pickle
     threads: int | None  # on each worker
+    # One empty row for each class, with all its weight. With no offset, that has the same null model as the data.
+    by_class: Sample | None
 
 
 def check_partitions(data: Dataset, loss: Loss, threads: int | None) -> RemoteSample:
@@ -33,12 +37,12 @@ def check_partitions(data: Dataset, loss: Loss, threads: int | None) -> RemoteSa
     if loss.target != "none" and not partitions.y_columns:
         raise InputError(f"{loss.label} needs a target y")
     packed = loss.label, pickle_plugins(loss)
-    outputs, classes = partitions.y_columns if loss.target == "vector" else 1, None
+    outputs, classes, by_class = partitions.y_columns if loss.target == "vector" else 1, None, None
     if has_classes(loss):
-        found = partitions.workers.round(operator.add, threads, "labels", packed)
-        if len({labels.dtype.kind in "US" for labels in found}) > 1:
-            raise InputError("y must be all text or all numbers, but the partitions differ")
-        labels = np.unique(np.concatenate(found))
-        targets, classes = code_targets(loss, labels, np.ones(labels.size))
-        outputs = len(targets)
-    return RemoteSample(partitions, outputs, classes, data.schema, packed, threads)
+        labels, weights = combined(
+            partitions.labels or partitions.workers.round(operator.add, threads, "labels", packed)
+        )
+        classes = code_targets(loss, labels, np.ones(labels.size))[1]
+        by_class = check_sample(np.zeros((labels.size, 1)), labels, loss, weights, classes=classes)
+        outputs, by_class = by_class.outputs, None if partitions.has_offset else by_class
+    return RemoteSample(partitions, outputs, classes, data.schema, packed, threads, by_class)

@@ -5,14 +5,19 @@ does not (it was rebuilt after a failure, or lives on disk, or the step needed n
 them first, and gets the same bits.
 """
 
+import contextlib
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine import objective as seam
 from proxframe.engine.linear.model import LinearModel
+
+SURVEYED = "surveyed"  # names the scores at the point of a fit's survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,7 @@ class Step:
     reads: dict[int, "Step"]  # the step that filled each slot
     leaves: dict[int, Hashable]  # names for what it puts in slots; equal names mean equal contents
     name: Hashable  # likewise for its reply
+    raw: bool = False  # x multiplies the columns as they are stored, whatever the model's coordinates
 
     @property
     def point(self) -> Hashable:
@@ -43,17 +49,25 @@ class Step:
     def _ask(self, model: LinearModel, held: dict[int, Hashable], out: Vector) -> None:
         for slot in self.leaves:  # they hold nothing, if the request fails
             held.pop(slot, None)
-        model.objective.ask(self.action, self.slot, self.other, self.weight, self.x, out)
+        with _on_raw_columns(model) if self.raw else contextlib.nullcontext():
+            model.objective.ask(self.action, self.slot, self.other, self.weight, self.x, out)
         held.update(self.leaves)
+
+
+@contextlib.contextmanager
+def _on_raw_columns(model: LinearModel) -> Iterator[None]:
+    centre, gain = model.centre.copy(), model.gain.copy()
+    model.set_coordinates(np.zeros(centre.size), np.ones(gain.size))
+    try:
+        yield
+    finally:
+        model.set_coordinates(centre, gain)
 
 
 def restore(model: LinearModel, held: dict[int, Hashable], wanted: dict[int, Step]) -> None:
     """Make each slot hold what its step left there."""
     for slot, step in wanted.items():
-        content = step.leaves[slot]
-        twin = next((other for other in held if held[other] == content), slot)
-        if held.get(slot) != content and twin != slot:
-            model.slots[slot], held[slot] = model.slots[twin], content
+        _copy_twin(model, held, slot, step.leaves[slot])
     # Replaying only what is missing may overwrite something else that is wanted. Replaying everything cannot.
     for trusted in (held, {}):
         if all(held.get(slot) == step.leaves[slot] for slot, step in wanted.items()):
@@ -61,7 +75,16 @@ def restore(model: LinearModel, held: dict[int, Hashable], wanted: dict[int, Ste
         for step in sorted(_missing(wanted, trusted), key=lambda step: step.serial):
             if any(held.get(slot) != source.leaves[slot] for slot, source in step.reads.items()):
                 break
-            step._ask(model, held, seam.NOTHING)
+            if not (step.raw and _copy_twin(model, held, step.slot, SURVEYED)):
+                step._ask(model, held, seam.NOTHING)
+
+
+def _copy_twin(model: LinearModel, held: dict[int, Hashable], slot: int, content: Hashable) -> bool:
+    """Fill the slot from another that has its content. Returns whether it has that now."""
+    twin = next((other for other in held if held[other] == content), slot)
+    if held.get(slot) != content and twin != slot:
+        model.slots[slot], held[slot] = model.slots[twin], content
+    return held.get(slot) == content
 
 
 def _missing(wanted: dict[int, Step], held: dict[int, Hashable]) -> set[Step]:
@@ -86,6 +109,11 @@ class Ledger:
         """What a Hessian reads: the curvatures, and their point too unless they are all of it."""
         step = self.sources[seam.CURVATURES]
         return {seam.CURVATURES: step} | ({} if self.diagonal_hessian else {step.slot: self.sources[step.slot]})
+
+    def place_surveyed(self, slot: int, x: Vector) -> None:
+        """The survey's point, on the raw columns. A block that made the survey has its scores still."""
+        self.serial += 1
+        self.sources[slot] = Step(self.serial, seam.VALUE, slot, slot, 0.0, x, {}, {slot: SURVEYED}, SURVEYED, True)
 
     def record(self, action: int, slot: int, other: int, weight: float, x: Vector) -> Step:
         x, sources = x.copy(), self.sources

@@ -1,0 +1,93 @@
+"""A start for a tall problem: the mean of the fits that the partitions make, each on a slice of its own rows.
+
+From zero, Newton's method spends most of its passes on getting close. The slices get as close in less than one.
+"""
+
+import math
+import pickle
+from dataclasses import replace
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.cluster.block import unpickled
+from proxframe.cluster.model import RemoteModel
+from proxframe.cluster.sample import RemoteSample
+from proxframe.contracts import Labels
+from proxframe.data import Sample
+from proxframe.engine.driver import Driver, State, Stopping
+from proxframe.engine.linear.model import LinearModel
+from proxframe.engine.methods.newton import Newton
+from proxframe.engine.parts import Parts
+from proxframe.engine.prepare import prepare
+from proxframe.errors import ProxframeError
+from proxframe.fusion import clock
+from proxframe.matrix import as_matrix
+
+_SHARE = 1 / 12  # of a partition's rows
+_LEAST_ROWS = 25  # in a slice, for each coefficient. With fewer, the fits share a bias that their mean keeps
+_LEAST_ENTRIES = 2e6  # in a partition. Reading fewer takes less time than the least fit
+_QUORUM = 0.8  # share of the rows whose partitions must have a fit
+_STEPS = 10
+
+
+def mean_fit(model: RemoteModel, parts: Parts, standardize: bool) -> Vector | None:
+    """The coefficients on the raw columns and any intercepts. None if it would not pay, or too few slices fit."""
+    if not _pays(model.sample, parts):
+        return None
+    try:
+        pickled = pickle.dumps(parts.prox)  # by name: one that came by value would take longer to compile than it saves
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return None
+    sums = model.mean_of(_fit_slice, pickled, parts.ridge, standardize)
+    point = sums[:-1] / sums[-1]
+    return point if sums[-1] >= _QUORUM and np.isfinite(point).all() else None
+
+
+def _pays(sample: RemoteSample, parts: Parts) -> bool:
+    """By the shape alone, so that the answer does not depend on the workers. A quadratic loss takes one step anyway."""
+    rows = sample.matrix
+    if parts.loss.quadratic or not (parts.loss.convex and parts.prox.convex):
+        return False
+    tall = _SHARE * rows.n_rows >= _LEAST_ROWS * rows.count * (rows.n_columns + 1) * sample.outputs
+    return tall and rows.entries >= _LEAST_ENTRIES * rows.count
+
+
+def _fit_slice(model: LinearModel, pickled: bytes, ridge: float, standardize: bool) -> Vector:
+    """On a worker: the coefficients on the raw columns, any intercepts, and a 1. All zeros if there is no fit."""
+    failure, sample = np.zeros(model.size + 1), _middle(model.sample)
+    if sample is None:
+        return failure
+    try:
+        parts = Parts(model.loss, unpickled("the prox", pickled), ridge, Newton())
+        problem = prepare(sample, parts, model.intercept, standardize, model.team)
+    except ProxframeError:  # no worker needs to have the prox, and bad data is reported by the survey of all the rows
+        return failure
+    noise, values = model.size / (2 * sample.matrix.n_rows), [math.inf]
+
+    def settled(state: State) -> bool:
+        """The last step gained less than the slice's own optimum is out by."""
+        values.append(state.objective)
+        return values[-2] - values[-1] < noise * abs(values[-1])
+
+    run = parts.method.start(problem, parts, problem.feasible(problem.null.copy()), 0)
+    outcome = Driver(problem, Stopping(0.0, _STEPS, callback=settled), clock()).drive(run)
+    if outcome.status != "interrupted":
+        return failure
+    x, intercepts = problem.coordinates.to_user(outcome.x)
+    return np.concatenate([np.ravel(x), np.ravel(intercepts) if model.intercept else [], [1.0]])
+
+
+def _middle(sample: Sample) -> Sample | None:
+    """Neighbouring rows need no copy. None if they have no weight, or lack a class."""
+    n_rows = sample.matrix.n_rows
+    rows = slice(int(n_rows * (1 - _SHARE) / 2), math.ceil(n_rows * (1 + _SHARE) / 2))
+    weights, targets = sample.labels.weights[rows], np.ascontiguousarray(sample.labels.targets[:, rows])
+    if not weights.any() or (sample.classes is not None and not np.ptp(targets[:, weights > 0], axis=1).all()):
+        return None
+    return replace(
+        sample,
+        matrix=as_matrix(sample.matrix.unwrap()[rows]),
+        labels=Labels(targets=targets, weights=weights / weights.sum()),
+        offset=None if sample.offset is None else np.ascontiguousarray(sample.offset[:, rows]),
+    )
