@@ -6,7 +6,7 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.contracts import Prox
-from proxframe.fusion import Record, kernel, lazy
+from proxframe.fusion import Given, Record, kernel, lazy
 from proxframe.matrix.vectors import dot
 
 # The prox with this many natural steps is, to rounding, the maximiser in the conjugate's definition.
@@ -17,12 +17,12 @@ class Penalty(Record):
     """Its kernels take the whole vector, of which the first `size` entries are penalised."""
 
     prox: Prox
-    ridge: float
-    size: int
+    ridge: Given[float]
+    size: Given[int]
     scales: Vector  # each coordinate's natural step: 1 / curvature, pooled as the prox needs
     scratch: Vector
     spare: Vector
-    separable: bool
+    separable: Given[bool]
 
     @classmethod
     def of(cls, prox: Prox, ridge: float, size: int, curvatures: Vector) -> "Penalty":

@@ -7,12 +7,13 @@ from proxframe.fusion.kernel import Kernel, clock, compile_listeners, kernel, po
 from proxframe.fusion.lazy import lazy
 from proxframe.fusion.link import Link
 from proxframe.fusion.pool import available_threads
-from proxframe.fusion.record import Record
+from proxframe.fusion.record import Given, Record
 from proxframe.fusion.team import Team, share
 from proxframe.fusion.values import Frozen
 
 __all__ = [
     "Frozen",
+    "Given",
     "Kernel",
     "Link",
     "Record",

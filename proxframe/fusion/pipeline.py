@@ -11,7 +11,9 @@ import secrets
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import bytecode, codegen, compiler
+from numba.core import bytecode, codegen, compiler, compiler_machinery, typed_passes, untyped_passes
+
+from proxframe.fusion.lowering import LeanLower, call_type
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -46,8 +48,59 @@ class _EntryLibrary(_Library):
         passes.run(self._final_module, builder)
 
 
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _LeanLowering(typed_passes.BaseNativeLowering):
+    _name = "proxframe_lowering"
+    lowering_class = LeanLower
+
+
+class _RememberingTyper:
+    """Numba's typing context, which would search its templates anew for every `a + b` in every round of inference."""
+
+    def __init__(self, context: Any) -> None:
+        self.context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords or getattr(getattr(function, "typing_key", None), "__module__", "") not in (
+            "_operator",
+            "builtins",
+        ):
+            return self.context.resolve_function_type(function, arguments, keywords)
+        return call_type(self.context, function, tuple(arguments))
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _QuickInference(typed_passes.NopythonTypeInference):
+    _name = "proxframe_type_inference"
+
+    def run_pass(self, state: Any) -> bool:
+        context, state.typingctx = state.typingctx, _RememberingTyper(state.typingctx)
+        try:
+            return super().run_pass(state)
+        finally:
+            state.typingctx = context
+
+
+_REPLACED = {typed_passes.NativeLowering: _LeanLowering, typed_passes.NopythonTypeInference: _QuickInference}
+# Comprehensions and array expressions, which a kernel that does not allocate cannot have.
+_FOR_NEW_ARRAYS = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites
+
+
 class _Pipeline(compiler.Compiler):
     library_class: type
+
+    def define_pipelines(self) -> Any:
+        (manager,) = super().define_pipelines()
+        manager.passes = [
+            (_REPLACED.get(step, step), label)
+            for step, label in manager.passes
+            if self.state.flags.nrt or step not in _FOR_NEW_ARRAYS
+        ]
+        manager.finalize()
+        return [manager]
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-from proxframe.fusion.values import WORD, borrowed_array
+from proxframe.fusion.lowering import WORD, contiguous_array, data_of
 
 WIDTH = 8
 STACK_BUFFER = 1024
@@ -44,11 +44,18 @@ def _first(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", ir.VectorType(WORD, WIDTH)(list(range(WIDTH))), _broadcast(builder, count))
 
 
-def _access(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any, Any]:
+def _lanes_at(builder: Any, array: Any, position: Any) -> Any:
+    data = data_of(builder, array)
+    return builder.bitcast(builder.gep(data, [position]), ir.VectorType(data.type.pointee, WIDTH).as_pointer())
+
+
+def _access(builder: Any, args: Any) -> tuple[Any, Any, Any]:
     """The pointer to lanes at flat position `args[1]`, whether all of them exist, and which do."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    pointer = builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(data.type.pointee, WIDTH).as_pointer())
-    return pointer, builder.icmp_signed(">=", args[2], WORD(WIDTH)), _first(builder, args[2])
+    return (
+        _lanes_at(builder, args[0], args[1]),
+        builder.icmp_signed(">=", args[2], WORD(WIDTH)),
+        _first(builder, args[2]),
+    )
 
 
 @intrinsic
@@ -56,7 +63,7 @@ def load(_: Any, array: Any, start: Any, left: Any) -> Any:
     """The entries of a float32 or float64 array from flat position `start`, padded with zeros."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, whole, mask = _access(context, builder, signature, args)
+        pointer, whole, mask = _access(builder, args)
         kind, bits = pointer.type.pointee, array.dtype.bitwidth
         result = cgutils.alloca_once(builder, kind)
         with builder.if_else(whole, likely=True) as (then, otherwise):
@@ -75,7 +82,7 @@ def store(_: Any, array: Any, start: Any, left: Any, lanes: Any) -> Any:
     """Write into a float64 array from flat position `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, whole, mask = _access(context, builder, signature, args)
+        pointer, whole, mask = _access(builder, args)
         with builder.if_else(whole, likely=True) as (then, otherwise):
             with then:
                 builder.store(args[3], pointer, align=8)
@@ -133,7 +140,7 @@ def stack_buffer(_: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = cgutils.alloca_once(builder, ir.DoubleType(), size=STACK_BUFFER)
         data.align = 8 * WIDTH
-        return borrowed_array(context, builder, vector, [data, WORD(STACK_BUFFER)])
+        return contiguous_array(context, builder, vector, data, [WORD(STACK_BUFFER)])
 
     return vector(), emit
 
@@ -182,11 +189,39 @@ def add_gram_tile(_: Any, panel: Any, rows: Any, a: Any, b: Any, out: Any, row: 
 
 
 @intrinsic
+def turn_square(_: Any, source: Any, starts: Any, first: Any, out: Any, place: Any) -> Any:
+    """out[place + r * (length of a row) + j] = source[starts[j] + first + r] for r, j < 8, by flat positions."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lines = []
+        for j in range(WIDTH):
+            start = builder.add(builder.load(builder.gep(data_of(builder, args[1]), [WORD(j)])), args[2])
+            lanes = builder.load(_lanes_at(builder, args[0], start), align=source.dtype.bitwidth // 8)
+            lines.append(lanes if lanes.type == _DOUBLES else builder.fpext(lanes, _DOUBLES))
+        half = WIDTH // 2
+        orders = [[i // 2 + shift + i % 2 * WIDTH for i in range(WIDTH)] for shift in (0, half)]
+        for _ in range(3):  # three perfect shuffles of eight lines are a transposition
+            lines = [
+                builder.shuffle_vector(lines[j], lines[j + half], ir.VectorType(_INT, WIDTH)(order))
+                for j in range(half)
+                for order in orders
+            ]
+        length = builder.extract_value(context.make_array(out)(context, builder, args[3]).shape, 1)
+        for r, lanes in enumerate(lines):
+            builder.store(
+                lanes, _lanes_at(builder, args[3], builder.add(args[4], builder.mul(length, WORD(r)))), align=8
+            )
+        return context.get_dummy_value()
+
+    return types.none(source, starts, types.int64, out, types.int64), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start fetching the cache line at a flat position, which may lie outside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        data = data_of(builder, args[0])
         pointer = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
         return context.get_dummy_value()

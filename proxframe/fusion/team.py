@@ -20,7 +20,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from proxframe.arrays import Indices
-from proxframe.fusion import pool
+from proxframe.fusion import Given, pool
 from proxframe.fusion.kernel import kernel
 from proxframe.fusion.link import Link, LinkType, emit_call
 from proxframe.fusion.record import Record
@@ -109,7 +109,7 @@ def _pause(spins: int) -> int:
 class Team(Record):
     """`size` threads, the caller among them. Without `working()`, the caller runs every part itself."""
 
-    size: int
+    size: Given[int]
     board: Indices
     errors: list[BaseException]
 

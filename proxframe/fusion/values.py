@@ -29,8 +29,8 @@ from numba.np.numpy_support import from_dtype
 from proxframe.fusion.fingerprint import Fingerprint, digest, fingerprint
 from proxframe.fusion.kernel import Kernel, KernelType
 from proxframe.fusion.lazy import lazy
+from proxframe.fusion.lowering import WORD, contiguous_array
 
-WORD = ir.IntType(64)
 _CONSTANTS = (bool, int, float)
 _PYTHON_ONLY = types.Opaque("Python object")
 _COMPILED_FORM = "_field_values", "_numba_type_", "_address", "_words"
@@ -75,6 +75,10 @@ def _identity(cls: type) -> Fingerprint:
     return Fingerprint(owner, code.persistent)
 
 
+def class_of(fused: FusedType) -> type | None:
+    return _classes.get(fused.owner)
+
+
 def _kernel_of(member: object) -> Kernel | None:
     found = getattr(member, "kernel", member)
     return found if isinstance(found, Kernel) else None
@@ -112,25 +116,14 @@ def address_of(value: Any) -> int:
 
 
 def word_pointer(builder: Any, address: Any, index: int, kind: Any = WORD) -> Any:
-    start = builder.inttoptr(address, WORD.as_pointer())
-    return builder.bitcast(builder.gep(start, [WORD(index)]), kind.as_pointer())
+    start = builder.inttoptr(address, kind.as_pointer())
+    return builder.gep(start, [WORD(index)]) if index else start
 
 
 def _array_parts(context: Any, builder: Any, kind: Any, address: Any) -> list[Any]:
     data = builder.load(word_pointer(builder, address, _DATA_WORD, context.get_data_type(kind.dtype).as_pointer()))
     shape = builder.load(word_pointer(builder, address, _SHAPE_WORD))
     return [data, *(builder.load(word_pointer(builder, shape, axis)) for axis in range(kind.ndim))]
-
-
-def borrowed_array(context: Any, builder: Any, kind: Any, parts: list[Any]) -> Any:
-    """An array with no owner to count references on: the fused object keeps it alive."""
-    data, *shape = parts
-    strides = [WORD(context.get_abi_sizeof(data.type.pointee))]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    result = context.make_array(kind)(context, builder)
-    context.populate_array(result, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-    return result._getvalue()
 
 
 def read_word(context: Any, builder: Any, kind: Any, address: Any, index: int) -> Any:
@@ -141,7 +134,8 @@ def read_word(context: Any, builder: Any, kind: Any, address: Any, index: int) -
         return builder.load(word_pointer(builder, address, index, ir.DoubleType()))
     word = builder.load(word_pointer(builder, address, index))
     if isinstance(kind, types.Array):
-        return borrowed_array(context, builder, kind, _array_parts(context, builder, kind, word))
+        data, *shape = _array_parts(context, builder, kind, word)
+        return contiguous_array(context, builder, kind, data, shape)
     if isinstance(kind, FusedType):
         return kind.read(context, builder, word)
     return context.cast(builder, word, types.int64, kind)
@@ -164,7 +158,8 @@ class FrozenType(FusedType):
     def field(self, context: Any, builder: Any, value: Any, name: str) -> Any:
         kind, member = self.fields[name], builder.extract_value(value, list(self.fields).index(name))
         if isinstance(kind, types.Array):
-            return borrowed_array(context, builder, kind, cgutils.unpack_tuple(builder, member, kind.ndim + 1))
+            data, *shape = cgutils.unpack_tuple(builder, member, kind.ndim + 1)
+            return contiguous_array(context, builder, kind, data, shape)
         return member
 
 
@@ -241,7 +236,7 @@ class _Attributes(AttributeTemplate):
     def generic_resolve(self, fused: FusedType, name: str) -> Any:
         if name in fused.fields:
             return fused.fields[name]
-        member = getattr(_classes.get(fused.owner), name, None)
+        member = getattr(class_of(fused), name, None)
         if isinstance(member, _CONSTANTS):
             return typeof(member)
         method = _kernel_of(member)
@@ -252,7 +247,7 @@ class _Attributes(AttributeTemplate):
 def _getattr(context: Any, builder: Any, fused: FusedType, value: Any, name: str) -> Any:
     if name in fused.fields:
         return impl_ret_borrowed(context, builder, fused.fields[name], fused.field(context, builder, value, name))
-    member = getattr(_classes[fused.owner], name)
+    member = getattr(class_of(fused), name)
     return context.get_constant(typeof(member), member) if isinstance(member, _CONSTANTS) else value
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.fusion import Record
+from proxframe.fusion import Given, Record
 
 
 @functools.lru_cache(maxsize=64)
@@ -26,9 +26,9 @@ class Matrix(Record):
 
     entry_cost: ClassVar[float]  # rough nanoseconds for each entry of a product
 
-    n_rows: int
-    n_columns: int
-    by_rows: bool
+    n_rows: Given[int]
+    n_columns: Given[int]
+    by_rows: Given[bool]
     values: Any
 
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.contracts import Prox
-from proxframe.fusion import Frozen, Record, kernel
+from proxframe.fusion import Frozen, Given, Record, kernel
 
 EPOCHS = 6  # in one round
 UNBUILT = np.empty((0, 0))
@@ -18,8 +18,8 @@ class Cycle(Record):
 
     form: Any
     prox: Any
-    ridge: float
-    lead: int
+    ridge: Given[float]
+    lead: Given[int]
     units: Indices
     values: Vector
     origin: Vector  # where the model was taken

@@ -3,7 +3,7 @@
 import math
 
 from proxframe.arrays import Indices, Table, Vector
-from proxframe.fusion import Record, kernel
+from proxframe.fusion import Given, Record, kernel
 from proxframe.matrix.vectors import add_scaled, dot
 
 
@@ -14,7 +14,7 @@ class GramForm(Record):
     """
 
     gram: Table
-    size: int
+    size: Given[int]
     rows: Indices
     bases: Indices
     state: Vector  # the model's gradient
