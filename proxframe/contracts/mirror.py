@@ -23,7 +23,7 @@ class Mirror(Plugin):
     positive = False  # h is defined for x > 0 only, which then constrains the problem
     strongly_convex = True  # in some norm, on bounded sets and on the simplex
     # Whether the engine may centre the columns and start from the best intercept, when the user gave no step
-    # length. Neither changes the objective.
+    # length, and may refit a quadratic h to f as the run goes. None of these changes the objective.
     preconditions = True
 
     def value(self, x: Vector) -> float:

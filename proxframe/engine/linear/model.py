@@ -23,6 +23,7 @@ from proxframe.matrix.vectors import dot
 
 # Waking a thread takes tens of microseconds, and handing it a part about one.
 _ENTRIES_PER_THREAD, _ENTRIES_PER_PART = 100_000, 20_000
+_PROBED_ROWS = 400
 
 # Freeing one large block makes glibc keep freed memory up to twice that size, where it would otherwise hand each
 # step's buffers back to the system and fault them in again. Those faults took a third of a medium fit's time.
@@ -108,7 +109,11 @@ class LinearModel:
     @lazy
     def squares(self) -> Vector:
         """Each raw column's weighted mean square, if `moments` has not been asked."""
-        self.slots[seam.DIRECTION] = self.sample.labels.weights
+        return self.squares_under(self.sample.labels.weights)
+
+    def squares_under(self, weights: Vector) -> Vector:
+        """Each raw column's sum of squares under these row weights, which are left in the DIRECTION slot."""
+        self.slots[seam.DIRECTION] = weights
         self.objective.multiply(NOTHING, np.empty(self.size), squared=True)
         return self._server.sweep.sums[0, 0, : self.shape[0]].copy()
 
@@ -206,9 +211,20 @@ class LinearModel:
     def _by_columns(self) -> Matrix:
         return in_order(self.sample.matrix, False, self.team)
 
+    def _is_even(self) -> bool:
+        """Whether a few rows of a tall, dense matrix show each column's mean square, so that no feature is rare."""
+        matrix = self.sample.matrix
+        if isinstance(matrix, Sparse) or matrix.n_rows < 32 * _PROBED_ROWS:
+            return False
+        rows = matrix.unwrap()[:: matrix.n_rows // _PROBED_ROWS]
+        seen = np.einsum("ij,ij->j", rows, rows, dtype=float) / len(rows)
+        return bool((np.abs(seen - self.squares) <= 0.4 * self.squares).all())
+
     @lazy
     def _leverages(self) -> Vector:
         """Each row's share of its columns' squares, summed. It is high where a row holds a rare feature."""
+        if self._is_even():
+            return np.ones(self.sample.matrix.n_rows)
         units, outputs = self.squares * self.gain, self.shape[1]
         x = np.zeros(self.size)
         x[: units.size * outputs : outputs] = inverse = 1 / (units + (units == 0))

@@ -100,6 +100,8 @@ class WorkingSetRun(Run):
     def _screen(self) -> NDArray | None:
         """It takes a gap, which is worth a look only on long columns and once the point is nearly stationary."""
         matrix = self.problem.model.sample.matrix
+        if self.planner.takes_all:
+            return None
         if matrix.entries < _SCREENING_PAYS * matrix.n_columns or self.found.stationarity > 1e-3:
             return None
         if not self.problem.coordinates.intercept:  # balancing one would cost a pass
