@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from proxframe.arrays import Vector
+from proxframe.engine.descent.metric import Metric
 from proxframe.engine.problem import Problem
 from proxframe.matrix.power import power_steps, random_direction
 from proxframe.matrix.vectors import dot
@@ -33,11 +34,11 @@ def step_along(problem: Problem, slot: int, direction: Vector, square: float) ->
     return square / bend if bend > 0 and 0 < square / bend < math.inf else 0.0
 
 
-def local_step(problem: Problem, slot: int, gradient: Vector, scales: Vector) -> float:
+def local_step(problem: Problem, slot: int, gradient: Vector, metric: Metric) -> float:
     """1 / (the curvature along the gradient), at the point in `slot`. It costs one pass."""
-    direction = scales * gradient
+    direction = metric.solve(gradient)
     length = step_along(problem, slot, direction, dot(direction, gradient))
-    return _usable(length or float((1 / (scales * problem.curvatures)).min()))
+    return _usable(length or float((1 / (metric.scales * problem.curvatures)).min()))
 
 
 def lipschitz_step(problem: Problem, slot: int, scales: Vector, rng: np.random.Generator) -> float:

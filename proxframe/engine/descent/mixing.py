@@ -7,8 +7,8 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Table, Vector
 from proxframe.contracts import Mixing
-from proxframe.engine.descent.geometry import Scaled
 from proxframe.engine.descent.loop import Descent
+from proxframe.engine.descent.scaled import Scaled
 from proxframe.fusion import Record, kernel, portable
 from proxframe.matrix.vectors import add_scaled, copy, fill
 
@@ -115,7 +115,8 @@ class MixedDescent(Descent):
                 landing[j] += weight * ((x[j] - origin[j]) - length * scales[j] * gradient[j])
         add_scaled(landing, 1.0, origin)
         copy(landing, out)
-        return self.geometry.shrink(out, length)
+        self.geometry.shrink(out, length)
+        return self.geometry.penalty(out, out, 0.0)
 
     @kernel
     def _keep_if_better(self, smooth: float, penalty: float, plain_square: float) -> None:

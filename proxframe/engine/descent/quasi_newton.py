@@ -6,7 +6,8 @@ import numpy as np
 
 from proxframe.arrays import Table, Vector
 from proxframe.contracts import QuadraticMirror, Search
-from proxframe.engine.descent.geometry import Geometry, Iterates, Move, scales_of
+from proxframe.engine.descent.geometry import Geometry, Iterates, Move
+from proxframe.engine.descent.metric import scales_of
 from proxframe.engine.problem import Problem
 from proxframe.fusion import kernel
 from proxframe.matrix.vectors import copy, dot

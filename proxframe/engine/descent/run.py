@@ -7,9 +7,11 @@ from proxframe.contracts import Mixing, QuadraticMirror, Search, Trend
 from proxframe.data import Sample
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.descent.bregman import Bregman, mirror_start
-from proxframe.engine.descent.geometry import Geometry, Iterates, Move, Scaled
+from proxframe.engine.descent.geometry import Geometry, Iterates, Move
 from proxframe.engine.descent.loop import Descent
+from proxframe.engine.descent.metric import Metric, scales_of
 from proxframe.engine.descent.mixing import MixedDescent
+from proxframe.engine.descent.scaled import Scaled
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem, require_finite_start
@@ -33,7 +35,8 @@ class Mirrored(Method):
 def geometry_for(problem: Problem, parts: Parts, iterates: Iterates) -> Scaled | Bregman:
     assert parts.step
     if isinstance(parts.mirror, QuadraticMirror):
-        return Scaled.of(problem, parts.mirror, folded=parts.step.needs_slope)
+        folded = parts.step.needs_slope
+        return Scaled.of(problem, Metric(scales_of(problem, parts.mirror, folded)), folded)
     assert parts.mirror
     assert parts.bregman
     return Bregman.of(problem, parts.mirror, parts.bregman, iterates)

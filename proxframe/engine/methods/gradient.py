@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from proxframe.arrays import Vector
+from proxframe.engine.descent.adaptive import AdaptiveRun, adapts
 from proxframe.engine.descent.geometry import Iterates
 from proxframe.engine.descent.run import DescentRun, Mirrored, geometry_for
 from proxframe.engine.parts import ROLES, Parts, Run
@@ -30,5 +31,7 @@ class Gradient(Mirrored):
         return None
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        if adapts(problem, parts):
+            return AdaptiveRun(problem, parts, x, seed)
         iterates = Iterates.at(x)
         return DescentRun(problem, parts, geometry_for(problem, parts, iterates), iterates, seed)

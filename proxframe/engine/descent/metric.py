@@ -1,0 +1,99 @@
+"""The metric of a quadratic mirror, from the curvature of f."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from proxframe.arrays import Vector
+from proxframe.contracts import QuadraticMirror
+from proxframe.engine.objective import CURVATURES, DIRECTION, NOTHING
+from proxframe.engine.problem import Problem
+from proxframe.matrix.vectors import dot
+
+_UNSCALED_RANGE, _MANY = 100.0, 50
+# Every row keeps this share of the mean curvature, which a step may carry it back to.
+_ROW_FLOOR = 0.1
+# A column keeps this share of its mean square, however little it varies.
+_COLUMN_FLOOR = 0.0001
+# Steps are shorter than the diagonal alone suggests, and the means' curvature, being exact, need not pay for that.
+_TILT_WEIGHT = 0.5
+
+
+class Metric(NamedTuple):
+    """|x|^2 = sum x_j^2 / scales_j + (tilt.x)^2"""
+
+    scales: Vector
+    tilt: Vector = NOTHING  # empty if there is no such term
+
+    def square(self, x: Vector) -> float:
+        return dot(x, x / self.scales) + dot(self.tilt, x) ** 2
+
+    def solve(self, gradient: Vector) -> Vector:
+        """The direction of steepest ascent."""
+        direction = self.scales * gradient
+        if self.tilt.size:
+            along = self.scales * self.tilt
+            direction -= dot(along, gradient) / (1 + dot(along, self.tilt)) * along
+        return direction
+
+
+def scales_of(problem: Problem, mirror: QuadraticMirror, folded: bool, curvatures: Vector | None = None) -> Vector:
+    """1 / the mirror's weights, for f's `curvatures` or else those that it has at the null model."""
+    penalty, size = problem.penalty, problem.penalty.size
+    firmness = penalty.ridge + (_curvature_of_penalty(problem) if folded else penalty.prox.strong_convexity)
+    curvatures = (problem.curvatures if curvatures is None else curvatures).copy()
+    stiffness = curvatures[:size] + (firmness if folded else penalty.ridge)
+    if np.count_nonzero(stiffness < _UNSCALED_RANGE * firmness) < max(size / 2, _MANY):
+        curvatures[:size] = penalty.prox.pool(stiffness)
+        return 1 / mirror.metric(curvatures)
+    # Along the many directions in which f is nearly flat, the Hessian is the penalty's. Scaling would spread that
+    # cluster of eigenvalues, so it is kept for the coordinates that f curves far more.
+    curvatures[:size] = penalty.prox.pool(np.maximum(firmness, stiffness / _UNSCALED_RANGE))
+    curvatures[size:] /= (stiffness / curvatures[:size]).max()
+    return 1 / mirror.metric(curvatures)
+
+
+def _curvature_of_penalty(problem: Problem) -> float | Vector:
+    """Of a smooth g, around zero."""
+    penalty = problem.penalty
+    if np.any(penalty.prox.strong_convexity):
+        return penalty.prox.strong_convexity
+    nudge = np.sqrt(penalty.scales[: penalty.size] * (abs(problem.null_value) or 1.0))
+    above, below = np.zeros((2, penalty.size))
+    penalty.prox.subgradient(nudge, above)
+    penalty.prox.subgradient(-nudge, below)
+    return np.maximum(above - below, 0) / (2 * nudge)
+
+
+def fitted_metric(problem: Problem, mirror: QuadraticMirror, slot: int, level: bool) -> Metric | None:
+    """To the Hessian of a linear model with one output, at the point in `slot`. None if f is straight there.
+
+    With the rows weighted by their curvatures, the Hessian is the columns' covariance plus the outer product of their
+    means. Where columns are positive and not centred, the second dominates, and no diagonal can stand for it.
+    If the rows' curvatures are `level`, the problem's own diagonal still holds.
+    """
+    model, objective = problem.model, problem.objective
+    weights, size, means = model.sample.labels.weights, problem.penalty.size, np.empty(model.size)
+    if level:
+        total, curvatures = problem.bend, problem.curvatures
+        model.slots[DIRECTION] = total * weights
+        objective.multiply(NOTHING, means)
+    else:
+        bend = objective.fix_curvature(slot)
+        if not 0 < bend < np.inf:
+            return None
+        squares = model.squares_under(model.slots[CURVATURES, 0] + _ROW_FLOOR * bend * weights)
+        objective.multiply(NOTHING, means)
+        total, shift = (1 + _ROW_FLOOR) * bend, model.centre * model.gain
+        curvatures = np.full(model.size, total)
+        curvatures[:size] = squares * model.gain * model.gain - shift * (2 * means[:size] + shift * total)
+        # Of an empty or constant column, only rounding is left.
+        curvatures = np.maximum(curvatures, 0.5 * _ROW_FLOOR * bend / problem.bend * problem.curvatures)
+    means /= np.sqrt(total)
+    spreads = np.maximum(curvatures - means * means, _COLUMN_FLOOR * curvatures)
+    if dot(means, means / curvatures) < 1 + model.intercept:  # no stiffer along the means than along a column
+        return Metric(scales_of(problem, mirror, False, curvatures))
+    scales = scales_of(problem, mirror, False, spreads)
+    # The mirror's weights need not be in the Hessian's units.
+    stiffest = (spreads * scales).max()
+    return Metric(scales, means * np.sqrt(_TILT_WEIGHT / stiffest))

@@ -1,0 +1,163 @@
+"""The geometry of a quadratic mirror."""
+
+import math
+
+import numpy as np
+
+from proxframe.arrays import EPSILON, Indices, Vector
+from proxframe.contracts import Search
+from proxframe.engine.descent.geometry import Geometry, Iterates, Move, differences
+from proxframe.engine.descent.metric import Metric
+from proxframe.engine.problem import Problem
+from proxframe.fusion import kernel
+
+EVERYWHERE = np.empty(0, np.int64)
+# A tilted step may be out by this share of its length.
+_TILT_ERROR = 0.01
+_TILT_ATTEMPTS = 60
+
+
+class Scaled(Geometry):
+    """h(x) = sum x_j^2 / (2 scales_j) + (tilt.x)^2 / 2."""
+
+    has_subgradient: bool
+    tilt: Vector  # empty if there is none
+    places: Indices = EVERYWHERE  # if x is only some of the coordinates, which those are
+    response: float = 1.0  # the slope of the secant that `_land` last took
+
+    @classmethod
+    def of(cls, problem: Problem, metric: Metric, folded: bool) -> "Scaled":
+        shared = cls.shared_fields(problem, metric.scales, folded)
+        return cls(**shared, tilt=metric.tilt, has_subgradient=problem.penalty.prox.has_subgradient)
+
+    @property
+    def metric(self) -> Metric:
+        return Metric(self.scales, self.tilt)
+
+    @kernel
+    def step(self, iterates: Iterates, length: float, move: Move) -> None:
+        points, gradient, scales, tilt = iterates.points, iterates.gradient, self.scales, self.tilt
+        x, behind, trial = points[iterates.current], points[iterates.previous], points[iterates.trial]
+        beta, gamma = iterates.beta, iterates.gamma
+        lean = self._land(iterates, length)
+        move.penalty = 0.0 if self.folded else self.value(trial[: self.size])
+        linear = distance = reach = alignment = drift = height = 0.0
+        for j in range(x.size):
+            from_x, from_v, from_anchor = differences(trial[j], x[j], behind[j], beta, gamma)
+            weight = 1.0 / scales[j]
+            linear += gradient[j] * from_v
+            distance += weight * from_v * from_v
+            reach += weight * trial[j] * trial[j]
+            alignment += weight * from_anchor * from_x
+        for j in range(tilt.size):
+            drift += tilt[j] * (x[j] - behind[j])
+            height += abs(tilt[j] * trial[j])
+        move.linear, move.distance = linear, 0.5 * (distance + (lean + (beta - gamma) * drift) ** 2)
+        move.reach, move.alignment = 0.5 * (reach + height * height), alignment + lean * (lean + beta * drift)
+
+    @kernel
+    def _land(self, iterates: Iterates, length: float) -> float:
+        """Write the trial, and return its lean: tilt.(x+ - x - beta d).
+
+        The prox in the tilted metric is the plain one of a point shifted along the tilt, by just that lean. The lean
+        falls as the shift rises, so the two bracket the root, and the secant finds it in a step or two.
+        """
+        trial = iterates.points[iterates.trial]
+        shift = lean = last_shift = last_miss = 0.0
+        low, high = -math.inf, math.inf
+        for attempt in range(_TILT_ATTEMPTS):
+            self._descend(iterates, length, shift)
+            self.shrink(trial, length)
+            lean, slack = self._lean(iterates)
+            miss = shift - lean
+            if not abs(miss) > slack:
+                break
+            if miss > 0.0:
+                low, high = lean if lean > low else low, shift
+            else:
+                low, high = shift, lean if lean < high else high
+            slope = (miss - last_miss) / (shift - last_shift)
+            if attempt > 0 and slope >= 1.0:
+                self.response = slope
+            last_shift, last_miss, shift = shift, miss, shift - miss / self.response
+            if not low <= shift <= high or attempt % 4 == 3:
+                shift = 0.5 * (low + high)
+            if shift == last_shift:
+                break
+        return lean
+
+    @kernel(reorders=False)
+    def _descend(self, iterates: Iterates, length: float, shift: float) -> None:
+        points, gradient, scales, tilt = iterates.points, iterates.gradient, self.scales, self.tilt
+        x, behind, trial = points[iterates.current], points[iterates.previous], points[iterates.trial]
+        beta = iterates.beta
+        for j in range(x.size):
+            pull = length * gradient[j] + (shift * tilt[j] if shift != 0.0 else 0.0)
+            trial[j] = x[j] + beta * (x[j] - behind[j]) - scales[j] * pull
+
+    @kernel
+    def _lean(self, iterates: Iterates) -> tuple[float, float]:
+        """And how far the shift may be from it."""
+        points, scales, tilt, beta = iterates.points, self.scales, self.tilt, iterates.beta
+        x, behind, trial = points[iterates.current], points[iterates.previous], points[iterates.trial]
+        lean = square = height = 0.0
+        for j in range(tilt.size):
+            from_anchor = differences(trial[j], x[j], behind[j], beta, beta)[2]
+            lean += tilt[j] * from_anchor
+            square += from_anchor * (from_anchor / scales[j])
+            height += abs(tilt[j] * trial[j])
+        return lean, _TILT_ERROR * math.sqrt(square + lean * lean) + EPSILON * height
+
+    @kernel
+    def shrink(self, x: Vector, length: float) -> None:
+        """Take the prox in place, unless g is folded."""
+        prox, scales, places = self.prox, self.scales, self.places
+        if hasattr(prox, "prox_at") and places.size:
+            for j in range(places.size):
+                x[j] = prox.prox_at(x[j], length * scales[j], places[j])  # type: ignore[attr-defined]
+        elif not self.folded:
+            prox.scaled_prox(x[: self.size], length, scales)
+
+    @kernel
+    def value(self, x: Vector) -> float:
+        prox, places, total = self.prox, self.places, 0.0
+        if hasattr(prox, "prox_at") and places.size:
+            for j in range(places.size):
+                total += prox.value_at(x[j], places[j])  # type: ignore[attr-defined]
+            return total
+        return prox.value(x)
+
+    @kernel
+    def measure_secant(self, iterates: Iterates, before: Vector, after: Vector, search: Search) -> None:
+        x, trial, scales = iterates.points[iterates.current], iterates.points[iterates.trial], self.scales
+        ss = sr = rr = 0.0
+        for j in range(x.size):
+            s, r = trial[j] - x[j], after[j] - before[j]
+            ss += s * (s / scales[j])
+            sr += s * r
+            rr += r * (r * scales[j])
+        tilt, lean, pull, stiffness = self.tilt, 0.0, 0.0, 1.0
+        for j in range(tilt.size):
+            lean += tilt[j] * (trial[j] - x[j])
+            pull += tilt[j] * scales[j] * (after[j] - before[j])
+            stiffness += tilt[j] * scales[j] * tilt[j]
+        search.ss, search.sr, search.rr = ss + lean * lean, sr, rr - pull * (pull / stiffness)
+
+    @kernel
+    def subgradient_square(self, iterates: Iterates, gradient: Vector, length: float) -> float:
+        points, scales, slopes = iterates.points, self.scales, self.spare
+        x, behind, trial = points[iterates.current], points[iterates.previous], points[iterates.trial]
+        used, beta, size = iterates.gradient, iterates.beta, 0 if self.folded else self.size
+        if self.has_subgradient and size:
+            for j in range(size):
+                slopes[j] = -gradient[j]
+            self.prox.subgradient(trial[:size], slopes[:size])
+        else:
+            for j in range(size):
+                from_anchor = differences(trial[j], x[j], behind[j], beta, beta)[2]
+                slopes[j] = -from_anchor / (length * scales[j]) - used[j] if length > 0.0 else 0.0
+        total = 0.0
+        for j in range(x.size):
+            entry = gradient[j] + (slopes[j] if j < size else 0.0)
+            total += entry * (entry * scales[j])
+        return total
