@@ -14,6 +14,7 @@ from proxframe.engine.certificates.decrement import (
     move_within_faces,
     newton_decrement,
 )
+from proxframe.engine.certificates.few_rows import decrement_bound, longest_stride
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
@@ -32,6 +33,7 @@ _DECREMENT_MARGIN = 4.0
 _MAY_SEPARATE = 0.3
 # Under a loose tol, a Newton method gets this far in fewer passes than a solve from further off would waste.
 NEARLY_STATIONARY = 1e-6
+_HIDDEN = 5.0  # the decrement over the stationarity, for columns that are mildly correlated
 
 
 class Assessment(NamedTuple):
@@ -50,6 +52,7 @@ class Certifier:
     lower_bound = -math.inf  # the best so far
     dual_gradient: Vector | None = None  # X'u at the dual point u that gave it
     newton_move: Vector | None = None  # to a clearly better point, if the last solve found one
+    _few_rows_failed = False
     _previous = math.inf  # the last objective, where the problem is not convex
 
     def __init__(self, problem: Problem, tol: float, deadline: float = math.inf) -> None:
@@ -61,7 +64,7 @@ class Certifier:
         self._n_unbounded = int(np.count_nonzero(self._unbounded != 0))
         conjugates = loss is not None and loss.has_conjugate and (penalty.prox.has_conjugate or penalty.ridge > 0)
         self.has_gap = self.convex and conjugates and self._n_unbounded < penalty.size
-        self._schedule = SolveSchedule(tol, self.has_gap)
+        self._schedule = SolveSchedule(problem, tol, self.has_gap)
 
     def scale(self, objective: float) -> float:
         """What errors in the objective are measured against."""
@@ -105,7 +108,7 @@ class Certifier:
         schedule = self._schedule
         schedule.observe(problem.objective.passes, stationarity)
         early = self.frugal and stationarity > NEARLY_STATIONARY
-        due = may_solve and not (self.hurried or early) and schedule.is_due(found.certificate)
+        due = may_solve and not (self.hurried or early) and schedule.is_due(found.certificate, self.frugal)
         if not due or (estimate := self._solve(x, slot, found)) == math.inf:
             estimate = max(math.sqrt(stationarity), schedule.least_distance, 2 * tol)  # a guess, which cannot pass
         # Where there is a gap, the decrement is trusted only once nothing but rounding can be holding it open.
@@ -159,8 +162,10 @@ class Certifier:
     def _solve(self, x: Vector, slot: int, found: Assessment, last: bool = False) -> float:
         """Estimate the distance by the Newton decrement, and try the model's minimiser as a dual point."""
         problem, objective, scale = self.problem, found.objective, self.scale(found.objective)
-        problem.objective.fix_curvature(slot)
         target = max(self.tol, FINEST) * scale / _DECREMENT_MARGIN
+        if (bound := self._bound_from_few_rows(x, slot, found, target)) <= target:
+            return _DECREMENT_MARGIN * bound / scale
+        problem.objective.fix_curvature(slot)
         products = self._schedule.budget(last)
         model = newton_decrement(problem, x, self.gradient, target, scale, products, self.deadline)
         decrease, at_least = model.decrease, model.at_least
@@ -185,6 +190,21 @@ class Certifier:
         again = self.frugal and (at_least <= 100 * target or fall > 1e-4 * at_least)
         self._schedule.solved(problem.objective.passes, _DECREMENT_MARGIN * at_least / scale, again)
         return _DECREMENT_MARGIN * decrease / scale
+
+    def _bound_from_few_rows(self, x: Vector, slot: int, found: Assessment, target: float) -> float:
+        """It is tried where the stationarity says that it should pass, and not again once it has been far out."""
+        problem, scale = self.problem, self.scale(found.objective)
+        if self.has_gap or self._few_rows_failed:
+            return math.inf
+        stride = int(min(longest_stride(problem), target / (_HIDDEN * found.stationarity * scale + 1e-300)))
+        if stride < 2:
+            return math.inf
+        problem.objective.fix_curvature(slot)
+        bound, move = decrement_bound(problem, x, self.gradient, target, scale, stride)
+        self._few_rows_failed = bound > 100 * target
+        if bound <= target and not problem.model.loss.quadratic:
+            return corrected(bound, best_along(problem, x, found.objective, move, target)[1], found.objective)
+        return bound
 
     def _solve_exactly(self, x: Vector, objective: float) -> float:
         scale = self.scale(objective) / _DECREMENT_MARGIN

@@ -2,10 +2,16 @@
 
 import math
 
+from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.costs import step_cost
+from proxframe.matrix.gram import gram_cost
+
 # About what a solve costs, in passes over the data.
 _COST = 40
 # Where the method can close a gap unaided, solves may take about this share of its passes.
 _SHARE = 0.1
+_FEW_PRODUCTS = 2
+_WELL_WITHIN = 0.003  # the stationarity over tol
 
 
 class SolveSchedule:
@@ -15,8 +21,8 @@ class SolveSchedule:
     _spent = 0.0  # passes, on solves
     _below, _after = math.inf, 0.0  # the stationarity, or else the passes, at which to solve again
 
-    def __init__(self, tol: float, has_gap: bool) -> None:
-        self.tol, self.has_gap = tol, has_gap
+    def __init__(self, problem: Problem, tol: float, has_gap: bool) -> None:
+        self.problem, self.tol, self.has_gap = problem, tol, has_gap
 
     def observe(self, passes: float, stationarity: float) -> None:
         if passes > self._passes:
@@ -24,13 +30,25 @@ class SolveSchedule:
             self._pace = math.log(self._stationarity / stationarity) / (passes - self._passes) if falls else 0.0
         self._passes, self._stationarity = passes, stationarity
 
-    def is_due(self, gap: float) -> bool:
+    def is_due(self, gap: float, frugal: bool) -> bool:
         if not self._stationarity <= self.tol or self.tol == 0:
             return False
         # A gap falls as the root of the stationarity, and the method may close it for less than a solve costs.
         if self.has_gap and self._pace * _COST > 2 * math.log(min(gap, 1.0) / self.tol):
             return False
+        # From further in, the first solve is likelier to be the last, and a few rows may do for it.
+        ahead = math.log(self._stationarity / (_WELL_WITHIN * self.tol) + 1e-300)
+        if not (self.has_gap or self._spent) and 0 < ahead < self._pace * self._worth(frugal) < math.inf:
+            return False
         return self._passes >= self._after or (self._stationarity <= self._below and not self.has_gap)
+
+    def _worth(self, frugal: bool) -> float:
+        """The passes that a solve is worth: a few products, and a Gram matrix unless the method builds such too."""
+        sample = self.problem.model and self.problem.model.sample
+        if frugal or not sample or sample.remote:
+            return _FEW_PRODUCTS
+        gram = gram_cost(sample.matrix, sample.matrix.n_columns) * sample.outputs
+        return min(_FEW_PRODUCTS + gram / step_cost(sample), _COST)
 
     def budget(self, last: bool) -> int:
         """Hessian products for a solve. They grow with the method's own passes."""
