@@ -79,7 +79,9 @@ def _penalty(problem: Problem) -> Any:
 
 def _fitting_prox(loss: Any, method: str, roles: dict[str, str]) -> str:
     """The first of the usual penalties that the parts take."""
-    for prox in ("simplex",) if loss.target == "none" else ("l2",) if loss.name == "hinge" else ("l1", "l2", "simplex"):
+    # A mirror that keeps x positive would solve another problem than the peers do under any other.
+    positive = loss.target == "none" or ("mirror" in roles and pf.plugin(roles["mirror"], "mirror").positive)
+    for prox in ("simplex",) if positive else ("l2",) if loss.name == "hinge" else ("l1", "l2", "simplex"):
         try:
             choose_parts(loss, prox, 0.0, method, **roles)
         except pf.SpecError:
