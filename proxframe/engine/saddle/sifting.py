@@ -2,6 +2,7 @@
 
 At the optimum most rows lie on a straight piece of the loss, where their duals rest at its slope. Each iteration
 picks the other rows from the scores of one pass, and sweeps them in random order, dropping those that come to rest.
+Nearly equal rows trade their duals in tiny steps, so momentum carries each sweep's move into the next.
 """
 
 import math
@@ -12,7 +13,6 @@ import numpy as np
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
-from proxframe.engine.objective import DIRECTION
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.dual_point import DualPoints
@@ -21,62 +21,105 @@ from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.engine.stochastic.estimate import LOOKAHEAD
 from proxframe.engine.stochastic.sampling import shuffle
 from proxframe.fusion import kernel
-from proxframe.matrix.vectors import dot
+from proxframe.maths import clip
 
-_GAIN = 0.03  # an iteration aims to cut the gap to this share
-_MARGIN = 3.0  # a row rests if no kink is within this many typical misses of its score
-_PASSES, _FEWEST_VISITS = 10, 20_000  # an iteration's budget
-_INTERCEPT_SHARE = 0.03  # of a row's squared length
+_GAIN = 0.07  # an iteration aims to cut the gap to this share
+_PASSES, _MOST_PASSES, _FEWEST_VISITS = 5, 50, 20_000  # an iteration's budget, which doubles while the sieve is right
+_LEAST_CAUTION, _MOST_CAUTION = 0.7, 10.0
+_MISLED = 7.0  # the sieve was wrong if the whole gap is this many times that of the rows that it kept
+_NOISY = 2.3  # a gap that grows by this factor is being driven by the momentum
+_INTERCEPT_SHARE = 0.1  # of a row's squared length
 _PATIENCE = 10  # iterations in which the gap must halve
 
 
 class Sieve(Ascent):
     active: Indices
+    limits: Table  # the least and the greatest dual of each row
+    duals_behind: Vector  # these four are as the last sweep but one left them
+    coefficients_behind: Vector
+    bias_behind: float = 0.0
+    drift_behind: float = 0.0
     count: int = 0  # of the active rows
-    margin: float = 0.0
+    caution: float = _LEAST_CAUTION
+    margin: float = 0.0  # a row rests if no kink is this near its score; it is `caution` typical misses
+    gap: float = math.inf  # of the active rows, in the last sweep
     pull: float = 0.0  # the intercept's scale, or 0 without one
     intercept: float = 0.0  # the frame's, if the duals summed to zero
     lever: float = 0.0  # what a unit of that sum costs in the gap
 
     @kernel
-    def select(self, scores: Vector) -> float:
-        """Make the rows that do not rest active. Returns the gap."""
-        gap = squares = 0.0
+    def measure(self, scores: Vector) -> float:
+        """Returns the gap of all the rows, and sets the margin."""
+        weights, gap, squares = self.labels.weights, 0.0, 0.0
         for i in range(scores.size):
             miss = self._miss(i, scores[i])
-            gap, squares = gap + self.labels.weights[i] * miss, squares + self.labels.weights[i] * miss * miss
-        self.margin, count = _MARGIN * squares / gap if gap > 0.0 else 0.0, 0
+            gap, squares = gap + weights[i] * miss, squares + weights[i] * miss * miss
+        return self._tally(gap, squares)
+
+    @kernel
+    def select(self, scores: Vector) -> None:
+        """Make the rows that do not rest active."""
+        active, count = self.active, 0
         for i in range(scores.size):
-            self.active[count] = i
+            active[np.uint64(count)] = i
             count += not self._rests(i, scores[i])
         self.count = count
-        return gap + self.lever * abs(self.sums[-1])
 
     @kernel
     def sweep(self, target: float, budget: int, seed: int) -> int:
         """Until the active rows' part of the gap is at most `target`, or the `budget` is spent. Returns the visits."""
-        active, weights, visits, gap = self.active, self.labels.weights, 0, math.inf
-        self.bias, self.drift = self.coefficients[-1], 0.0
-        while gap > target and visits < budget and self.count > 0:
-            count, kept, gap, squares = self.count, 0, 0.0, 0.0
+        active, weights, duals, behind = self.active, self.labels.weights, self.duals[0], self.duals_behind
+        visits, age, least, count = 0, 0, math.inf, self.count
+        self.bias, self.drift, self.gap = self.coefficients[-1], 0.0, math.inf
+        self.book(1.0)
+        while self.gap > target and visits < budget and self.count > 0:
+            self._extrapolate(count, age / (age + 4))
+            count, kept, gap, squares, alignment = self.count, 0, 0.0, 0.0, 0.0
             shuffle(active[:count], seed + visits)
             for place in range(count):
                 if place + LOOKAHEAD < count:
                     self.rows.fetch(active[place + LOOKAHEAD])
-                i = active[place]
+                i = np.uint64(active[place])
                 z = self.score(i, 0, 1)
                 if not self._rests(i, z):
                     miss = self._miss(i, z)
                     gap, squares = gap + weights[i] * miss, squares + weights[i] * miss * miss
-                    self.step(i, 0, 1, z)
-                    active[kept], kept = i, kept + 1
-            self.count, visits = kept, visits + count
-            self.margin = _MARGIN * squares / gap if gap > 0.0 else 0.0
+                    alignment += self.step(i, 0, 1, z) * self.norms[i] * (duals[i] - behind[i])
+                    active[place], active[np.uint64(kept)], kept = active[np.uint64(kept)], i, kept + 1
+            self.count, self.gap, visits = kept, self._tally(gap, squares), visits + count
             # The intercept is the multiplier of the constraint that the duals sum to zero.
-            self.intercept -= self.pull * self.sums[-1]
-            self.bias -= self.pull * self.sums[-1]
-            gap += self.lever * abs(self.sums[-1])
+            shift = self.pull * self.sums[-1]
+            self.intercept, self.bias, self.bias_behind = (
+                self.intercept - shift,
+                self.bias - shift,
+                self.bias_behind - shift,
+            )
+            noisy = gap > _NOISY * least
+            age = age // 5 if noisy or alignment <= 0.0 else age + 1
+            least = gap if noisy or gap < least else least
+        self.book(-1.0)
         return visits
+
+    @kernel
+    def _extrapolate(self, count: int, weight: float) -> None:
+        """Go on by this share of the last sweep's move, which was of the first `count` active rows."""
+        now, before = self.coefficients, self.coefficients_behind
+        for j in range(now.size):
+            now[j], before[j] = now[j] + weight * (now[j] - before[j]), now[j]
+        drift = weight * (self.drift - self.drift_behind)
+        self.bias, self.bias_behind = self.bias + weight * (self.bias - self.bias_behind), self.bias
+        self.drift, self.drift_behind = self.drift + drift, self.drift
+        self.sums[-1] += drift
+        active, duals, behind, limits = self.active, self.duals[0], self.duals_behind, self.limits
+        for place in range(count):
+            i = np.uint64(active[place])
+            duals[i], behind[i] = duals[i] + weight * (duals[i] - behind[i]), duals[i]
+            self.assign(i, 0, 1, clip(duals[i], limits[0, i], limits[1, i]))
+
+    @kernel(inline=True)
+    def _tally(self, gap: float, squares: float) -> float:
+        self.margin = self.caution * squares / gap if gap > 0.0 else 0.0
+        return gap + self.lever * abs(self.sums[-1])
 
     @kernel(inline=True, reorders=False)
     def _rests(self, i: int, z: float) -> bool:
@@ -111,7 +154,13 @@ class Sifting(Run):
         conditioning, penalty = Conditioning(problem, rng), problem.penalty
         self.frame = frame = conditioning.frame
         self.n_rows, size = conditioning.matrix.n_rows, frame.size
-        self.sieve = sieve = Sieve.of(conditioning, active=np.empty(self.n_rows, np.int64))
+        self.sieve = sieve = Sieve.of(
+            conditioning,
+            active=np.empty(self.n_rows, np.int64),
+            limits=self.duals.limits[:, 0],
+            duals_behind=np.zeros(self.n_rows),
+            coefficients_behind=np.zeros(size + 1),
+        )
         frame.scales[:size] = 1 / (penalty.ridge + penalty.prox.strong_convexity)
         if frame.intercept:
             lengths = conditioning.fit_columns(lazy=False)[:size] * frame.scales[:size]
@@ -120,6 +169,7 @@ class Sifting(Run):
         sieve.follow(conditioning)
         self.point = frame.from_engine(problem.null)
         self.gaps: list[float] = []
+        self.passes = _PASSES
         self.allowed = 0.0  # the gap at which the run has converged
         self._survey(problem.null)
 
@@ -156,34 +206,22 @@ class Sifting(Run):
     def _sweep(self) -> None:
         frame, sieve, point = self.frame, self.sieve, self.point
         frame.place(point, sieve.coefficients)
-        budget = max(_PASSES * self.n_rows, _FEWEST_VISITS)
-        before = sieve.duals.copy()
-        visits = sieve.sweep(_GAIN * self.gaps[-1], budget, int(self.rng.integers(2**62)))
-        self.problem.objective.passes += visits / self.n_rows
-        if visits >= budget:
-            self._leap(sieve.duals - before)
+        budget = max(self.passes * self.n_rows, _FEWEST_VISITS)
+        target = max(_GAIN * self.gaps[-1], 0.7 * min(self.allowed, self.gaps[-1]))
+        self.problem.objective.passes += sieve.sweep(target, budget, int(self.rng.integers(2**62))) / self.n_rows
         frame.collect(sieve.sums, point)
         point *= -frame.scales
         point[frame.size :] += sieve.intercept
         self._x = frame.to_engine(point)
 
-    def _leap(self, drift: Table) -> None:
-        """Nearly equal rows trade their duals in tiny steps. Go on that way, ever further, while the dual gains."""
-        sieve, start = self.sieve, self.sieve.duals.copy()
-        least = math.inf
-        for length in (0.0, *4.0 ** np.arange(12)):
-            u = self.duals.inside(start + length * drift)
-            gradient = self.duals.transposed(u)
-            own = self.frame.gradient(gradient)
-            cost = self.problem.objective.conjugate(DIRECTION, 1.0) + dot(own, self.frame.scales * own) / 2
-            cost -= sieve.intercept * u.sum()
-            if not cost < least:
-                return
-            least, sieve.duals[:] = cost, u
-            self.frame.raw_gradient(gradient, sieve.sums)
-
     def _survey(self, x: Vector) -> float:
         """Choose the rows from the scores at x. Returns the objective there."""
-        value = self.problem.objective.value(x, 0)
-        self.gaps.append(self.sieve.select(self.problem.model.slots[0][0]))
+        value, sieve = self.problem.objective.value(x, 0), self.sieve
+        scores = self.problem.model.slots[0][0]
+        self.gaps.append(sieve.measure(scores))
+        if self.gaps[-1] > _MISLED * sieve.gap:
+            self.passes, sieve.caution = _PASSES, min(3 * sieve.caution, _MOST_CAUTION)
+        elif sieve.gap < math.inf:
+            self.passes, sieve.caution = min(2 * self.passes, _MOST_PASSES), max(sieve.caution / 1.5, _LEAST_CAUTION)
+        sieve.select(scores)
         return value + self.problem.penalty.value(x)

@@ -69,12 +69,23 @@ class Ascent(Record):
     @kernel
     def run(self, order: Indices) -> None:
         outputs = self.duals.shape[0]
+        self.book(1.0)
         for c in range(outputs):
             self.bias, self.drift = self.coefficients[self.sums.size - outputs + c], 0.0
             for place in range(order.size):
                 if place + LOOKAHEAD < order.size:
                     self.rows.fetch(order[place + LOOKAHEAD])
                 self.step(order[place], c, outputs, self.score(order[place], c, outputs))
+        self.book(-1.0)
+
+    @kernel
+    def book(self, sign: float) -> None:
+        """The steps move only the coefficients. With 1 before them and -1 after, this moves the `sums` to match."""
+        sums, coefficients, scales, outputs = self.sums, self.coefficients, self.scales, self.duals.shape[0]
+        for c in range(outputs):
+            for j in range(scales.size):
+                k = np.uint64(j * outputs + c)
+                sums[k] += sign * coefficients[k] / scales[j] if scales[j] > 0.0 else 0.0
 
     @kernel(inline=True)
     def score(self, i: int, c: int, outputs: int) -> float:
@@ -86,7 +97,12 @@ class Ascent(Record):
         """Maximise in the dual of row i, whose score is z. Returns how far the dual moved."""
         duals, weight, norm = self.duals, self.labels.weights[i], self.norms[i]
         best = weight * self._best_slope(z + norm * duals[c, i], norm * weight, self.labels.targets[c, i])
-        delta, duals[c, i] = best - duals[c, i], best
+        return self.assign(i, c, outputs, best)
+
+    @kernel(inline=True)
+    def assign(self, i: int, c: int, outputs: int, dual: float) -> float:
+        """Returns how far row i's dual moved."""
+        delta, self.duals[c, i] = dual - self.duals[c, i], dual
         if delta != 0.0:
             self._move(i, c, outputs, delta)
             self.sums[self.sums.size - outputs + c] += delta
@@ -107,9 +123,8 @@ class Ascent(Record):
 
     @kernel(inline=True)
     def _move(self, i: int, c: int, outputs: int, delta: float) -> None:
-        rows, sums, coefficients, scales = self.rows, self.sums, self.coefficients, self.scales
+        rows, coefficients, scales = self.rows, self.coefficients, self.scales
         stride, (values, places) = np.uint64(outputs), rows.entries(i)
         for k in range(values.size):
-            j, change = rows.column(places, k), delta * values[k]
-            sums[j * stride + np.uint64(c)] += change
-            coefficients[j * stride + np.uint64(c)] -= scales[j] * change
+            j = rows.column(places, k)
+            coefficients[j * stride + np.uint64(c)] -= scales[j] * delta * values[k]

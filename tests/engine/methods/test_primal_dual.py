@@ -270,3 +270,13 @@ def test_dual_coordinate_steps_follow_standardised_columns():
     X = X * [1e4, 1, 1e-2, 30, 1, 1] + [0, 1000, 0, 5, 0, 0]
     result = pf.solve(X, y, "hinge", ridge=0.01, standardize=True)
     assert_certified(result, optimum(X / X.std(axis=0), y, "hinge", "l2:0.01"))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_nearly_equal_rows_do_not_slow_dual_coordinate_steps(intercept):
+    rng = np.random.default_rng(0)
+    X, y = classification(100, 150)
+    X, y = np.repeat(X, 3, axis=0) + 0.02 * rng.normal(size=(300, 150)), np.repeat(y, 3)
+    result = pf.solve(X, y, "hinge", "l2:0.01", intercept=intercept)
+    assert_certified(result, optimum(X, y, "hinge", "l2:0.01", intercept))
+    assert result.history["passes"][-1] < (2000 if intercept else 700)  # it takes 2,900 and 1,200 without momentum
