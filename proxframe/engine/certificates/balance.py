@@ -47,7 +47,8 @@ def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded:
     move, balanced = np.zeros(x.size), np.empty(x.size)
     move[chosen] = solution.move
     problem.objective.hessian_product(move, balanced, plus_gradient=True)
+    move += x
     if coefficients:
-        return DualPoint(DIRECTION, balanced, released, x + move, 2 * solution.remainder)
+        return DualPoint(DIRECTION, balanced, released, move, 2 * solution.remainder)
     sums = balanced[size:]
-    return DualPoint(DIRECTION, balanced, released, x + move, dot(sums, sums / damping))
+    return DualPoint(DIRECTION, balanced, released, move, dot(sums, sums / damping))

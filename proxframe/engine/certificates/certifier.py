@@ -50,7 +50,7 @@ class Certifier:
     frugal = False  # set by a method whose steps are few and exact: no gap is taken before it might pass
     hurried = False  # set once the run is over: no Newton solve
     lower_bound = -math.inf  # the best so far
-    dual_gradient: Vector | None = None  # X'u at the dual point u that gave it
+    dual_gradient: Vector | None = None  # X'u at the dual point u that gave it, for a frugal method's screening
     newton_move: Vector | None = None  # to a clearly better point, if the last solve found one
     _few_rows_failed = False
     _previous = math.inf  # the last objective, where the problem is not convex
@@ -100,6 +100,8 @@ class Certifier:
             return Assessment(objective, max(math.sqrt(stationarity), fall, FINEST), "stationarity", stationarity)
         if self._n_unbounded and self._separates(x, value):
             return Assessment(objective, math.inf, "stationarity", stationarity, unbounded=True)
+        if self.has_gap and not may_solve and 2 * tol < (rough := self._unbalanced_gap(x, value, objective)) < math.inf:
+            return Assessment(objective, rough, "stationarity", stationarity)
         if self.has_gap and self._gap_is_worth_taking(x, value, objective, stationarity):
             self.bound_from_gradient(x, slot, value)
         found = Assessment(objective, self.relative_gap(objective), "gap", stationarity)
@@ -135,12 +137,14 @@ class Certifier:
             return True
         if stationarity > self.tol:
             return False
+        return not self._unbalanced_gap(x, value, objective) > 2 * max(self.tol, 1e-9)
+
+    def _unbalanced_gap(self, x: Vector, value: float, objective: float) -> float:
+        """About the relative gap, without the pass that balancing the intercepts costs. 0 if there is none to save."""
         if self._n_unbounded or not self.problem.coordinates.intercept:
-            return True
-        # Balancing the intercepts costs a pass, so first see how large the gap is without it.
+            return 0.0
         scale, conjugate = self.problem.penalty.dual(x, self.gradient, self._unbounded)
-        gap = objective + self._conjugate(DERIVATIVES, scale, x, value) + conjugate
-        return not gap > 2 * max(self.tol, 1e-9) * self.scale(objective)
+        return (objective + self._conjugate(DERIVATIVES, scale, x, value) + conjugate) / self.scale(objective)
 
     def bound_from_gradient(self, x: Vector, slot: int, value: float | None = None) -> None:
         """Take the loss's derivatives as a dual point, once they are balanced on the unpenalised coordinates."""
@@ -151,7 +155,7 @@ class Certifier:
         scale, conjugate = self.problem.penalty.dual(point.x, point.gradient, point.released)
         bound = -self._conjugate(point.slot, scale, point.x, value) - conjugate - point.doubt
         if self.lower_bound < bound < math.inf:
-            self.lower_bound, self.dual_gradient = bound, scale * point.gradient
+            self.lower_bound, self.dual_gradient = bound, scale * point.gradient if self.frugal else None
 
     def _conjugate(self, slot: int, scale: float, x: Vector, value: float | None) -> float:
         """Of f. At its own derivatives, given f(x) = `value`, Fenchel's equality saves going over the rows."""
