@@ -123,14 +123,14 @@ def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArr
     """The rows with no missing value, or None if that is all of them."""
     kept, fault = np.ones(frame.height, bool), None
     for series in frame.get_columns():
-        is_float = series.dtype.is_float()
-        if not series.has_nulls() and not (is_float and not math.isfinite(series.sum())):
-            continue
-        if is_float and (endless := series.is_infinite()).any():
-            raise places.error(first(endless), series.name, "the value is infinite")
-        if (missing := (series.fill_nan(None) if is_float else series).is_null()).any():
-            kept &= ~missing.to_numpy()
-            fault = min(fault or (frame.height, ""), (first(missing), series.name), key=lambda place: place[0])
+        if series.dtype.is_float() and not math.isfinite(series.sum()):
+            if (endless := series.is_infinite()).any():
+                raise places.error(first(endless), series.name, "the value is infinite")
+            series = series.fill_nan(None)
+        if series.has_nulls():
+            missing = series.is_null().to_numpy()
+            kept &= ~missing
+            fault = min(fault or (frame.height, ""), (int(missing.argmax()), series.name), key=lambda place: place[0])
     if fault is None:
         return None
     lost = f"{frame.height - np.count_nonzero(kept):,} of {counted(frame.height, 'row')}"

@@ -30,7 +30,8 @@ class Layout:
     names: list[str]
     has_header: bool
     decimal: str  # the decimal mark of the first rows
-    plain: list[bool]  # for each column, whether its first rows hold only numbers with that mark
+    plain: list[bool]  # for each column, whether its first rows hold only numbers with that mark, or gaps
+    missing: str | None  # the word for a gap in the first rows, if there is one
     notes: tuple[str, ...] = ()
 
 
@@ -109,13 +110,14 @@ def find_layout(source: Source, request: Request) -> Layout:
     columns = _checked_names(source, names, rows[start][0]) if names else default_names(width)
     sure = (_is_number(text) and not re.match(THOUSANDS, text) for column in cells for text in column if "," in text)
     decimal = request.decimal or ("," if any(sure) else ".")
-    plain = [j < len(cells) and _all_plain(cells[j], decimal) for j in range(len(columns))]
+    missing = _word_for_missing(body) if separator != " " else None
+    plain = [j < len(cells) and _all_plain(cells[j], decimal, missing) for j in range(len(columns))]
     notes = []
     if start:
         notes.append(f"skipped {counted(start, 'line')} above the table, from {quote(' '.join(rows[0][1]).strip())}")
     if names and request.header is None and is_data(names):
         notes.append(f"line {rows[start][0]} is read as the header, though it holds numbers; else pass --no-header")
-    return Layout(separator, body[0][0] - 1, columns, names is not None, decimal, plain, tuple(notes))
+    return Layout(separator, body[0][0] - 1, columns, names is not None, decimal, plain, missing, tuple(notes))
 
 
 def _with_header_uncommented(rows: list[Record], request: Request) -> list[Record]:
@@ -143,8 +145,13 @@ def _mostly_numbers(cells: Iterable[str]) -> bool:
     return 2 * sum(known) > len(known)
 
 
-def _all_plain(cells: Iterable[str], decimal: str) -> bool:
-    known = [text for text in cells if text]
+def _word_for_missing(rows: list[Record]) -> str | None:
+    words = set(MISSING[1:])
+    return next((min(found) for _, fields in rows if (found := words.intersection(fields))), None)
+
+
+def _all_plain(cells: Iterable[str], decimal: str, missing: str | None) -> bool:
+    known = [text for text in cells if text and text != missing]
     return bool(known) and ("," if decimal == "." else ".") not in "".join(known) and all(map(_NUMBER.fullmatch, known))
 
 

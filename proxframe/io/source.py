@@ -56,6 +56,13 @@ class Source:
         """Whether a library can map `path` into memory."""
         return self._content is None and self._compression is None
 
+    def gzipped(self) -> bytes | None:
+        """The bytes as they are stored, if that is by gzip."""
+        if self._compression is not gzip:
+            return None
+        with self._explained(), self._raw() as raw:
+            return raw.read()
+
     def error(self, problem: str, line: int | None = None, kind: type[InputError] = InputError) -> InputError:
         return kind(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
 

@@ -2,13 +2,17 @@
 
 import contextlib
 import csv
+import gzip
 import io
+import math
 import os
 import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from typing import IO
 
 import polars as pl
 
@@ -23,6 +27,7 @@ from proxframe.io.source import Source
 from proxframe.text import quote
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_PIECE = 2**18  # bytes
 
 
 def read_table(source: Source, request: Request) -> Dataset:
@@ -60,9 +65,7 @@ class _Table:
     def _body(self) -> bytes:
         """The rows of data, in UTF-8."""
         if self._is_native:
-            with self.source.binary() as stream:
-                for _ in range(self.layout.lines_above):
-                    stream.readline()
+            with self._below_header() as stream:
                 body = stream.read()
         else:
             with self.source.text(self.layout.lines_above) as text:
@@ -76,12 +79,36 @@ class _Table:
             start = stream.read(4 * sum(map(len, self.source.head[: self.layout.lines_above + 1])) + 8)
         return self.source.encoding == "utf-8-sig" and b"\r" not in start.replace(b"\r\n", b"")[:-1]
 
+    @cached_property
     def _can_map(self) -> bool:
-        if not (self.source.is_plain_file and self._is_native and self.layout.decimal == "."):
+        if not (self.source.is_plain_file and self._is_native):
             return False
         with self.source.binary() as stream:
             stream.seek(-1, os.SEEK_END)
             return stream.read() != b'"'
+
+    def _content(self) -> tuple[str | bytes, int]:
+        """What polars reads soonest, and the number of lines in it above the rows."""
+        if self._can_map:  # an absolute path, because polars would fetch one that looks like an address
+            return os.path.abspath(self.source.path), self.layout.lines_above
+        if self._is_native and self.layout.decimal == "." and (packed := self.source.gzipped()):
+            return packed + gzip.compress(b"\n"), self.layout.lines_above  # it unpacks four times as fast as Python
+        return self._body, 0
+
+    def _pieces(self) -> Iterator[bytes]:
+        """The body, without a whole copy of a file that polars maps."""
+        if not self._can_map:
+            yield self._body
+            return
+        with self._below_header() as stream:
+            yield from iter(lambda: stream.read(_PIECE), b"")
+
+    @contextlib.contextmanager
+    def _below_header(self) -> Iterator[IO[bytes]]:
+        with self.source.binary() as stream:
+            for _ in range(self.layout.lines_above):
+                stream.readline()
+            yield stream
 
     def read_directly(self) -> pl.DataFrame | None:
         """With numbers where the first rows have them, or else all as text. None if the file needs tidying."""
@@ -90,22 +117,25 @@ class _Table:
         aligned = separator == " " and any(gap in sample for gap in ("  ", "\t", "\xa0", "\n ", " \n"))
         if sample == "\n" or aligned or separator + ' "' in sample:
             return None
-        # An absolute path, because polars would fetch one that looks like an address.
-        content, above = (os.path.abspath(self.source.path), layout.lines_above) if self._can_map() else (self._body, 0)
         numeric = {name for name, plain in zip(layout.names, layout.plain, strict=True) if plain} - self.roles.factors
         commas = layout.decimal == ","
-        if commas and (separator == "," or b"." in self._body):  # polars would take a point as well
-            numeric = set()
-        attempts = [self.as_text | dict.fromkeys(numeric, pl.Float64)] * bool(numeric) + [self.as_text]
-        for schema in attempts[: 1 if separator == " " else None]:
-            with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        if commas and (separator == "," or any(b"." in piece for piece in self._pieces())):
+            numeric = set()  # polars would take a point as well
+        # The last column tells of blank and short rows, so only an empty cell may be null there.
+        gaps = dict.fromkeys(numeric - {layout.names[-1]}, layout.missing or "NA")
+        attempts = [(numeric, {})] * (bool(numeric) and not layout.missing) + [(set(gaps), gaps)] * bool(gaps)
+        content, above = self._content()
+        for numbers, nulls in [*attempts, (set(), {})][: 1 if separator == " " else None]:
+            # An OSError is from damaged compression, which tidying explains.
+            with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
                 frame = pl.read_csv(
                     content,
                     has_header=False,
-                    schema=schema,
+                    schema=self.as_text | dict.fromkeys(numbers, pl.Float64),
+                    null_values=nulls or None,
                     separator=separator,
                     skip_lines=above,
-                    decimal_comma=commas and bool(numeric),
+                    decimal_comma=commas and bool(numbers),
                     glob=False,
                 )
                 return self._if_regular(frame)
@@ -121,6 +151,8 @@ class _Table:
             used = {*self.roles.used, self.layout.names[-1]}
             frame = frame.with_columns(one.str.strip_chars().replace("", None) for one in texts if one.name in used)
         # It keeps blank rows and pads short ones, and both leave the last column empty.
+        if frame.height and frame[-1, -1] is None and not any(cell is not None for cell in frame.row(-1)):
+            frame = frame[:-1]  # the usual blank row, which needs no copy
         if frame[:, -1].has_nulls():
             frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
         if self.layout.separator == " ":
@@ -130,8 +162,9 @@ class _Table:
         return frame if regular and frame.height else None
 
     def _has_every_separator(self, frame: pl.DataFrame) -> bool:
-        separators = self._body.count(self.layout.separator.encode())
-        return b'"' not in self._body and separators == frame.height * (frame.width - 1)
+        separator = self.layout.separator.encode()
+        separators = sum(math.inf if b'"' in piece else piece.count(separator) for piece in self._pieces())
+        return separators == frame.height * (frame.width - 1)
 
     def read_tidied(self) -> pl.DataFrame:
         """All as text, by way of strict CSV. Raises an error for a row with the wrong number of fields."""

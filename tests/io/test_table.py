@@ -254,3 +254,29 @@ def test_a_lone_column_of_decimal_commas_does_not_make_the_comma_the_separator(r
     lines = [";".join(order), *(";".join(row[name] for name in order) for row in rows)]
     data = read(title + "\n".join(lines), target="y")
     assert data.X[:, data.feature_names.index("a")].tolist() == [k + 0.25 for k in range(40)]
+
+
+@pytest.mark.parametrize("first_gap", [0, 300])
+@pytest.mark.parametrize(("separator", "mark", "word"), [(",", ".", "NA"), (";", ",", "NA"), (",", ".", "?")])
+def test_a_word_for_a_gap_is_found_in_any_column_and_row(tmp_path, first_gap, separator, mark, word):
+    cells = np.arange(1200).reshape(400, 3) + 0.25
+    cells[first_gap, 1] = cells[350] = cells[360, 2] = cells[399, 0] = np.nan
+    rows = [separator.join(map(str, row)).replace("nan", word).replace(".", mark) for row in cells.tolist()]
+    (file := tmp_path / "gaps.csv").write_text("\n".join([separator.join("yab"), *rows]))
+    with pytest.raises(pf.InputError, match=f"line {first_gap + 2} .*'a'.* drop 4 of 400 rows"):
+        pf.read_data(file, "y")
+    with pytest.warns(pf.ProxframeWarning, match="dropped 4 of 400"):
+        X, y = pf.read_data(file, "y", drop_missing=True)
+    np.testing.assert_array_equal(np.column_stack([y, X]), cells[~np.isnan(cells).any(axis=1)])
+
+
+@pytest.mark.parametrize("end", [b"", b"\n", b"\r\n\r\n"])
+def test_a_gzipped_table_is_read_whole_or_not_at_all(tmp_path, end, capfd):
+    content = b"y,a\n" + b"\n".join(b"%d.5,%d.25" % (k, k) for k in range(30_000))
+    (file := tmp_path / "table.gz").write_bytes(packed := gzip.compress(content + end))
+    np.testing.assert_array_equal(pf.read_data(file, "y").y, np.arange(30_000) + 0.5)
+    for damaged in (packed[:-4], packed[:-3000], packed[:-8] + bytes(8), gzip.compress(content + b'\n1,"')):
+        file.write_bytes(damaged)
+        with pytest.raises(pf.InputError):
+            pf.read_data(file, "y")
+    assert "panicked" not in capfd.readouterr().err

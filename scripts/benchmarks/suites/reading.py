@@ -2,6 +2,7 @@
 
 import bz2
 import functools
+import gzip
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -13,6 +14,7 @@ from benchmarks import Contest, Figure, Race, Solver, best_time
 from benchmarks.datasets import data_file
 
 _FOLDER = tempfile.TemporaryDirectory()
+_COMMAS = {"separator": ";", "decimal_comma": True}
 
 
 @functools.cache
@@ -35,6 +37,20 @@ def generated_table(suffix: str, rows: int) -> Path:
     return file
 
 
+@functools.cache
+def awkward_table(kind: str) -> Path:
+    """Gzipped, with decimal commas, or with NA in one cell of 200."""
+    import polars as pl
+
+    frame = pl.read_csv(generated_table("csv", 200_000)).select(pl.all().round(6))
+    file, rng = Path(_FOLDER.name, f"{kind}.csv"), np.random.default_rng(0)
+    if kind == "NA":
+        frame = pl.DataFrame([column.set(pl.Series(rng.random(frame.height) < 0.005), None) for column in frame])
+    content = frame.write_csv(null_value="NA", **(_COMMAS if kind == "commas" else {})).encode()
+    file.write_bytes(gzip.compress(content, 1) if kind == "gzip" else content)
+    return file
+
+
 def timing(name: str, work) -> Solver:
     return Solver(name, lambda _: work(), [None])
 
@@ -48,15 +64,19 @@ def libsvm_contest(name: str) -> Contest:
     )
 
 
-def table_contest(file: Path, target: str, *drop: str) -> Contest:
-    """The peer does the least that gives arrays: it reads, drops the target and converts."""
+def table_contest(file: Path, target: str, *drop: str, **told) -> Contest:
+    """The peer does the least that gives arrays: it reads, drops the target and converts. It is `told` the format."""
     import polars as pl
 
+    gaps = "null_values" in told
+
     def bare():
-        frame = pl.read_parquet(file) if file.suffix == ".parquet" else pl.read_csv(file, infer_schema_length=100)
+        frame = pl.read_parquet(file) if file.suffix == ".parquet" else pl.read_csv(file, **told)
+        frame = frame.drop_nulls() if gaps else frame
         return frame.drop(target, *drop).to_numpy(), frame[target].to_numpy()
 
-    return Contest(timing("proxframe", lambda: pf.read_data(file, target, drop=drop)), [timing("polars", bare)])
+    ours = timing("proxframe", lambda: pf.read_data(file, target, drop=drop, drop_missing=gaps))
+    return Contest(ours, [timing("polars", bare)])
 
 
 def memory_over_matrix(name: str) -> float:
@@ -81,6 +101,9 @@ def cases():
         "csv 200,000 x 20": lambda: table_contest(generated_table("csv", 200_000), "y"),
         "csv riboflavin": lambda: table_contest(unpacked("riboflavin.csv"), "y"),
         "csv bike-hour x 10": lambda: table_contest(unpacked("bike-hour.csv", 10), "cnt", "instant", "dteday"),
+        "csv 200,000 x 20, gzipped": lambda: table_contest(awkward_table("gzip"), "y"),
+        "csv 200,000 x 20, decimal commas": lambda: table_contest(awkward_table("commas"), "y", **_COMMAS),
+        "csv 200,000 x 20, with NA": lambda: table_contest(awkward_table("NA"), "y", null_values="NA"),
         "parquet 200,000 x 20": lambda: table_contest(generated_table("parquet", 200_000), "y"),
     }
     for name, build in tables.items():
