@@ -97,11 +97,11 @@ class Driver:
 
     def _loop(self, run: Run) -> Status:
         stopping, history = self.stopping, self.history
-        size, next_check, able = 1, 0, True
+        size, next_check, able = 1 if stopping.callback else run.first_slice, 0, True
         while True:
             spent = history.iterations >= stopping.max_iter
             status = None
-            if history.iterations >= next_check or spent or not able:
+            if history.iterations >= next_check or run.wants_check or spent or not able:
                 status = self._check(run, able)
                 next_check = history.iterations + run.check_interval(history.iterations)
             if history.iterations and self._report(run) and not status:

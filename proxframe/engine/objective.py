@@ -87,12 +87,13 @@ class Objective(Record):
         value = self.ask(SLOPE, origin, target, length, self.nothing, self.nothing)
         return value, self.request.extra
 
+    @portable
     def fix_curvature(self, slot: int, constant: float = 0.0) -> float:
         """Take later Hessians at the point in `slot`, or with a `constant` second derivative if one is given.
 
         Returns the mean second derivative of the loss.
         """
-        return self.ask(CURVATURE, slot, slot, constant, NOTHING, NOTHING)
+        return self.ask(CURVATURE, slot, slot, constant, self.nothing, self.nothing)
 
     def hessian_product(self, direction: Vector, out: Vector, plus_gradient: bool = False) -> float:
         """out = H direction, plus the last gradient if asked. Returns direction' H direction."""

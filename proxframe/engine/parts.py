@@ -39,6 +39,8 @@ class Run:
 
     # The run has stalled after this many iterations, and half of all so far, without progress.
     patience = 500
+    first_slice = 1  # iterations, before the driver has timed any
+    wants_check = False  # the last slice ended where a certificate is due, whatever `check_interval` said
     lowest_is_best = True  # an unfinished run returns its lowest point, and not its last
 
     @property
@@ -82,7 +84,9 @@ class Wrapper(Run):
         return self.run.answer
 
     def advance(self, iterations: int, log: Log) -> bool:
-        return self.run.advance(iterations, log)
+        able = self.run.advance(iterations, log)
+        self.wants_check = self.run.wants_check
+        return able
 
     def check_interval(self, iteration: int) -> int:
         return self.run.check_interval(iteration)

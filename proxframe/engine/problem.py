@@ -11,6 +11,7 @@ from proxframe.contracts import Loss, Prox
 from proxframe.engine.objective import Objective
 from proxframe.engine.penalty import Penalty
 from proxframe.errors import InputError
+from proxframe.fusion import portable
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,7 @@ class Problem:
         return self.objective.gradient(x, slot, gradient[:0]), self.null_gradient.copy()
 
     def rounding(self, value: float) -> float:
-        """About how much rounding error there is in a value of f."""
-        return 1e-14 * math.sqrt(abs(value)) * math.sqrt(abs(value) + abs(self.origin_value) / 100)
+        return rounding(value, self.origin_value)
 
     def with_prox(self, prox: Prox) -> "Problem":
         """The same data under another penalty."""
@@ -100,6 +100,12 @@ class Problem:
         projected = np.empty_like(point)
         self.penalty.step(point, np.zeros_like(point), 1e-30, projected)
         return projected
+
+
+@portable
+def rounding(value: float, origin_value: float) -> float:
+    """About how much rounding error there is in a value of f."""
+    return 1e-14 * math.sqrt(abs(value)) * math.sqrt(abs(value) + abs(origin_value) / 100)
 
 
 def require_finite_start(objective: float) -> None:

@@ -37,6 +37,10 @@ def data_of(builder: Any, array: Any) -> Any:
     return builder.extract_value(array, _DATA)
 
 
+def length_of(builder: Any, array: Any, axis: int) -> Any:
+    return builder.extract_value(array, [_SHAPE, axis])
+
+
 def _is_plain(array: Any) -> bool:
     return type(array) is types.Array and array.layout == "C" and isinstance(array.dtype, types.Number)
 
@@ -89,7 +93,7 @@ class LeanLower(lowering.Lower):
         builder, array, index = self.builder, self.loadvar(array_var.name), self.loadvar(index_var.name)
         index_type, rank = self.typeof(index_var.name), self.typeof(array_var.name).ndim
         several = isinstance(index_type, types.BaseTuple)
-        lengths = [builder.extract_value(array, [_SHAPE, axis]) for axis in range(rank)]
+        lengths = [length_of(builder, array, axis) for axis in range(rank)]
         offset, shape = None, list(lengths)
         for axis, length in enumerate(lengths):
             place = None

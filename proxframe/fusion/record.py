@@ -96,7 +96,9 @@ def _kind_of(annotation: Any) -> Any:
 
 def _getter(names: list[str]) -> Any:
     """Picks a tuple out of a dictionary, as `itemgetter` does only for two names or more."""
-    return staticmethod(operator.itemgetter(*names) if len(names) > 1 else lambda fields: (*map(fields.get, names),))
+    if len(names) > 1:
+        return operator.itemgetter(*names)
+    return staticmethod(lambda fields: (fields[names[0]],) if names else ())
 
 
 @dataclass_transform(kw_only_default=True)
@@ -145,9 +147,9 @@ class Record(Fused):
             else:
                 words.append(id(value))
                 key.append(type_key(value))
-        fields["_words"] = packed = array.array("q", self._layout.pack(*words))
-        fields["_address"] = packed.buffer_info()[0]
-        fields["_numba_type_"] = self._types.get(tuple(key)) or self._new_type(tuple(key))
+        self._words = packed = array.array("q", self._layout.pack(*words))
+        self._address = packed.buffer_info()[0]
+        self._numba_type_ = self._types.get(tuple(key)) or self._new_type(tuple(key))
 
     @lazy
     def _floats(self) -> Any:

@@ -10,12 +10,12 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-from proxframe.fusion.lowering import WORD, contiguous_array, data_of
+from proxframe.fusion.lowering import WORD, contiguous_array, data_of, length_of
 
 WIDTH = 8
 STACK_BUFFER = 1024
 _INT = ir.IntType(32)
-_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+_DOUBLES, _ORDER = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(_INT, WIDTH)
 
 
 class _LanesType(types.Type):
@@ -37,7 +37,7 @@ def _fma(builder: Any, *args: Any) -> Any:
 
 def _broadcast(builder: Any, value: Any) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(_INT, WIDTH)(None))
+    return builder.shuffle_vector(single, single, _ORDER(None))
 
 
 def _first(builder: Any, count: Any) -> Any:
@@ -47,6 +47,10 @@ def _first(builder: Any, count: Any) -> Any:
 def _lanes_at(builder: Any, array: Any, position: Any) -> Any:
     data = data_of(builder, array)
     return builder.bitcast(builder.gep(data, [position]), ir.VectorType(data.type.pointee, WIDTH).as_pointer())
+
+
+def _lanes_in(builder: Any, table: Any, line: Any, column: Any) -> Any:
+    return _lanes_at(builder, table, builder.add(builder.mul(line, length_of(builder, table, 1)), column))
 
 
 def _access(builder: Any, args: Any) -> tuple[Any, Any, Any]:
@@ -164,20 +168,16 @@ def add_gram_tile(_: Any, panel: Any, rows: Any, a: Any, b: Any, out: Any, row: 
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source, target = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 4))
-
-        def place(table: Any, line: Any, column: Any, shift: int) -> Any:
-            start = builder.add(builder.mul(line, builder.extract_value(table.shape, 1)), column)
-            return builder.gep(table.data, [builder.add(start, WORD(shift))])
-
         def strip(table: Any, line: Any) -> list[Any]:
-            return [builder.bitcast(place(table, line, args[3], shift), _DOUBLES.as_pointer()) for shift in (0, WIDTH)]
+            return [_lanes_in(builder, table, line, builder.add(args[3], WORD(shift))) for shift in (0, WIDTH)]
 
+        source, target = args[0], args[4]
         sums = [[cgutils.alloca_once_value(builder, _DOUBLES(None)) for _ in range(2)] for _ in range(WIDTH)]
         with cgutils.for_range(builder, args[1]) as loop:
             right = [builder.load(pointer, align=8) for pointer in strip(source, loop.index)]
+            lefts = builder.bitcast(_lanes_in(builder, source, loop.index, args[2]), ir.DoubleType().as_pointer())
             for i, pair in enumerate(sums):
-                left = _broadcast(builder, builder.load(place(source, loop.index, args[2], i)))
+                left = _broadcast(builder, builder.load(builder.gep(lefts, [WORD(i)])))
                 for lanes, running in zip(right, pair, strict=True):
                     builder.store(_fma(builder, left, lanes, builder.load(running)), running)
         for i, pair in enumerate(sums):
@@ -189,31 +189,24 @@ def add_gram_tile(_: Any, panel: Any, rows: Any, a: Any, b: Any, out: Any, row: 
 
 
 @intrinsic
-def turn_square(_: Any, source: Any, starts: Any, first: Any, out: Any, place: Any) -> Any:
-    """out[place + r * (length of a row) + j] = source[starts[j] + first + r] for r, j < 8, by flat positions."""
+def turn_square(_: Any, source: Any, lines: Any, first: Any, out: Any, row: Any, column: Any) -> Any:
+    """out[row + i, column + j] = source[lines[j], first + i] for i, j < 8. The last of fewer lines is repeated."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lines = []
-        for j in range(WIDTH):
-            start = builder.add(builder.load(builder.gep(data_of(builder, args[1]), [WORD(j)])), args[2])
-            lanes = builder.load(_lanes_at(builder, args[0], start), align=source.dtype.bitwidth // 8)
-            lines.append(lanes if lanes.type == _DOUBLES else builder.fpext(lanes, _DOUBLES))
-        half = WIDTH // 2
-        orders = [[i // 2 + shift + i % 2 * WIDTH for i in range(WIDTH)] for shift in (0, half)]
+        last, half, square = builder.sub(length_of(builder, args[1], 0), WORD(1)), WIDTH // 2, []
+        for j in map(WORD, range(WIDTH)):
+            place = builder.gep(data_of(builder, args[1]), [builder.select(builder.icmp_signed("<", j, last), j, last)])
+            pointer = _lanes_in(builder, args[0], builder.load(place), args[2])
+            lanes = builder.load(pointer, align=source.dtype.bitwidth // 8)
+            square.append(lanes if lanes.type == _DOUBLES else builder.fpext(lanes, _DOUBLES))
+        orders = [_ORDER([i // 2 + shift + i % 2 * WIDTH for i in range(WIDTH)]) for shift in (0, half)]
         for _ in range(3):  # three perfect shuffles of eight lines are a transposition
-            lines = [
-                builder.shuffle_vector(lines[j], lines[j + half], ir.VectorType(_INT, WIDTH)(order))
-                for j in range(half)
-                for order in orders
-            ]
-        length = builder.extract_value(context.make_array(out)(context, builder, args[3]).shape, 1)
-        for r, lanes in enumerate(lines):
-            builder.store(
-                lanes, _lanes_at(builder, args[3], builder.add(args[4], builder.mul(length, WORD(r)))), align=8
-            )
+            square = [builder.shuffle_vector(square[j], square[j + half], one) for j in range(half) for one in orders]
+        for i, lanes in enumerate(square):
+            builder.store(lanes, _lanes_in(builder, args[3], builder.add(args[4], WORD(i)), args[5]), align=8)
         return context.get_dummy_value()
 
-    return types.none(source, starts, types.int64, out, types.int64), emit
+    return types.none(source, lines, types.int64, out, types.int64, types.int64), emit
 
 
 @intrinsic

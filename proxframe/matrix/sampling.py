@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.fusion import kernel
+from proxframe.fusion import kernel, portable
 
 
 @kernel
@@ -17,6 +17,12 @@ def shuffle(order: Indices, seed: int) -> int:
         other = (state >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32)
         order[k], order[other] = order[other], order[k]
     return int(np.int64(state))
+
+
+@portable
+def is_a_sample(count: float, rows: int) -> bool:
+    """Whether to sample `count` rows, and not use them all."""
+    return 0 < count < 0.6 * rows
 
 
 @kernel

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from proxframe.fusion import Team
 from proxframe.matrix import as_matrix
-from proxframe.matrix.gram import Design, GramBuilder
+from proxframe.matrix.gram import Design, GramJob, RowWeighting
 from proxframe.matrix.reshape import in_order, take_columns
 from proxframe.matrix.sampling import sample_rows
 
@@ -76,24 +76,26 @@ def test_taking_columns_and_changing_the_order(storage, shape, team):
 @pytest.mark.parametrize(("storage", "density"), [("C", 0.3), ("F", 0.3), ("csr", 0.3), ("csr", 0.005)])
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("shape", [(5, 3), (300, 23), (2000, 150)])
-def test_a_gram_matrix_is_built_whole_or_extended(storage, density, intercept, shape, team):
+@pytest.mark.parametrize("rows_used", [0.8, 1])
+def test_a_gram_matrix_is_built_whole_or_extended(storage, density, intercept, shape, rows_used, team):
     X, rng = random_matrix(shape, density), np.random.default_rng(3)
     centre, gain = rng.normal(size=shape[1]) * intercept, rng.random(shape[1])
-    weights = rng.random(shape[0]) * (rng.random(shape[0]) < 0.8)
+    weights = rng.random(shape[0]) * (rng.random(shape[0]) < rows_used)
     A = np.column_stack([np.ones((shape[0], int(intercept))), (X - centre) * gain])
     expected = A.T @ (weights[:, np.newaxis] * A)
-    builder = GramBuilder(Design(as_matrix(STORAGES[storage](X)), centre, gain, intercept), team)
+    design = Design(as_matrix(STORAGES[storage](X)), centre, gain, intercept)
+    weighting = RowWeighting(weights, weights, np.empty(0))
 
     for first in (len(expected) - 1, 0, len(expected) // 2):
         out = np.full_like(expected, np.nan)
         out[:first, :first] = expected[:first, :first]
-        builder.build(weights, out, first)
+        GramJob.of(design, weighting, team, out, first).build(0.0, 0.0)
         np.testing.assert_allclose(out, expected, atol=1e-9)
 
     for count in (2, shape[1] - 1, 1) if storage in "CF" else ():
         columns = rng.permutation(shape[1])[:count]
         rows = np.concatenate([np.arange(int(intercept)), columns + intercept])
-        builder.build(weights, out := np.empty((rows.size, rows.size)), 0, columns)
+        GramJob.of(design, weighting, team, out := np.empty((rows.size, rows.size)), 0, columns).build(0.0, 0.0)
         np.testing.assert_allclose(out, expected[np.ix_(rows, rows)], atol=1e-9)
 
 

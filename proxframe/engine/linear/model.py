@@ -15,10 +15,10 @@ from proxframe.engine.linear.sweep import RowActions
 from proxframe.engine.objective import NOTHING, Objective, Request
 from proxframe.fusion import Link, Team, available_threads, lazy
 from proxframe.matrix import Matrix, Sparse
-from proxframe.matrix.gram import Design, GramBuilder
+from proxframe.matrix.gram import Design, GramJob, RowWeighting
 from proxframe.matrix.reshape import in_order, take_columns
 from proxframe.matrix.rows import Rows, rows_of
-from proxframe.matrix.sampling import sample_rows
+from proxframe.matrix.sampling import is_a_sample, sample_rows
 from proxframe.matrix.vectors import dot
 
 # Waking a thread takes tens of microseconds, and handing it a part about one.
@@ -160,30 +160,45 @@ class LinearModel:
 
         It follows `Objective.fix_curvature`.
         """
+        self.gram_job(weights.sample, output, out, first, features).build(float(weights.floor), float(weights.sample))
+
+    def gram_job(self, sample: float, output: int, out: Table, first: int, features: Indices | None) -> GramJob:
+        """For `gram`, again and again, from at least `sample` rows."""
         model, features = self._gram_source(features)
-        curvatures = self.row_curvatures(weights.floor)[output]
-        model._builder.build(model._sampled(curvatures, weights.sample), out, first, features)
+        return model._job(self.slots[seam.CURVATURES, output], sample, out, first, features)
+
+    def _job(self, weights: Vector, sample: float, out: Table, first: int, features: Indices | None) -> GramJob:
+        leverages = self._leverages if is_a_sample(sample, weights.size) else NOTHING
+        rows = RowWeighting(weights, self.sample.labels.weights, leverages)
+        return GramJob.of(
+            Design(self._for_grams, self.centre, self.gain, self.intercept), rows, self.team, out, first, features
+        )
 
     def coupled_grams(self, weights: RowWeights, features: Indices | None) -> Iterator[tuple[int, int, Table]]:
         """The block of the Hessian between each pair of outputs, for a loss that couples a row's scores."""
         model, features = self._gram_source(features)
         diagonal, bends = self.row_curvatures(weights.floor), self.slots[seam.DIRECTION]
         # One sample serves every pair, or the whole would not be positive semi-definite.
-        traces = diagonal.sum(axis=0) + 1e-300
-        factors = model._sampled(traces, weights.sample) / traces
-        gram, other = np.empty((2, *[(model.shape[0] if features is None else features.size) + self.intercept] * 2))
+        traces, factors = diagonal.sum(axis=0) + 1e-300, np.ones(diagonal.shape[1])
+        if is_a_sample(weights.sample, traces.size):
+            sample_rows(traces, model._leverages, weights.sample, factors)
+            factors /= traces
+        size = (model.shape[0] if features is None else features.size) + self.intercept
+        job = model._job(np.empty(traces.size), 0.0, np.empty((size, size)), 0, features)
+
+        def gram(row_weights: Vector) -> Table:
+            """It passes over negative weights."""
+            job.weights[:] = row_weights
+            job.build(0.0, 0.0)
+            return job.out
+
         for d in range(self.shape[1]):
-            model._builder.build(diagonal[d] * factors, gram, 0, features)
-            yield d, d, gram
+            yield d, d, gram(diagonal[d] * factors)
             bends[:], bends[d] = 0.0, 1.0
             self.objective.hessian_product(NOTHING, NOTHING)
             for c, between in enumerate(bends[:d] * factors):
-                model._builder.build(-between, gram, 0, features)  # it passes over negative weights
-                gram *= -1
-                if between.max() > 0:
-                    model._builder.build(between, other, 0, features)
-                    gram += other
-                yield c, d, gram
+                block = -gram(-between)
+                yield c, d, block + gram(between) if between.max() > 0 else block
 
     def _gram_source(self, features: Indices | None) -> tuple["LinearModel", Indices | None]:
         """Dense columns are read in place, unless they have been copied anyway."""
@@ -192,20 +207,13 @@ class LinearModel:
             return self.restricted(features), None
         return self, features
 
-    def _sampled(self, curvatures: Vector, count: float) -> Vector:
-        if not 0 < count < 0.6 * curvatures.size:
-            return curvatures
-        sample_rows(curvatures, self._leverages, count, sampled := np.empty(curvatures.size))
-        return sampled
-
     def columns(self) -> Rows:
         return rows_of(self._by_columns.transposed())
 
     @lazy
-    def _builder(self) -> GramBuilder:
+    def _for_grams(self) -> Matrix:
         matrix = self.sample.matrix
-        matrix = in_order(matrix, True, self.team) if isinstance(matrix, Sparse) else matrix
-        return GramBuilder(Design(matrix, self.centre, self.gain, self.intercept), self.team)
+        return in_order(matrix, True, self.team) if isinstance(matrix, Sparse) else matrix
 
     @lazy
     def _by_columns(self) -> Matrix:

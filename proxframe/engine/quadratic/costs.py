@@ -12,6 +12,7 @@ from proxframe.matrix.gram import gram_cost
 
 _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
+_BRIEF_STEP = 500_000
 _FACTORISATIONS = 30
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
@@ -22,6 +23,11 @@ class Costs(NamedTuple):
     gram: float  # to build it
     epoch: float  # of residual updates over every coordinate
     step: float  # to test a step and take the next gradient
+
+    @property
+    def brief(self) -> bool:
+        """Whether steps are so short that Python's share matters, and that Ctrl-C can wait for several."""
+        return self.epoch < math.inf and self.step < _BRIEF_STEP and self.gram < 20 * _BRIEF_STEP
 
     def prefer_gram(self, share_to_build: float, epochs: float) -> bool:
         """To this many epochs of residual updates for each step."""

@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from proxframe.arrays import Indices, Vector
 from proxframe.contracts import Prox
 from proxframe.fusion import Frozen, Given, Record, kernel
-
-EPOCHS = 6  # in one round
-UNBUILT = np.empty((0, 0))
+from proxframe.matrix.vectors import fill
 
 
 class Cycle(Record):
@@ -25,10 +21,7 @@ class Cycle(Record):
     origin: Vector  # where the model was taken
     bends: Vector  # each coordinate's curvature, ridge included
     order: Indices  # in which an epoch visits the coordinates, or the blocks
-    target: float = 0.0
-    last_decrease: float = 0.0  # of the last epoch
-    epochs: int = 0  # counts of the work done
-    updates: int = 0
+    updates: int = 0  # a count of the work done
 
     def epoch(self, skip_zeros: bool) -> float:
         """Returns a lower bound on the decrease."""
@@ -41,21 +34,9 @@ class Cycle(Record):
         """The sum of what a prox step of each unit would gain, from `values` and their `slopes`."""
         raise NotImplementedError
 
-    @kernel
-    def round(self, accuracy: float) -> float:
-        """One epoch over the set and some over its non-zeros, until one gains less than the target.
-
-        Returns what the first gained, and raises the target to `accuracy` times that.
-        """
-        first = 0.0
-        for epoch in range(EPOCHS):
-            decrease = self.epoch(epoch > 0)
-            first = decrease if epoch == 0 else first
-            self.target = accuracy * first if accuracy * first > self.target else self.target
-            self.last_decrease = decrease
-            if not decrease > self.target:
-                break
-        return first
+    @kernel(inline=True)
+    def pool_bends(self) -> None:
+        """Given the diagonal of the Hessian in `bends`."""
 
     @kernel
     def objective(self) -> float:
@@ -79,7 +60,6 @@ class CoordinateCycle(Cycle):
     @kernel
     def epoch(self, skip_zeros: bool) -> float:
         values, decrease = self.values, 0.0
-        self.epochs += 1
         for t in self.order:
             if skip_zeros and values[t] == 0.0:
                 continue
@@ -119,9 +99,15 @@ class BlockCycle(Cycle):
     buffer: Vector
 
     @kernel
+    def pool_bends(self) -> None:
+        for unit in range(self.starts.size - 1):
+            start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
+            bends = self.bends[start:stop]
+            fill(bends, self.form.block_bend(start, bends, self.buffer, self.origin))
+
+    @kernel
     def epoch(self, skip_zeros: bool) -> float:
         values, decrease = self.values, 0.0
-        self.epochs += 1
         for t in range(self.lead):
             decrease += self.move(t, values[t] - self.form.slope(t) / self.bends[t])
         for unit in self.order:

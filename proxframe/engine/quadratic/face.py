@@ -13,6 +13,7 @@ from proxframe.arrays import Indices, Vector
 from proxframe.engine.quadratic.cycle import CoordinateCycle
 from proxframe.fusion import Record, kernel
 from proxframe.matrix.cholesky import SHIFT, Cholesky
+from proxframe.matrix.vectors import fill
 
 
 class Face(Record):
@@ -35,9 +36,10 @@ class Face(Record):
         order = np.empty(capacity, np.int64)
         return cls(factor=Cholesky.with_room(capacity), order=order, **dict(zip(names, vectors, strict=True)))
 
+    @kernel
     def forget(self) -> None:
         self.factor.size, self.factor.least_pivot = 0, 1.0
-        self.factored_bends.fill(-1.0)
+        fill(self.factored_bends, -1.0)
 
     @kernel
     def solve(self, cycle: CoordinateCycle, pivots: int) -> None:

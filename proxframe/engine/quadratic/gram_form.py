@@ -29,6 +29,40 @@ class GramForm(Record):
         return self.gram[self.rows[t], self.rows[u]] if self.bases[t] == self.bases[u] else 0.0
 
     @kernel
+    def begin(self, slopes: Vector) -> None:
+        for t in range(slopes.size):
+            self.slopes[t] = self.state[self.bases[t] + self.rows[t]] = slopes[t]
+
+    @kernel(inline=True)
+    def bend(self, t: int) -> float:
+        return self.gram[self.rows[t], self.rows[t]]
+
+    @kernel
+    def block_bend(self, start: int, diagonal: Vector, vector: Vector, product: Vector) -> float:
+        """The largest eigenvalue of a block of coordinates, by power iteration in the two spare vectors.
+
+        It comes from below, but a prox-gradient step descends for any estimate above half the true value.
+        """
+        size, first_row, in_a_run, least, largest = diagonal.size, self.rows[start], True, 0.0, 0.0
+        vector, product = vector[:size], product[:size]
+        for i in range(size):
+            vector[i] = 1.0 + (0.618 * i * i) % 1.0
+            in_a_run &= self.rows[start + i] == first_row + i and self.bases[start + i] == self.bases[start]
+            least = diagonal[i] if diagonal[i] > least else least
+        for _ in range(10):
+            for i in range(size):
+                total = dot(vector, self.gram[first_row + i, first_row:]) if in_a_run else 0.0
+                for j in range(0 if in_a_run else size):
+                    total += self.entry(start + i, start + j) * vector[j]
+                product[i] = total
+            largest = math.sqrt(dot(product, product) / dot(vector, vector))
+            if not largest > 0.0:
+                break
+            for i in range(size):
+                vector[i] = product[i] / largest
+        return least if largest < least else largest
+
+    @kernel
     def shift(self, t: int, move: float) -> None:
         base = self.bases[t]
         add_scaled(self.state[base : base + self.size], move, self.gram[self.rows[t]])
@@ -54,30 +88,3 @@ def learn_secant(gram: Table, move: Vector, change: Vector, product: Vector) -> 
             row, gained, lost = gram[a], change[a] / seen, product[a] / expected
             for b in range(size):
                 row[b] += gained * change[b] - lost * product[b]
-
-
-@kernel
-def largest_eigenvalues(form: GramForm, starts: Indices, out: Vector, work: Table) -> None:
-    """Of each block of coordinates, by power iteration.
-
-    It comes from below, but a prox-gradient step descends for any estimate above half the true value.
-    """
-    for block in range(out.size):
-        start, size = starts[block], starts[block + 1] - starts[block]
-        vector, product = work[0, :size], work[1, :size]
-        for i in range(size):
-            vector[i] = 1.0 + (0.618 * i * i) % 1.0
-        first_row, in_a_run = form.rows[start], True
-        for i in range(size):
-            in_a_run &= form.rows[start + i] == first_row + i and form.bases[start + i] == form.bases[start]
-        for _ in range(10):
-            for i in range(size):
-                total = dot(vector, form.gram[first_row + i, first_row:]) if in_a_run else 0.0
-                for j in range(0 if in_a_run else size):
-                    total += form.entry(start + i, start + j) * vector[j]
-                product[i] = total
-            out[block] = math.sqrt(dot(product, product) / dot(vector, vector))
-            if not out[block] > 0.0:
-                break
-            for i in range(size):
-                vector[i] = product[i] / out[block]

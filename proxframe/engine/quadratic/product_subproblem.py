@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.newton_system import NewtonSystem
 from proxframe.engine.quadratic.subproblem import Subproblem
 
@@ -15,9 +14,6 @@ _LEAST_DAMPING = 1e-14
 
 class ProductSubproblem(Subproblem):
     """Its set holds every coordinate."""
-
-    def retarget(self, problem: Problem) -> None:
-        self.problem = problem
 
     def _build(self, floor: float) -> None:
         self.damping = (_LEAST_DAMPING + floor / self.problem.bend) * self.problem.curvatures

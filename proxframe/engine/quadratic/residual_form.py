@@ -5,6 +5,7 @@ import numpy as np
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Record, kernel
 from proxframe.matrix.rows import Rows
+from proxframe.matrix.vectors import copy, fill
 
 # Columns are long, so here the loop is faster vectorised.
 _long_dot = kernel(inline=True)(Rows.dot.py_func)  # type: ignore[attr-defined]
@@ -65,17 +66,31 @@ class ResidualForm(Record):
         return total
 
     @kernel
-    def measure(self, bends: Vector) -> None:
-        """Set the means, and write the diagonal of the model's Hessian."""
-        columns = self.columns
-        for t in range(bends.size):
-            weights, total = self.weights[self.outputs[t]], self.totals[self.outputs[t]]
-            values, places = columns.entries(self.rows[t])
-            first = second = 0.0
-            for k in range(values.size):
-                value = np.float64(values[k])
-                weighted = value * weights[columns.column(places, k)]
-                first += weighted
-                second += weighted * value
-            self.means[t] = first / total
-            bends[t] = (second - first * self.means[t]) * self.gains[t] ** 2
+    def begin(self, slopes: Vector) -> None:
+        fill(self.state, 0.0)
+        copy(slopes, self.slopes)
+
+    @kernel
+    def bend(self, t: int) -> float:
+        """An entry on the diagonal of the model's Hessian. It sets the column's mean on the way."""
+        columns, weights = self.columns, self.weights[self.outputs[t]]
+        values, places = columns.entries(self.rows[t])
+        first = second = 0.0
+        for k in range(values.size):
+            value = np.float64(values[k])
+            weighted = value * weights[columns.column(places, k)]
+            first += weighted
+            second += weighted * value
+        self.means[t] = first / self.totals[self.outputs[t]]
+        return (second - first * self.means[t]) * self.gains[t] * self.gains[t]
+
+    @kernel
+    def block_bend(self, start: int, diagonal: Vector, spare: Vector, other: Vector) -> float:
+        """A bound on the largest eigenvalue of a block of coordinates: its largest trace within one output."""
+        outputs, largest = self.outputs[start:], 0.0
+        for output in range(self.totals.size):
+            trace = 0.0
+            for i in range(diagonal.size):
+                trace += diagonal[i] if outputs[i] == output else 0.0
+            largest = largest if trace < largest else trace
+        return largest

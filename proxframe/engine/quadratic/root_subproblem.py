@@ -5,11 +5,13 @@ prox, and neither the scales of the columns nor their correlations slow it down.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from proxframe.arrays import Table, Vector
 from proxframe.engine.envelope import Envelope
+from proxframe.engine.linear.model import RowWeights
 from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
@@ -31,11 +33,16 @@ class RootSubproblem(GramSubproblem):
         self.envelope = Envelope(problem.penalty, self.places, starts + self.lead)
         self.ridges = problem.penalty.ridge * (self.places < problem.penalty.size)
 
+    @property
+    def approximation(self) -> Any:  # type: ignore[override]
+        return self
+
     def accuracy(self, covered: bool) -> float:
         return 1e-12 if self.quadratic else 1e-4
 
     def _build(self, floor: float) -> None:
-        super()._build(floor)
+        self._fill(RowWeights(floor))
+        self.minimiser.refresh()
         form = self.form
         hessian = form.gram[np.ix_(form.rows, form.rows)] * (form.bases[:, np.newaxis] == form.bases)
         self.sizes = sizes = np.sqrt(np.maximum(hessian.diagonal(), self.least_bends))

@@ -1,15 +1,11 @@
-"""Which coordinates to work on: the support, and those closest to joining it."""
+"""Sets of coordinates to work on."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from proxframe.arrays import Indices, Vector
+from proxframe.arrays import Indices
 from proxframe.contracts import BlockProx
 from proxframe.engine.penalty import Penalty
 from proxframe.fusion import lazy
-
-# A unit is a candidate if it would move under a gradient this many times larger.
-_REACH = 1.25
 
 
 class WorkingSet:
@@ -38,12 +34,13 @@ class WorkingSet:
 
 
 class Selector:
+    """Turns units into working sets."""
+
     def __init__(self, penalty: Penalty, shape: tuple[int, int]) -> None:
-        self.penalty, self.shape = penalty, shape
+        self.shape = shape
         self.blocks = penalty.prox if isinstance(penalty.prox, BlockProx) else None
         self.n_units = self.blocks.starts.size - 1 if self.blocks else penalty.size
         self.jointly = not (penalty.prox.separable or self.blocks)  # the set's coordinates make one block
-        self._probe = np.empty(penalty.scales.size)
 
     def working_set(self, units: Indices) -> WorkingSet:
         if not self.blocks:
@@ -53,25 +50,3 @@ class Selector:
         starts = np.concatenate([[0], sizes.cumsum()])
         members = self.blocks.members[np.arange(starts[-1]) + (first - starts[:-1]).repeat(sizes)]
         return WorkingSet(units, members, starts, self.shape)
-
-    def per_unit(self, values: NDArray) -> NDArray:
-        """The sum over each unit of a vector over the coordinates."""
-        own = values[: self.penalty.size]
-        if not self.blocks:
-            return own
-        return (np.logical_or if own.dtype == bool else np.add).reduceat(
-            own[self.blocks.members], self.blocks.starts[:-1]
-        )
-
-    def candidates(self, x: Vector, gradient: Vector, barred: list[NDArray], count: int) -> Indices:
-        """Up to `count` units that are not `barred`, by how far a prox-gradient step would move them."""
-        probe, scales = self._probe, self.penalty.scales
-        self.penalty.step(x, _REACH * gradient, 1.0, probe)
-        eligible = self.per_unit(probe != 0)
-        for units in barred:
-            eligible[units] = False
-        found = eligible.nonzero()[0]
-        if found.size <= count:
-            return found
-        scores = self.per_unit(probe * probe / scales)[found] if self.blocks else probe[found] ** 2 / scales[found]
-        return found[scores.argpartition(-count)[-count:]]

@@ -15,6 +15,7 @@ from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.quadratic.subproblem import Subproblem
+from proxframe.engine.working_set.ranking import Ranking
 from proxframe.matrix import Sparse
 
 Updates = Literal["auto", "gram", "residual"]
@@ -27,6 +28,8 @@ _MOST = 0.7
 _NARROW = 400.0  # features, below which a tall problem works on them all from the start
 _CROWDED = 0.6
 _HARDER = 1.3
+_IN_PLACE, _REBUILT = 0.6, 40_000.0
+_NO_UNITS = np.empty(0, np.int64)
 
 
 class Planner:
@@ -34,6 +37,7 @@ class Planner:
         assert problem.loss
         self.problem, self.loss, self.updates, self.exact = problem, problem.loss, updates, exact
         self.selector = Selector(problem.penalty, problem.model.shape)
+        self.ranking = Ranking.of(problem.penalty, self.selector)
         self.epochs = 25.0  # that a step is expected to need
         self.thorough = False  # cycling has proved too slow
         self.deadline = math.inf
@@ -52,44 +56,56 @@ class Planner:
     def may_turn_thorough(self) -> bool:
         return self.exact and self.updates == "auto" and not self.thorough
 
+    def retarget(self, problem: Problem) -> None:
+        """Go on under another strength of the same penalty."""
+        if problem.penalty is not self.problem.penalty:
+            self.ranking = Ranking.of(problem.penalty, self.selector)
+        self.problem, self.thorough = problem, False
+
     def missing(self, sub: Subproblem | None, stepped: Vector) -> int:
         """How many units outside the set a prox-gradient step, to `stepped`, would make non-zero."""
         if sub and sub.chosen.units.size == self.selector.n_units:
             return 0
-        wanted = self.selector.per_unit(stepped != 0)
-        if sub:
-            wanted[sub.chosen.units] = False
-        return int(np.count_nonzero(wanted))
+        return self.ranking.missing(stepped, sub.chosen.units if sub else _NO_UNITS)
+
+    def most_support_in_place(self, sub: Subproblem) -> int:
+        """Up to what support the set can trade units in place: its columns must be read where they lie. Else -1."""
+        chosen, costs = sub.chosen, getattr(sub, "costs", None)
+        plain = chosen.features is chosen.units and not isinstance(sub.model.sample.matrix, Sparse)
+        cheap = costs and (costs.gram < _REBUILT or not sub.quadratic)
+        return int(_IN_PLACE * chosen.units.size) if plain and cheap and "part" not in vars(sub) else -1
+
+    def _units(
+        self, x: Vector, gradient: Vector, last: Subproblem | None, missing: int, zeros: NDArray | None
+    ) -> Indices:
+        ranking, n_units = self.ranking, self.selector.n_units
+        if self.takes_all:
+            return np.arange(n_units)
+        support = ranking.score(x, gradient, _NO_UNITS)
+        if zeros is not None:
+            ranking.scores[zeros & (ranking.scores < math.inf)] = 0.0
+        basis, room = min(support, self.most_support), self.least_room
+        # If most of the last newcomers were needed, the set is far too small.
+        if last and support > _FULL * last.chosen.units.size:
+            room = max(room, min(missing, int(_FAST_GROWTH * basis)))
+        units = np.empty(support + max(room, int(_GROWTH * basis)), np.int64)
+        count = ranking.choose(units)
+        return units[:count] if 0 < count <= _MOST * n_units else np.arange(n_units)
 
     def plan(
         self, x: Vector, gradient: Vector, last: Subproblem | None, missing: int, zeros: NDArray | None
     ) -> Subproblem:
         """About twice the support. `zeros` are units that are proven to be zero at the optimum."""
-        selector = self.selector
+        selector, units = self.selector, self._units(x, gradient, last, missing, zeros)
         if last:  # a larger set will be harder
             self.epochs = _HARDER * last.epochs
-        units = np.arange(selector.n_units if self.takes_all else 0)
-        if not self.takes_all:
-            support = selector.per_unit(x != 0).nonzero()[0]
-            basis, room = min(support.size, self.most_support), self.least_room
-            # If most of the last newcomers were needed, the set is far too small.
-            if last and support.size > _FULL * last.chosen.units.size:
-                room = max(room, min(missing, int(_FAST_GROWTH * basis)))
-            barred = [support] if zeros is None else [support, zeros]
-            units = np.concatenate([support, selector.candidates(x, gradient, barred, max(room, int(_GROWTH * basis)))])
-            if not 0 < units.size <= _MOST * selector.n_units:
-                units = np.arange(selector.n_units)
         if self.thorough:
-            chosen = selector.working_set(np.sort(units))
+            chosen = selector.working_set(units)
             if costs.root_cost(self.problem.model.sample, chosen.coordinates.size) < math.inf:
                 return RootSubproblem(self.problem, chosen, self.deadline)
         if self.loss.quadratic and isinstance(last, GramSubproblem) and units.size < selector.n_units:
             return self._grow(last, units)
-        units.sort()
-        sub = self._subproblem(units, by_columns=isinstance(last, ResidualSubproblem))
-        if isinstance(sub, GramSubproblem) and isinstance(last, GramSubproblem):
-            sub.adopt_face(last, forget=True)
-        return sub
+        return self._subproblem(units, last)
 
     def _grow(self, last: GramSubproblem, units: Indices) -> Subproblem:
         """A quadratic loss keeps its Gram matrix: new units go last, and old ones stay until they crowd the set."""
@@ -104,16 +120,16 @@ class Planner:
                     wanted.repeat(np.diff(old.starts)) if self.selector.blocks and old.starts is not None else wanted
                 )
                 kept = np.fromiter(dict.fromkeys(old.positions[coordinates].tolist()), np.int64)
-        sub = self._subproblem(np.concatenate([staying, marks.nonzero()[0]]), inherited=staying.size)
+        sub = self._subproblem(np.concatenate([staying, marks.nonzero()[0]]), last, staying.size)
         if isinstance(sub, GramSubproblem):
             sub.inherit(last, kept)
         return sub
 
-    def _subproblem(self, units: Indices, inherited: int = 0, by_columns: bool = False) -> Subproblem:
+    def _subproblem(self, units: Indices, last: Subproblem | None, inherited: int = 0) -> Subproblem:
         problem, chosen = self.problem, self.selector.working_set(units)
         sample = own = problem.model.sample
         if chosen.features is not None and isinstance(sample.matrix, Sparse):  # no sparse column is typical
-            own = problem.model.restricted(chosen.features, by_columns).sample
+            own = problem.model.restricted(chosen.features, isinstance(last, ResidualSubproblem)).sample
         size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
         estimate = costs.estimate(own, self.loss, chosen.n_features, size, may_sample=self.exact)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
@@ -124,7 +140,9 @@ class Planner:
         )
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
-            return GramSubproblem(problem, chosen, estimate if self.exact else None)
+            return GramSubproblem(
+                problem, chosen, estimate if self.exact else None, last if isinstance(last, GramSubproblem) else None
+            )
         prox = problem.penalty.prox
         if self.exact and self.updates == "auto" and prox.has_gradient:
             return ProductSubproblem(problem, chosen)

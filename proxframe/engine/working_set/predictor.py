@@ -40,16 +40,16 @@ class Predictor:
 
     def remember(self, alpha: float) -> None:
         """The run has solved for `alpha`."""
-        self.past.append((alpha, self.run.point, self.run.gradient))
+        self.past.append((alpha, self.run.point.copy(), self.run.gradient.copy()))
         self._added += 1
 
     def leap(self, alpha: float, log: Log) -> None:
         """Move the run, which has been resumed under `alpha`, to the prediction if that is better than its point."""
-        run, sub = self.run, self.run.sub
-        if sub is None or not sub.built or (weights := self._weights(alpha)) is None:
+        run, sub, position = self.run, self.run.sub, self.run.position
+        if sub is None or (weights := self._weights(alpha)) is None:
             return
         objective, table, size = run.problem.objective, self._table(sub), sub.places.size
-        guess, before = np.einsum("k,kj", weights, table), run.value + sub.penalty(table[-1, :size])
+        guess, before = np.einsum("k,kj", weights, table), position.value + sub.penalty(table[-1, :size])
         # Corrections are cheap on a copy of the set's columns, which leaves the scores in the slots of the whole.
         sample = sub.model.sample
         apart = not (sub.chosen.features is None or sample.matrix.mapped or sample.remote)
@@ -58,35 +58,36 @@ class Predictor:
         if apart:
             sub.model.charge(model)
         if not after <= before:  # the certificate reads the derivatives of the last request
-            objective.gradient(run.point, run.slot, np.empty(run.point.size))
+            objective.gradient(run.point, position.slot, np.empty(run.point.size))
             return
-        run.point, run.value, run.slot = np.zeros(run.point.size), value, 1 - run.slot
-        run.point[sub.places], run.gradient = values, np.empty(run.point.size) if apart else gradient
+        position.value, position.slot, run.point[sub.places] = value, 1 - position.slot, values
         if apart:
-            objective.gradient(NOTHING, run.slot, run.gradient)
+            objective.gradient(NOTHING, position.slot, run.gradient)
+        else:
+            run.gradient = gradient
         log.add(after, 1.0, False, objective)
 
     def _correct(
         self, sub: Subproblem, model: Any, places: Indices, guess: Vector, enough: float
     ) -> tuple[Vector, Vector, float, float]:
         """Full steps from the guess. Returns the set's values, `model`'s gradient, f and F, left in the spare slot."""
-        run, objective = self.run, model.objective
+        position, objective, approximation = self.run.position, model.objective, sub.approximation
         values, slopes, last = guess[: places.size], guess[places.size :], math.inf
         point, gradient = np.zeros(model.size), np.empty(model.size)
         accuracy = _ACCURACY
         if not isinstance(sub, GramSubproblem):  # its weights are in a slot that the certificate uses too
-            sub.renew(objective, run.slot, run.floor)
+            approximation.renew(objective, position.slot, position.floor)
             accuracy = sub.accuracy(True)
         for step in range(_STEPS):
             if step:
-                sub.renew(objective, 1 - run.slot, run.floor)
+                approximation.renew(objective, 1 - position.slot, position.floor)
             point[places] = proposal = sub.minimise(values, slopes, accuracy, enough)
-            value = objective.gradient(point, 1 - run.slot, gradient)
+            value = objective.gradient(point, 1 - position.slot, gradient)
             total, new_slopes = value + sub.penalty(proposal), gradient[places]
             if not total < last:
                 break
             if step:
-                sub.observe(proposal - values, new_slopes - slopes, last - total, 1.0)
+                approximation.observe(proposal - values, new_slopes - slopes, last - total, 1.0)
             values, slopes, last = proposal, new_slopes, total
             if sub.stationarity(values, slopes) <= _SETTLED * self.tol**2 * abs(total):
                 break

@@ -1,15 +1,14 @@
 """The outer loop: choose a working set, take Newton steps on it, and look at every feature again."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.history import Log
-from proxframe.engine.line_root import line_root
-from proxframe.engine.objective import NOTHING, Objective
+from proxframe.engine.objective import NOTHING
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import pass_cost
@@ -17,46 +16,30 @@ from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.planner import Planner, Updates
 from proxframe.engine.working_set.screening import proven_zeros
+from proxframe.engine.working_set.sprint import Sprint, enough_decrease
+from proxframe.engine.working_set.steps import Position, Steps, ThoroughSteps
 from proxframe.engine.working_set.watch import Watch
-from proxframe.matrix.vectors import dot
+from proxframe.fusion import Link
 
 # Steps on one set go on until its stationarity has fallen by this factor, or by its square if the set is final.
 _SET_ACCURACY = 0.005
-_STEPS_PER_SET = 8
+_STEPS_PER_SET, _STEPS_PER_SPRINT = 8, 12
+_GAP_GOAL = 0.3
 _COPYING_PAYS = 50_000  # nanoseconds a pass
 _SCREENING_PAYS = 200  # entries a column
 
 
-class _Space(NamedTuple):
-    """An objective, on the set's columns or on all, and where the set's coordinates are in its vectors."""
-
-    objective: Objective
-    places: Indices
-    size: int
-
-
-class _Chord(NamedTuple):
-    """f between the points in two slots, plus the chord of g, which rises by `gain`."""
-
-    objective: Objective
-    start: int
-    end: int
-    gain: float
-
-    def slope_at(self, length: float) -> float:
-        return self.objective.along(self.start, self.end, length)[1] + self.gain
-
-
 class WorkingSetRun(Run):
     patience = 4
+    first_slice = _STEPS_PER_SPRINT
 
     def __init__(self, problem: Problem, x: Vector, updates: Updates, exact: bool) -> None:
-        self.problem, self.planner = problem, Planner(problem, updates, exact)
-        self.point, self.slot = x, 0
-        self.value, self.gradient = problem.first_gradient(x, self.slot)
+        self.problem, self.planner, self.point = problem, Planner(problem, updates, exact), x
+        value, self.gradient = problem.first_gradient(x, 0)
+        self.position, self.watch = Position.of(problem, value), Watch()
         self.sub: Subproblem | None = None
-        self.length, self.watch = 1.0, Watch()
-        self.floor = 0.0  # under the loss's second derivative, raised while steps overshoot
+        self._sprint: Sprint | None = None
+        self._amid_step = False
         sample = problem.model.sample
         self.copying_pays = (
             not self.planner.loss.quadratic and pass_cost(sample) > _COPYING_PAYS and not sample.matrix.mapped
@@ -67,34 +50,55 @@ class WorkingSetRun(Run):
         return self.point
 
     def resume(self, problem: Problem) -> Run:
-        self.problem = self.planner.problem = problem
-        self.planner.selector.penalty = problem.penalty
+        self.problem, self.watch = problem, Watch()
         if self.planner.thorough:
-            self.sub, self.planner.thorough = None, False
-        self.watch = Watch()
+            self.sub = None
+        self.planner.retarget(problem)
         if self.sub:
             self.sub.retarget(problem)
         return self
 
+    def check_interval(self, iteration: int) -> int:
+        return _STEPS_PER_SPRINT
+
     def assess(self, certifier: Certifier) -> Assessment:
-        certifier.frugal, certifier.gradient = True, self.gradient
-        self.certifier, self.found = certifier, certifier.judge(self.point, self.value, self.slot)
+        certifier.frugal, certifier.gradient, self._sprint = True, self.gradient, None
+        if self._amid_step:  # after an interrupt
+            return certifier.assess(self.point)
+        self.certifier, self.found = certifier, certifier.judge(self.point, self.position.value, self.position.slot)
         return self.found
 
     def advance(self, iterations: int, log: Log) -> bool:
-        problem, planner, sub = self.problem, self.planner, self.sub
-        before, planner.deadline = self.found.objective, self.certifier.deadline
-        allowed, convex = self.certifier.tol * self.certifier.scale(before), self.certifier.convex
-        if sub and convex and planner.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
-            self.sub, sub, planner.thorough, self.floor = None, None, True, 0.0
+        self._amid_step, able = True, True
+        if self._sprint is None:
+            able = self._iterate(log)
+        self.wants_check = self._sprint is None or self._sprint.run(iterations, log)
+        self._amid_step = False
+        return able
+
+    def _iterate(self, log: Log) -> bool:
+        """Take one iteration, or make ready for a sprint. Returns whether another could help."""
+        problem, planner, sub, certifier = self.problem, self.planner, self.sub, self.certifier
+        before, planner.deadline = self.found.objective, certifier.deadline
+        allowed = certifier.tol * certifier.scale(before)
+        if sub and certifier.convex and planner.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
+            self.sub, sub, planner.thorough, self.position.floor = None, None, True, 0.0
         if not self._take_certifiers_move():
-            if not convex:  # its short step shows no jump to another basin, which a cycle would make
-                problem.penalty.step(self.point, self.gradient, 1.0, self.certifier.stepped)
-            missing = planner.missing(sub, self.certifier.stepped)
+            if not certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
+                problem.penalty.step(self.point, self.gradient, 1.0, certifier.stepped)
+            missing = planner.missing(sub, certifier.stepped)
             if sub is None or missing:
                 self.sub = sub = planner.plan(self.point, self.gradient, sub, missing, self._screen())
-            self._solve_set(sub, covered=not missing or sub.chosen.units.size == planner.selector.n_units)
-        log.add(after := self.value + problem.penalty.value(self.point), self.length, False, problem.objective)
+            covered = not missing or sub.chosen.units.size == planner.selector.n_units
+            if self.copying_pays and sub.chosen.features is not None:
+                self._solve_apart(sub, covered)
+            elif sub.compiled and certifier.convex:
+                self._sprint = self._start_sprint(sub, covered)
+                return True
+            else:
+                self._solve(sub, self._steps_on_whole(sub), covered, 1)
+        after = self.position.value + problem.penalty.value(self.point)
+        log.add(after, self.position.length, False, problem.objective)
         return not (isinstance(sub, RootSubproblem) and self.watch.is_finished(before - after, 1e-4 * allowed))
 
     def _screen(self) -> NDArray | None:
@@ -108,87 +112,66 @@ class WorkingSetRun(Run):
             self.certifier.bound_from_gradient(self.point, self.slot)
         return proven_zeros(self.certifier, self.found.objective)
 
-    def _solve_set(self, sub: Subproblem, covered: bool) -> None:
-        """A quadratic loss needs one step. Another takes several on the set's own columns, where passes are cheap."""
-        problem, tol, found = self.problem, self.certifier.tol, self.found
-        start = found.stationarity * self.certifier.scale(found.objective)
-        # The gap falls as the root of the stationarity.
-        enough = (
-            start * min(1e-3 * tol**2 / (found.stationarity + 1e-300), 1e-3) + 1e-32 * abs(found.objective) + 1e-300
+    def _steps_on_whole(self, sub: Subproblem) -> Steps:
+        return self._steps(sub, sub.places, objective=self.problem.objective, point=self.point, gradient=self.gradient)
+
+    def _steps(self, sub: Subproblem, places: Indices, **space: Any) -> Steps:
+        kind = ThoroughSteps if isinstance(sub, RootSubproblem) else Steps
+        return kind.on(places, approximation=sub.approximation, position=self.position, **space)
+
+    def _solve(self, sub: Subproblem, steps: Steps, covered: bool, most: int) -> None:
+        scale = self.certifier.scale(self.found.objective)
+        start = self.found.stationarity * scale
+        enough = enough_decrease(start, scale, self.certifier.tol)
+        solve = steps.objective.fuse(steps.solve) if sub.compiled else steps.solve
+        solve(sub.accuracy(covered), enough, max(enough, _SET_ACCURACY ** (1 + covered) * start), most)
+
+    def _solve_apart(self, sub: Subproblem, covered: bool) -> None:
+        """Several steps on a copy of the set's columns, where passes are cheap."""
+        places, (point, gradient) = sub.part_places, np.zeros((2, sub.part.size))
+        point[places], gradient[places] = self.point[sub.places], self.gradient[sub.places]
+        steps = self._steps(sub, places, objective=sub.part.objective, point=point, gradient=gradient)
+        self._solve(sub, steps, covered, _STEPS_PER_SET)
+        self.problem.model.charge(sub.part)
+        self.point[sub.places] = steps.values
+        self.problem.objective.gradient(NOTHING, self.position.slot, self.gradient)
+
+    def _start_sprint(self, sub: Subproblem, covered: bool) -> Sprint:
+        certifier, penalty, found = self.certifier, self.problem.penalty, self.found
+        tol, scale = certifier.tol, certifier.scale(found.objective)
+        # Unless g is curved, the gap falls only as the root of the stationarity.
+        curved = penalty.ridge > 0 or penalty.prox.smooth
+        goal = min(tol, NEARLY_STATIONARY) if not certifier.has_gap else tol if curved else _GAP_GOAL * tol * tol
+        return Sprint(
+            steps=self._steps_on_whole(sub),
+            ranking=self.planner.ranking,
+            penalty=Link(penalty.value),
+            stepped=certifier.stepped,
+            units=sub.chosen.units,
+            most_support=self.planner.most_support_in_place(sub),
+            open_accuracy=sub.accuracy(False),
+            covered_accuracy=sub.accuracy(True),
+            tol=tol,
+            goal=goal,
+            least_scale=certifier.scale(0.0),
+            scale=scale,
+            stationarity=found.stationarity * scale,
+            covered=covered,
         )
-        whole = _Space(problem.objective, sub.places, self.point.size)
-        apart = self.copying_pays and sub.chosen.features is not None
-        space = _Space(sub.part.objective, sub.part_places, sub.part.size) if apart else whole
-        accuracy, goal = sub.accuracy(covered), max(enough, _SET_ACCURACY ** (1 + covered) * start)
-        values, slopes = self.point[sub.places], self.gradient[sub.places]
-        for _ in range(_STEPS_PER_SET):
-            sub.renew(space.objective, self.slot, self.floor)
-            proposal = sub.minimise(values, slopes, accuracy, enough)
-            point, gradient, values, slopes = self._step(sub, space, values, slopes, proposal)
-            if not apart or sub.stationarity(values, slopes) <= goal:
-                break
-        if apart:
-            problem.model.charge(sub.part)
-            point, gradient = np.zeros(whole.size), np.empty(whole.size)
-            point[whole.places] = values
-            problem.objective.gradient(NOTHING, self.slot, gradient)
-        self.point, self.gradient = point, gradient
-
-    def _step(
-        self, sub: Subproblem, space: _Space, values: Vector, slopes: Vector, proposal: Vector
-    ) -> tuple[Vector, Vector, Vector, Vector]:
-        """Go to the proposal, or as far towards it as lowers F enough.
-
-        Returns the point and its gradient in the space, and the same on the set.
-        """
-        objective, trial = space.objective, 1 - self.slot
-        point, gradient = np.zeros(space.size), np.empty(space.size)
-        point[space.places] = proposal
-        value = objective.gradient(point, trial, gradient)
-        move, base = proposal - values, sub.penalty(values)
-        gain = sub.penalty(proposal) - base
-        predicted, change = min(dot(slopes, move) + gain, 0.0), value - self.value + gain
-        noise, length = self.problem.rounding(self.value) + 1e-14 * abs(base), 1.0
-        # A jump in g is no slope, so a share of the prediction cannot be asked of it.
-        wanted = 0.1 * predicted if self.problem.penalty.prox.convex else 1e-4 * predicted
-        if isinstance(sub, RootSubproblem) and predicted < 0 and not change <= wanted + noise:
-            # The minimum lies just past the row that spoilt the step, so the next model will know of it.
-            length = line_root(_Chord(objective, self.slot, trial, gain), predicted)
-            proposal = values + length * move
-            change = objective.along(self.slot, trial, length)[0] - self.value + sub.penalty(proposal) - base
-        while length and not change <= length * wanted + noise:
-            best = -0.5 * length * predicted / (change - length * predicted)  # of the parabola through both ends
-            length *= (length > 1e-30) * (0.5 if best > 0.5 else best if best > 0.1 else 0.1)
-            proposal = values + length * move if length else values
-            change = objective.along(self.slot, trial, length)[0] - self.value + sub.penalty(proposal) - base
-        if length < 1:
-            point[space.places], move = proposal, proposal - values
-            value = objective.gradient(point, trial, gradient)
-        self.value, self.slot, self.length = value, trial, length
-        new_slopes = gradient[space.places]
-        if not sub.quadratic:
-            sub.observe(move, new_slopes - slopes, -change, length)
-            if length < 0.3:
-                self.floor = max(10 * self.floor, self._first_floor(value + base))
-            elif length == 1:
-                self.floor *= 0.1
-        return point, gradient, proposal, new_slopes
-
-    def _first_floor(self, objective: float) -> float:
-        """Near a perfect fit, the curvature that matters has fallen with the objective."""
-        share = objective / self.problem.null_value if 0 < objective < self.problem.null_value else 1.0
-        return self.problem.bend * min(0.1, 10 * share)
 
     def _take_certifiers_move(self) -> bool:
         """The certifier's Newton step goes through the data, so it resolves columns that a Gram matrix cannot."""
         move, self.certifier.newton_move = self.certifier.newton_move, None
         if move is None:
             return False
-        problem, gradient, trial = self.problem, np.empty(move.size), 1 - self.slot
+        problem, gradient, trial = self.problem, np.empty(move.size), 1 - self.position.slot
         for length in (1.0, 0.25, 0.05):
             point = self.point + length * move
             value = problem.objective.gradient(point, trial, gradient)
             if value + problem.penalty.value(point) < self.found.objective - 0.1 * self.certifier.tol * abs(value):
-                self.point, self.gradient, self.value, self.slot, self.length = point, gradient, value, trial, length
+                self.point, self.gradient, position = point, gradient, self.position
+                position.value, position.slot, position.length = value, trial, length
+                if self.planner.missing(self.sub, point):  # the set must hold the support
+                    self.sub = None
                 return True
         return False

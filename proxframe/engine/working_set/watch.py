@@ -18,7 +18,7 @@ class Watch:
 
     def is_slow(self, sub: Subproblem, found: Assessment, allowed: float) -> bool:
         """After each iteration. `allowed` is the error in F that the tolerance allows."""
-        work, sub.work = sub.work, 0.0
+        work = sub.take_work()
         brisk = found.stationarity < _BRISK * self._stationarity
         falls = self._objective - found.objective > _STANDSTILL * allowed
         self._idle = 0 if brisk or falls or found.certificate < 0.9 * self._certificate else self._idle + 1

@@ -1,0 +1,155 @@
+"""Minimising a quadratic model plus the penalty: rounds of cycling, with exact solves or momentum if those are slow.
+
+With momentum, each epoch goes in a new random order and starts from Nesterov's extrapolation of the last two. A fixed
+order can be slow on correlated columns, and its errors spiral, which defeats momentum. On sparse text this takes a
+fifth of the epochs that a fixed order with Anderson extrapolation does.
+"""
+
+import math
+
+from proxframe.arrays import Indices, Vector
+from proxframe.engine.quadratic.cycle import Cycle
+from proxframe.engine.quadratic.face import Face
+from proxframe.fusion import Given, Record, kernel
+from proxframe.matrix.sampling import shuffle
+from proxframe.matrix.vectors import copy
+
+_EPOCHS, _ROUNDS = 6, 300  # in one round, and for one model
+_EPOCHS_PER_SOLVE = 6
+# No coordinate's curvature counts as less than this share of its typical one.
+LEAST_BEND = 1e-13
+
+
+class Minimiser(Record):
+    cycle: Cycle
+    face: Face | None
+    extrapolates: Given[bool]
+    pauses: Given[bool]  # after each round, so that Python can hear Ctrl-C
+    rank: Given[int]  # of the data, at most
+    typical: Vector  # the curvature of each coordinate of the whole problem
+    places: Indices  # of the cycle's coordinates among those
+    behind: Vector  # the cycle's values, and its form's state, one epoch back
+    state_behind: Vector
+    keeps_face: bool = False  # the next refresh is of a Hessian that has only gained rows
+    hardest: float = 0.0  # the most epochs that a model took, or would have taken without exact solves
+    # The present minimisation:
+    rounds: int = 0
+    epochs: int = 0
+    target: float = 0.0  # it ends once an epoch over the whole set gains less
+    last_decrease: float = 0.0  # of the last epoch
+    solved_at: int = 0  # the cycle's count of updates, at the last exact solve
+    rho: float = -1.0  # Nesterov's sequence: negative without momentum, and 0 until there is an epoch to go back to
+    objective: float = 0.0
+    random: int = 1
+
+    @kernel
+    def refresh(self) -> None:
+        """Call it whenever the form's Hessian has changed."""
+        cycle = self.cycle
+        for t in range(cycle.bends.size):
+            bend, least = cycle.form.bend(t), LEAST_BEND * self.typical[self.places[t]]
+            cycle.bends[t] = least if bend < least else bend
+        cycle.pool_bends()
+        for t in range(cycle.lead, cycle.bends.size):
+            cycle.bends[t] += cycle.ridge
+        if not self.keeps_face:
+            _forget(self.face)
+        self.keeps_face = False
+
+    @kernel
+    def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float, out: Vector) -> bool:
+        """From `values`, until an epoch gains `accuracy` times the first's, or `enough`. False if it has paused."""
+        cycle = self.cycle
+        if self.rounds == 0:
+            copy(values, cycle.values)
+            copy(values, cycle.origin)
+            cycle.form.begin(slopes)
+            self.target, self.epochs, self.rho, self.solved_at = enough, 0, -1.0, cycle.updates
+        while self.rounds < _ROUNDS:
+            first = self._round(0.0 if self.rounds else accuracy)
+            self.rounds += 1
+            if not first > self.target:
+                break
+            if self.target < self.last_decrease < math.inf:
+                if self._solve_outright(self.face, first):
+                    self.rho, self.epochs, self.solved_at = -1.0, self.epochs + _EPOCHS_PER_SOLVE, cycle.updates
+                elif self.rho < 0.0 and self.extrapolates:
+                    self.rho, self.objective = 0.0, math.inf
+            if self.pauses:
+                return False
+        self.rounds, self.hardest = 0, self.epochs if self.epochs > self.hardest else self.hardest
+        copy(cycle.values, out)
+        return True
+
+    @kernel
+    def _round(self, accuracy: float) -> float:
+        """One epoch over the set and some over its non-zeros, until one gains less than the target.
+
+        Returns what the first gained, and raises the target to `accuracy` times that.
+        """
+        first = 0.0
+        for epoch in range(_EPOCHS):
+            carried = self.rho >= 0.0 and self._carry_on()
+            self.last_decrease = self.cycle.epoch(epoch > 0)
+            self.epochs += 1
+            if self.rho >= 0.0 and not self._keeps_epoch(carried):
+                self.last_decrease = math.inf
+            first = self.last_decrease if epoch == 0 else first
+            self.target = accuracy * first if accuracy * first > self.target else self.target
+            if not self.last_decrease > self.target:
+                break
+        return first
+
+    @kernel
+    def _carry_on(self) -> bool:
+        """Extrapolate, and shuffle the order. Returns whether the point moved."""
+        cycle, following = self.cycle, 0.5 + math.sqrt(0.25 + self.rho * self.rho)
+        weight = (self.rho - 1.0) / following if self.rho > 1.0 else 0.0
+        _extrapolate(cycle.values, self.behind, weight)
+        _extrapolate(cycle.form.state, self.state_behind, weight)
+        self.rho, self.random = following, shuffle(cycle.order, self.random)
+        return weight > 0.0
+
+    @kernel
+    def _keeps_epoch(self, carried: bool) -> bool:
+        """One that raised the objective is undone, and the momentum dropped."""
+        cycle, objective = self.cycle, self.cycle.objective()
+        if carried and not objective <= self.objective + 1e-15 * abs(self.objective):
+            copy(self.behind, cycle.values)
+            copy(self.state_behind, cycle.form.state)
+            self.rho = 1.0
+            return False
+        self.objective = objective
+        return True
+
+    @kernel
+    def _solve_outright(self, face: Face | None, first: float) -> bool:
+        """After a round that began by gaining `first` and is still above the target. Returns whether it tried."""
+        if face is None:
+            return False
+        cycle, free, known = self.cycle, 0.0, float(face.factor.size)
+        for t in range(cycle.values.size):
+            free += cycle.values[t] != 0.0
+        # Beyond the rank of the data, each coordinate has to be pinned on its own.
+        surplus, growth = free - self.rank if free > self.rank else 0.0, free * free * free - known * known * known
+        # Costs in coordinate updates: of the solve, and of descent at its present rate.
+        cost = ((6 + 2 * surplus) * free * free + 0.04 * (growth if growth > 0.0 else 0.0)) / cycle.form.size
+        rate = self.last_decrease / first + 1e-300 if self.last_decrease < 0.99 * first else 0.99
+        needed = free * (_EPOCHS - 1) * math.log(self.target / self.last_decrease) / math.log(rate)
+        if cost > needed + cycle.updates - self.solved_at:
+            return False
+        face.solve(cycle, int(20 + surplus + free / 10))
+        return True
+
+
+@kernel
+def _forget(face: Face | None) -> None:
+    if face is not None:
+        face.forget()
+
+
+@kernel(reorders=False)
+def _extrapolate(now: Vector, before: Vector, weight: float) -> None:
+    """Leaves the old value of `now` in `before`."""
+    for i in range(now.size):
+        now[i], before[i] = now[i] + weight * (now[i] - before[i]), now[i]

@@ -1,0 +1,190 @@
+"""The threads' sums for a Gram matrix: by register tiles on packed rows, or by scattering sparse rows' products."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Indices, Table, Vector
+from proxframe.fusion import Given, Record, kernel, share
+from proxframe.fusion.simd import WIDTH, add_gram_tile, fma, load, prefetch, splat, store, times, turn_square
+from proxframe.matrix.sparse import Sparse
+from proxframe.matrix.vectors import add_scaled, fill
+
+
+class Sums(Record):
+    weights: Vector
+    columns: Indices
+    counting: Indices  # 0, 1, ... for each row of the Gram matrix
+    whole: Given[bool]  # the columns are all there are, in order
+    centre: Vector  # of every column of the matrix
+    gain: Vector
+    lead: Given[int]
+    centred: Given[bool]  # the sums are of centred columns already, which cancels no digits
+    table: Table  # each part's rows `first` onwards, of which the lower triangle counts
+    units: Table  # the centre and the gain of each row of the Gram matrix
+    first: Given[int]
+    parts: Given[int]
+
+    @kernel(inline=True)
+    def origin(self, part: int) -> int:
+        """Row a of this part's sums is at origin + a."""
+        return part * (self.counting.size - self.first + WIDTH) - self.first
+
+    @kernel
+    def read_units(self) -> None:
+        units, columns, lead = self.units, self.columns, self.lead
+        units[0, 0], units[1, 0] = 0.0, 1.0
+        for a in range(columns.size):
+            units[0, lead + a], units[1, lead + a] = self.centre[columns[a]], self.gain[columns[a]]
+
+    @kernel
+    def clear(self, part: int) -> None:
+        for a in range(self.first, self.counting.size):
+            fill(self.table[self.origin(part) + a, : a + 1], 0.0)
+
+    @kernel
+    def collect(self, out: Table) -> None:
+        table, first, size, centre, gain = self.table, self.first, self.counting.size, self.units[0], self.units[1]
+        for block in range(first, size, WIDTH):
+            end = block + WIDTH if block + WIDTH < size else size
+            for a in range(block, end):
+                row, target, own = table[a - first, : a + 1], out[a], gain[a]
+                for part in range(1, self.parts):
+                    add_scaled(row, 1.0, table[self.origin(part) + a])
+                total = 0.0 if self.centred else row[0]
+                for b in range(0, a + 1, WIDTH):
+                    left = a + 1 - b
+                    lanes = fma(load(centre, b, left), splat(-total), load(row, b, WIDTH))
+                    store(target, b, left, times(lanes, times(load(gain, b, left), splat(own))))
+                if not self.centred and centre[a] != 0.0:  # the first row, against the ones, has been written already
+                    for b in range(a + 1):
+                        target[b] -= centre[a] * own * out[b, 0]
+            turned = block // WIDTH * WIDTH if end - block == WIDTH else 0
+            for b in range(0, turned, WIDTH):
+                turn_square(out, self.counting[block:], b, out, b, block)
+            for b in range(turned, end):
+                for a in range(block if block > b else b, end):
+                    out[b, a] = out[a, b]
+
+
+class _Tiles(Record):
+    """Packs the rows that count, scaled by the roots of their weights, into panels that register tiles multiply."""
+
+    sums: Sums
+    matrix: Any
+    panels: Table
+    chosen: NDArray
+    roots: Table
+
+    def pack(self, chosen: Indices, roots: Vector, panel: Table) -> None:
+        raise NotImplementedError
+
+    @kernel
+    def run(self, part: int) -> None:
+        sums, chosen, roots = self.sums, self.chosen[part], self.roots[part]
+        weights, height, table, size = sums.weights, chosen.size, sums.table, sums.counting.size
+        panel = self.panels[part * height :]
+        sums.clear(part)
+        i, stop = share(weights.size, part, sums.parts)
+        while i < stop:
+            count = 0
+            while i < stop and count < height:
+                chosen[count], roots[count] = i, weights[i]
+                count += weights[i] > 0.0
+                i += 1
+            for r in range(count):
+                roots[r] = math.sqrt(roots[r])
+            self.pack(chosen[:count], roots, panel)
+            for b in range(0, size, 2 * WIDTH):
+                for a in range(sums.first, size, WIDTH):
+                    if a + WIDTH > b:
+                        add_gram_tile(panel, count, a, b, table, sums.origin(part) + a)
+
+
+class DenseTiles(_Tiles):
+    @kernel
+    def pack(self, chosen: Indices, roots: Vector, panel: Table) -> None:
+        values, lead, count = self.matrix.values, self.sums.lead, self.sums.columns.size
+        centre, in_place = self.sums.units[0, lead:], self.matrix.by_rows and self.sums.whole
+        if not self.matrix.by_rows:
+            self._turn(chosen, panel)
+        elif not in_place:
+            self._gather(chosen, panel)
+        for r in range(chosen.size):
+            target, root = r * panel.shape[1] + lead, splat(roots[r])
+            panel[r, 0] = roots[r] if lead else panel[r, 0]
+            for j in range(0, count, WIDTH):
+                raw = load(values, chosen[r] * count + j, count - j) if in_place else load(panel, target + j, WIDTH)
+                store(panel, target + j, WIDTH, times(fma(load(centre, j, count - j), splat(-1.0), raw), root))
+
+    @kernel
+    def _turn(self, chosen: Indices, panel: Table) -> None:
+        """Storage by columns. Rows that follow each other go a square at a time."""
+        values, columns, lead = self.matrix.values, self.sums.columns, self.sums.lead
+        in_a_run = chosen.size > 0 and chosen[-1] - chosen[0] == chosen.size - 1
+        turned = chosen.size // WIDTH * WIDTH if in_a_run else 0
+        for j in range(0, columns.size, WIDTH):
+            for r in range(0, turned, WIDTH):
+                turn_square(values, columns[j:], chosen[r], panel, r, lead + j)
+                for ahead in columns[j + WIDTH : j + 2 * WIDTH]:
+                    prefetch(values, ahead * values.shape[1] + chosen[r])
+        for j in range(columns.size if turned < chosen.size else 0):
+            source, place = values[columns[j]], np.uint64(lead + j)
+            for r in range(np.uint64(turned), np.uint64(chosen.size)):
+                panel[r, place] = source[np.uint64(chosen[r])]
+
+    @kernel
+    def _gather(self, chosen: Indices, panel: Table) -> None:
+        values, columns = self.matrix.values, self.sums.columns
+        for r in range(chosen.size):
+            source, target = values[chosen[r]], panel[r, self.sums.lead :]
+            ahead = chosen[r + 1 if r + 1 < chosen.size else r] * source.size
+            for j in range(columns.size):
+                prefetch(values, ahead + columns[j])
+                target[j] = source[np.uint64(columns[j])]
+
+
+class SparseTiles(_Tiles):
+    @kernel
+    def pack(self, chosen: Indices, roots: Vector, panel: Table) -> None:
+        matrix, centre, lead = self.matrix, self.sums.centre, self.sums.lead
+        values, positions, starts = matrix.values, matrix.positions, matrix.starts
+        for r in range(chosen.size):
+            panel[r, 0], target, root = roots[r], panel[r, lead:], roots[r]
+            for j in range(centre.size):
+                target[j] = -centre[j] * root
+        for r in range(chosen.size):
+            target, root = panel[r, lead:], roots[r]
+            for k in range(np.uint64(starts[chosen[r]]), np.uint64(starts[chosen[r] + 1])):
+                target[positions[k]] = (values[k] - centre[positions[k]]) * root
+
+
+class Scatter(Record):
+    """Adds each sparse row's products one by one. With `first` at 0, each row's positions must rise."""
+
+    sums: Sums
+    matrix: Sparse
+
+    @kernel
+    def run(self, part: int) -> None:
+        job, matrix = self.sums, self.matrix
+        values, positions, starts = matrix.values, matrix.positions, matrix.starts
+        weights, sums, lead, first, origin = job.weights, job.table, job.lead, job.first, job.origin(part)
+        job.clear(part)
+        begin, end = share(weights.size, part, job.parts)
+        for i in range(begin, end):
+            weight = weights[i]
+            if not weight > 0.0:
+                continue
+            start, stop = np.uint64(starts[i]), np.uint64(starts[i + 1])
+            if lead and not first:
+                sums[origin, 0] += weight
+            for k in range(start, stop):
+                a = lead + np.int64(positions[k])
+                if a >= first:
+                    scaled, row = weight * values[k], np.uint64(origin + a)
+                    sums[row, 0] += lead * scaled
+                    for other in range(start, stop if first else k + np.uint64(1)):
+                        sums[row, np.uint64(lead) + positions[other]] += scaled * values[other]
