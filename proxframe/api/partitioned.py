@@ -84,10 +84,10 @@ class _Relay(Wrapper):
 
     def advance(self, iterations: int, log: Log) -> bool:
         try:
-            return self.run.advance(iterations, log)
+            return super().advance(iterations, log)
         except NoRoomForGram:
             self._hand_over()
-            return self.run.advance(iterations, log)
+            return super().advance(iterations, log)
 
     def assess(self, certifier: Certifier) -> Assessment:
         certifier.frugal = False  # until the run says otherwise

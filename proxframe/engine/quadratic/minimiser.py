@@ -26,6 +26,7 @@ class Minimiser(Record):
     extrapolates: Given[bool]
     pauses: Given[bool]  # after each round, so that Python can hear Ctrl-C
     rank: Given[int]  # of the data, at most
+    span: Given[float]  # far more than f can fall
     typical: Vector  # the curvature of each coordinate of the whole problem
     places: Indices  # of the cycle's coordinates among those
     behind: Vector  # the cycle's values, and its form's state, one epoch back
@@ -68,7 +69,7 @@ class Minimiser(Record):
         while self.rounds < _ROUNDS:
             first = self._round(0.0 if self.rounds else accuracy)
             self.rounds += 1
-            if not first > self.target:
+            if not first > self.target or self._promises_too_much():
                 break
             if self.target < self.last_decrease < math.inf:
                 if self._solve_outright(self.face, first):
@@ -80,6 +81,12 @@ class Minimiser(Record):
         self.rounds, self.hardest = 0, self.epochs if self.epochs > self.hardest else self.hardest
         copy(cycle.values, out)
         return True
+
+    @kernel
+    def _promises_too_much(self) -> bool:
+        """A model that falls by far more than f can has no minimum worth finding."""
+        cycle = self.cycle
+        return self.rounds > 2 and cycle.form.value(cycle.values, cycle.origin) < -self.span
 
     @kernel
     def _round(self, accuracy: float) -> float:

@@ -1,5 +1,6 @@
 """The quadratic model of f on a working set, and its minimisation with the penalty."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.fusion import lazy
+
+_SPANS = 10.0
 
 
 class Subproblem:
@@ -100,7 +103,7 @@ class CycledSubproblem(Subproblem):
 
     def _make_minimiser(self, lead: int, face: Face | None, extrapolates: bool) -> None:
         """The cycle has this many intercepts."""
-        penalty, chosen = self.problem.penalty, self.chosen
+        problem, penalty, chosen = self.problem, self.problem.penalty, self.chosen
         values, origin, bends, spare, behind = np.zeros((5, lead + chosen.coordinates.size))
         order = np.arange(values.size if chosen.starts is None else chosen.starts.size - 1)
         fields: dict[str, Any] = {"form": self.form, "prox": for_cycle(penalty.prox), "ridge": penalty.ridge}
@@ -115,6 +118,7 @@ class CycledSubproblem(Subproblem):
             extrapolates=extrapolates,
             pauses=not self.compiled,
             rank=self.model.sample.matrix.n_rows * self.outputs,
+            span=math.inf if self.quadratic else _SPANS * (abs(problem.null_value) + abs(problem.origin_value)),
             typical=self.problem.curvatures,
             places=self.places[self.lead - lead :],
             behind=behind,

@@ -1,7 +1,7 @@
 """Choosing the next working set, and the form in which to hold its model."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,16 +20,37 @@ from proxframe.matrix import Sparse
 
 Updates = Literal["auto", "gram", "residual"]
 
-_FIRST, _ROWS = 4.0, 2.0
+_FIRST, _ROWS, _SPARSE_FIRST = 4.0, 2.0, 0.3
 # A set has room for this many newcomers for each unit of the support, or many more if the last set came out full.
-_GROWTH, _FULL, _FAST_GROWTH = 1.0, 0.7, 3.0
+_GROWTH, _FULL, _FAST_GROWTH = 0.8, 0.7, 4.0
 # Beyond this share of all units, copying the set's columns costs more than it saves.
 _MOST = 0.7
 _NARROW = 400.0  # features, below which a tall problem works on them all from the start
 _CROWDED = 0.6
 _HARDER = 1.3
+_STEPS = 1.5  # that one Gram matrix serves
+_SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
+    3.0,
+    400.0,
+    2.0,
+    7.0,
+    0.9,
+    4.0,
+    0.2,
+    25.0,
+    3.0,
+)
+# A set trades units in place while this share of it is the support, and if a quadratic loss's Gram matrix is this cheap.
 _IN_PLACE, _REBUILT = 0.6, 40_000.0
 _NO_UNITS = np.empty(0, np.int64)
+
+
+class Outlook(NamedTuple):
+    x: Vector
+    gradient: Vector
+    stepped: Vector  # where a prox-gradient step leads
+    missing: int  # how many units outside the last set it moves
+    zeros: NDArray | None  # the units that are proven to be zero at the optimum
 
 
 class Planner:
@@ -38,6 +59,7 @@ class Planner:
         self.problem, self.loss, self.updates, self.exact = problem, problem.loss, updates, exact
         self.selector = Selector(problem.penalty, problem.model.shape)
         self.ranking = Ranking.of(problem.penalty, self.selector)
+        self.residual_sets = 0
         self.epochs = 25.0  # that a step is expected to need
         self.thorough = False  # cycling has proved too slow
         self.deadline = math.inf
@@ -46,6 +68,8 @@ class Planner:
         # At least as many features join as make their Gram matrix cost about one pass over the data.
         row_cost = costs.pass_cost(sample) / sample.outputs / n_rows or math.inf
         features = min(math.sqrt(8 * _FIRST * row_cost), _ROWS * n_rows, _NARROW)
+        if isinstance(sample.matrix, Sparse):  # its Gram matrix is far cheaper, and each new set costs a pass to copy
+            features = max(features, _SPARSE_FIRST * math.sqrt(sample.matrix.entries))
         self.least_room = max(8, int(features * n_units / n_features))
         self.most_support = int(n_rows * n_units / n_features * (n_features / n_units if self.selector.blocks else 1))
         narrow = n_features < min(_NARROW / (1 if self.loss.quadratic else sample.outputs), n_rows / 4)
@@ -75,28 +99,28 @@ class Planner:
         cheap = costs and (costs.gram < _REBUILT or not sub.quadratic)
         return int(_IN_PLACE * chosen.units.size) if plain and cheap and "part" not in vars(sub) else -1
 
-    def _units(
-        self, x: Vector, gradient: Vector, last: Subproblem | None, missing: int, zeros: NDArray | None
-    ) -> Indices:
+    def _units(self, outlook: Outlook, last: Subproblem | None) -> Indices:
         ranking, n_units = self.ranking, self.selector.n_units
         if self.takes_all:
             return np.arange(n_units)
-        support = ranking.score(x, gradient, _NO_UNITS)
+        x, gradient, stepped, missing, zeros = outlook
+        support = ranking.score(x, gradient, stepped, _NO_UNITS)
         if zeros is not None:
             ranking.scores[zeros & (ranking.scores < math.inf)] = 0.0
         basis, room = min(support, self.most_support), self.least_room
         # If most of the last newcomers were needed, the set is far too small.
         if last and support > _FULL * last.chosen.units.size:
             room = max(room, min(missing, int(_FAST_GROWTH * basis)))
-        units = np.empty(support + max(room, int(_GROWTH * basis)), np.int64)
+        room = max(room, int(_GROWTH * basis))
+        if last:  # few are wanted now, so few more will be
+            room = min(room, 4 * missing + room // 2 + 8)
+        units = np.empty(support + room, np.int64)
         count = ranking.choose(units)
         return units[:count] if 0 < count <= _MOST * n_units else np.arange(n_units)
 
-    def plan(
-        self, x: Vector, gradient: Vector, last: Subproblem | None, missing: int, zeros: NDArray | None
-    ) -> Subproblem:
-        """About twice the support. `zeros` are units that are proven to be zero at the optimum."""
-        selector, units = self.selector, self._units(x, gradient, last, missing, zeros)
+    def plan(self, outlook: Outlook, last: Subproblem | None) -> Subproblem:
+        """About twice the support."""
+        selector, units = self.selector, self._units(outlook, last)
         if last:  # a larger set will be harder
             self.epochs = _HARDER * last.epochs
         if self.thorough:
@@ -129,12 +153,12 @@ class Planner:
         problem, chosen = self.problem, self.selector.working_set(units)
         sample = own = problem.model.sample
         if chosen.features is not None and isinstance(sample.matrix, Sparse):  # no sparse column is typical
-            own = problem.model.restricted(chosen.features, isinstance(last, ResidualSubproblem)).sample
+            own = problem.model.restricted(chosen.features, self.residual_sets >= _SIEVES).sample
         size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
         estimate = costs.estimate(own, self.loss, chosen.n_features, size, may_sample=self.exact)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
         wanted = (
-            estimate.prefer_gram(1 - inherited / units.size, self.epochs)
+            estimate.prefer_gram(1 - inherited / units.size, self.epochs * (1 if self.loss.quadratic else _STEPS))
             or self.selector.jointly
             or sample.matrix.mapped
         )
@@ -146,4 +170,5 @@ class Planner:
         prox = problem.penalty.prox
         if self.exact and self.updates == "auto" and prox.has_gradient:
             return ProductSubproblem(problem, chosen)
+        self.residual_sets += 1
         return ResidualSubproblem(problem, chosen)

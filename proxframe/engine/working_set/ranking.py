@@ -55,17 +55,17 @@ class Ranking(Record):
         return count
 
     @kernel
-    def score(self, x: Vector, gradient: Vector, kept: Indices) -> int:
-        """By how far a prox-gradient step would move each unit, and `kept` ones at least faintly.
+    def score(self, x: Vector, gradient: Vector, stepped: Vector, kept: Indices) -> int:
+        """By how far a longer step would move each unit. Returns the size of the support.
 
-        Returns the size of the support.
+        Those that the plain step to `stepped` moves come before all others, and `kept` ones score at least faintly.
         """
         pull, probe, scales, scores = self.pull, self.probe, self.scales, self.scores
         for j in range(x.size):
             pull[j] = _REACH * gradient[j]
         self.prox_step(x, pull, 1.0, probe)
         for j in range(x.size):
-            gain = probe[j] * (probe[j] / scales[j])
+            gain = probe[j] * (probe[j] / scales[j]) * (1.0 if stepped[j] != 0.0 else 1e-30)
             probe[j] = math.inf if x[j] != 0.0 else gain + 2 * _FAINTEST if abs(probe[j]) > 0.0 else 0.0
         self._sum_blocks()
         for unit in kept:

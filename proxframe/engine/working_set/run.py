@@ -1,5 +1,6 @@
 """The outer loop: choose a working set, take Newton steps on it, and look at every feature again."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,22 @@ from proxframe.engine.objective import NOTHING
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import pass_cost
+from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
-from proxframe.engine.working_set.planner import Planner, Updates
+from proxframe.engine.working_set.planner import Outlook, Planner, Updates
 from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.sprint import Sprint, enough_decrease
 from proxframe.engine.working_set.steps import Position, Steps, ThoroughSteps
 from proxframe.engine.working_set.watch import Watch
 from proxframe.fusion import Link
+from proxframe.matrix import Sparse
 
-# Steps on one set go on until its stationarity has fallen by this factor, or by its square if the set is final.
+# Steps on one set go on until its stationarity has fallen by this factor, or on to a certificate if the set is final.
 _SET_ACCURACY = 0.005
 _STEPS_PER_SET, _STEPS_PER_SPRINT = 8, 12
-_GAP_GOAL = 0.3
+_GAP_GOAL, _LOOSEST = 0.2, 1e-4
+_FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 50_000  # nanoseconds a pass
 _SCREENING_PAYS = 200  # entries a column
 
@@ -41,9 +45,9 @@ class WorkingSetRun(Run):
         self._sprint: Sprint | None = None
         self._amid_step = False
         sample = problem.model.sample
-        self.copying_pays = (
-            not self.planner.loss.quadratic and pass_cost(sample) > _COPYING_PAYS and not sample.matrix.mapped
-        )
+        # A quadratic loss takes one step on a set, so it gains only where its Gram matrix has needed the copy anyway.
+        wanted = isinstance(sample.matrix, Sparse) or not self.planner.loss.quadratic
+        self.copying_pays = wanted and pass_cost(sample) > _COPYING_PAYS and not sample.matrix.mapped
 
     @property
     def x(self) -> Vector:
@@ -88,15 +92,17 @@ class WorkingSetRun(Run):
                 problem.penalty.step(self.point, self.gradient, 1.0, certifier.stepped)
             missing = planner.missing(sub, certifier.stepped)
             if sub is None or missing:
-                self.sub = sub = planner.plan(self.point, self.gradient, sub, missing, self._screen())
+                outlook = Outlook(self.point, self.gradient, certifier.stepped, missing, self._screen())
+                self.sub = sub = planner.plan(outlook, sub)
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
+            final = covered or missing < _FEW * sub.places.size
             if self.copying_pays and sub.chosen.features is not None:
-                self._solve_apart(sub, covered)
+                self._solve_apart(sub, final)
             elif sub.compiled and certifier.convex:
                 self._sprint = self._start_sprint(sub, covered)
                 return True
             else:
-                self._solve(sub, self._steps_on_whole(sub), covered, 1)
+                self._solve(sub, self._steps_on_whole(sub), final, 1)
         after = self.position.value + problem.penalty.value(self.point)
         log.add(after, self.position.length, False, problem.objective)
         return not (isinstance(sub, RootSubproblem) and self.watch.is_finished(before - after, 1e-4 * allowed))
@@ -109,8 +115,21 @@ class WorkingSetRun(Run):
         if matrix.entries < _SCREENING_PAYS * matrix.n_columns or self.found.stationarity > 1e-3:
             return None
         if not self.problem.coordinates.intercept:  # balancing one would cost a pass
-            self.certifier.bound_from_gradient(self.point, self.slot)
+            self.certifier.bound_from_gradient(self.point, self.position.slot)
         return proven_zeros(self.certifier, self.found.objective)
+
+    @property
+    def _goal(self) -> float:
+        """The stationarity at which a certificate may pass. Unless g is curved, the gap falls only as its root."""
+        penalty, tol = self.problem.penalty, self.certifier.tol
+        if not self.certifier.has_gap:
+            return min(tol, NEARLY_STATIONARY)
+        return tol if penalty.ridge > 0 or penalty.prox.smooth else _GAP_GOAL * tol * tol
+
+    @property
+    def _wanted(self) -> float:
+        """How finely to minimise models. Rough work under a loose tol would cost more iterations than it saves."""
+        return min(self.certifier.tol, _LOOSEST) ** 2
 
     def _steps_on_whole(self, sub: Subproblem) -> Steps:
         return self._steps(sub, sub.places, objective=self.problem.objective, point=self.point, gradient=self.gradient)
@@ -119,29 +138,27 @@ class WorkingSetRun(Run):
         kind = ThoroughSteps if isinstance(sub, RootSubproblem) else Steps
         return kind.on(places, approximation=sub.approximation, position=self.position, **space)
 
-    def _solve(self, sub: Subproblem, steps: Steps, covered: bool, most: int) -> None:
+    def _solve(self, sub: Subproblem, steps: Steps, final: bool, most: int) -> None:
         scale = self.certifier.scale(self.found.objective)
         start = self.found.stationarity * scale
-        enough = enough_decrease(start, scale, self.certifier.tol)
+        enough = enough_decrease(start, self._wanted, scale)
+        goal = min(self._goal * scale if final else math.inf, _SET_ACCURACY * start)
         solve = steps.objective.fuse(steps.solve) if sub.compiled else steps.solve
-        solve(sub.accuracy(covered), enough, max(enough, _SET_ACCURACY ** (1 + covered) * start), most)
+        solve(sub.accuracy(final), enough, goal, most)
 
-    def _solve_apart(self, sub: Subproblem, covered: bool) -> None:
+    def _solve_apart(self, sub: Subproblem, final: bool) -> None:
         """Several steps on a copy of the set's columns, where passes are cheap."""
         places, (point, gradient) = sub.part_places, np.zeros((2, sub.part.size))
         point[places], gradient[places] = self.point[sub.places], self.gradient[sub.places]
         steps = self._steps(sub, places, objective=sub.part.objective, point=point, gradient=gradient)
-        self._solve(sub, steps, covered, _STEPS_PER_SET)
+        self._solve(sub, steps, final, 1 if sub.quadratic and isinstance(sub, GramSubproblem) else _STEPS_PER_SET)
         self.problem.model.charge(sub.part)
         self.point[sub.places] = steps.values
         self.problem.objective.gradient(NOTHING, self.position.slot, self.gradient)
 
     def _start_sprint(self, sub: Subproblem, covered: bool) -> Sprint:
         certifier, penalty, found = self.certifier, self.problem.penalty, self.found
-        tol, scale = certifier.tol, certifier.scale(found.objective)
-        # Unless g is curved, the gap falls only as the root of the stationarity.
-        curved = penalty.ridge > 0 or penalty.prox.smooth
-        goal = min(tol, NEARLY_STATIONARY) if not certifier.has_gap else tol if curved else _GAP_GOAL * tol * tol
+        scale = certifier.scale(found.objective)
         return Sprint(
             steps=self._steps_on_whole(sub),
             ranking=self.planner.ranking,
@@ -151,8 +168,8 @@ class WorkingSetRun(Run):
             most_support=self.planner.most_support_in_place(sub),
             open_accuracy=sub.accuracy(False),
             covered_accuracy=sub.accuracy(True),
-            tol=tol,
-            goal=goal,
+            wanted=self._wanted,
+            goal=self._goal,
             least_scale=certifier.scale(0.0),
             scale=scale,
             stationarity=found.stationarity * scale,

@@ -11,10 +11,9 @@ _PROGRESS = 0.8  # each step must take the stationarity below this share of the 
 
 
 @portable
-def enough_decrease(stationarity: float, scale: float, tol: float) -> float:
-    """What an epoch may gain and still be the last. The gap falls as the root of the stationarity."""
-    wanted = tol * tol * scale
-    return 1e-3 * (stationarity if stationarity < wanted else wanted) + 1e-32 * scale + 1e-300
+def enough_decrease(stationarity: float, wanted: float, scale: float) -> float:
+    """What an epoch may gain and still be the last, where the stationarity should fall to `wanted` times the scale."""
+    return 1e-3 * (stationarity if stationarity < wanted * scale else wanted * scale) + 1e-32 * scale + 1e-300
 
 
 class Sprint(Record):
@@ -28,7 +27,7 @@ class Sprint(Record):
     most_support: Given[int]  # for a trade; negative if there can be none
     open_accuracy: Given[float]
     covered_accuracy: Given[float]
-    tol: Given[float]
+    wanted: Given[float]
     goal: Given[float]  # the stationarity, relative to F, at which a certificate may pass
     least_scale: Given[float]
     scale: float
@@ -41,7 +40,7 @@ class Sprint(Record):
         steps, ranking, units = self.steps, self.ranking, self.units
         for _ in range(iterations):
             accuracy = self.covered_accuracy if self.covered else self.open_accuracy
-            steps.take(accuracy, enough_decrease(self.stationarity, self.scale, self.tol))
+            steps.take(accuracy, enough_decrease(self.stationarity, self.wanted, self.scale))
             objective = steps.position.value + self.penalty(steps.point)
             log.add(objective, steps.position.length, False, steps.objective)
             self.scale, last = (
@@ -53,7 +52,8 @@ class Sprint(Record):
                 return True
             self.covered = units.size == ranking.scores.size or ranking.missing(self.stepped, units) == 0
             if not self.covered:
-                if self.most_support < 0 or ranking.score(steps.point, steps.gradient, units) > self.most_support:
+                most = self.most_support
+                if most < 0 or ranking.score(steps.point, steps.gradient, self.stepped, units) > most:
                     return True
                 ranking.choose(units)
                 copy(units, steps.places[steps.places.size - units.size :])

@@ -11,6 +11,8 @@ from proxframe.engine.problem import Problem, rounding
 from proxframe.fusion import Given, Record, kernel, portable
 from proxframe.matrix.vectors import dot
 
+_STEEPEST = 100
+
 
 class Position(Record):
     """What passes from one step to the next, whatever the set."""
@@ -28,7 +30,10 @@ class Position(Record):
     def of(cls, problem: Problem, value: float) -> "Position":
         # A jump in g is no slope, so a share of the prediction cannot be asked of it.
         demand = 0.1 if problem.penalty.prox.convex else 1e-4
+        # From the null model of rare events the curvature rises steeply, so that a full Newton step would overshoot.
+        bound = problem.loss.curvature_bound if problem.loss and value == problem.null_value else 0.0
         return cls(
+            floor=bound if 1.5 * problem.bend < bound < _STEEPEST * problem.bend else 0.0,
             value=value,
             demand=demand,
             bend=problem.bend,
