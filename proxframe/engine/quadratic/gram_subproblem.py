@@ -44,14 +44,14 @@ class GramSubproblem(CycledSubproblem):
         self.compiled = costs is not None and costs.brief and self.single
         face = None
         if costs and chosen.starts is None and problem.penalty.prox.convex:
-            face = last and last.minimiser.face
+            face = last.minimiser.face if last else None
             face = face if face and face.order.size >= count else Face.with_room(count + count // 2)
         self._make_minimiser(self.lead, face, extrapolates=face is None or count > _EXTRAPOLATED)
         loss = self.model.loss
         self.complete = loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)
 
     @lazy
-    def approximation(self) -> GramApproximation:  # type: ignore[override]
+    def approximation(self) -> GramApproximation:
         costs, wire = self.costs, Link if self.compiled else _as_it_is
         return GramApproximation(
             build=self._builder(),

@@ -145,7 +145,7 @@ class Minimiser(Record):
         needed = free * (_EPOCHS - 1) * math.log(self.target / self.last_decrease) / math.log(rate)
         if cost > needed + cycle.updates - self.solved_at:
             return False
-        face.solve(cycle, int(20 + surplus + free / 10))
+        face.solve(cycle, int(20 + surplus + free / 10))  # type: ignore[arg-type]
         return True
 
 

@@ -34,7 +34,7 @@ class RootSubproblem(GramSubproblem):
         self.ridges = problem.penalty.ridge * (self.places < problem.penalty.size)
 
     @property
-    def approximation(self) -> Any:  # type: ignore[override]
+    def approximation(self) -> Any:
         return self
 
     def accuracy(self, covered: bool) -> float:

@@ -83,6 +83,10 @@ class Subproblem:
         """The part of g that the set carries."""
         raise NotImplementedError
 
+    def stationarity(self, values: Vector, slopes: Vector) -> float:
+        """What a step of each unit on its own would gain, summed, if that is known."""
+        return math.inf
+
     @property
     def epochs(self) -> float:
         """That the hardest model so far took, or would have taken without exact solves."""
@@ -142,7 +146,6 @@ class CycledSubproblem(Subproblem):
         return self.cycle.penalty(values[self.lead - self.cycle.lead :])
 
     def stationarity(self, values: Vector, slopes: Vector) -> float:
-        """What a step of each unit on its own would gain, summed."""
         skipped = self.lead - self.cycle.lead
         return self.cycle.stationarity(values[skipped:], slopes[skipped:])
 

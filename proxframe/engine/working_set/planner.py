@@ -30,17 +30,7 @@ _CROWDED = 0.6
 _HARDER = 1.3
 _STEPS = 1.5  # that one Gram matrix serves
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
-    3.0,
-    400.0,
-    2.0,
-    7.0,
-    0.9,
-    4.0,
-    0.2,
-    25.0,
-    3.0,
-)
-# A set trades units in place while this share of it is the support, and if a quadratic loss's Gram matrix is this cheap.
+# A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
 _IN_PLACE, _REBUILT = 0.6, 40_000.0
 _NO_UNITS = np.empty(0, np.int64)
 

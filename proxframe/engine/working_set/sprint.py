@@ -5,7 +5,6 @@ from proxframe.engine.history import Log
 from proxframe.engine.working_set.ranking import Ranking
 from proxframe.engine.working_set.steps import Steps
 from proxframe.fusion import Given, Link, Record, kernel, portable
-from proxframe.matrix.vectors import copy
 
 _PROGRESS = 0.8  # each step must take the stationarity below this share of the last
 
@@ -56,6 +55,7 @@ class Sprint(Record):
                 if most < 0 or ranking.score(steps.point, steps.gradient, self.stepped, units) > most:
                     return True
                 ranking.choose(units)
-                copy(units, steps.places[steps.places.size - units.size :])
+                for t in range(units.size):
+                    steps.places[t - units.size] = units[t]
                 steps.approximation.age = -1
         return False

@@ -6,7 +6,10 @@ from scipy import sparse
 from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso
 
 import proxframe as pf
+from proxframe.engine.penalty import Penalty
+from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.working_set import run
+from proxframe.engine.working_set.ranking import Ranking
 
 
 def correlated(rows, features, seed=0):
@@ -100,3 +103,32 @@ def test_a_wide_smooth_problem_takes_conjugate_gradient_steps():
 )
 def test_what_auto_chooses(shape, loss, prox, roles, method):
     assert pf.solve(*correlated(*shape), loss, prox, **roles).parts["method"] == method
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_callback_sees_each_step_of_a_sprint_and_changes_nothing(loss):
+    X, z = correlated(40, 3000)
+    y, seen = z if loss == "squared" else z > 0, []
+    plain, watched = pf.solve(X, y, loss, "l1:0.01"), pf.solve(X, y, loss, "l1:0.01", callback=seen.append)
+    np.testing.assert_array_equal(plain.x, watched.x)
+    assert [state.objective for state in seen] == plain.history["objective"].tolist()
+    scores = X @ seen[1].x + seen[1].intercept
+    losses = (scores - y) ** 2 / 2 if loss == "squared" else np.logaddexp(0, np.where(y, -scores, scores))
+    assert seen[1].objective == pytest.approx(losses.mean() + 0.01 * np.abs(seen[1].x).sum())
+
+
+def test_a_faint_column_that_must_join_outranks_loud_ones_that_need_not():
+    penalty = Penalty.of(pf.plugin("l1:1").bind((40, 1)), 0.0, 40, np.append(np.full(39, 1e-9), 1e9))
+    ranking, x, stepped = Ranking.of(penalty, Selector(penalty, (40, 1))), np.zeros(40), np.empty(40)
+    x[3], gradient = 1.0, np.append(np.full(39, 0.95), 1.001)
+    penalty.step(x, gradient, 1.0, stepped)
+    assert ranking.score(x, gradient, stepped, np.empty(0, np.int64)) == 1
+    assert ranking.choose(chosen := np.empty(2, np.int64)) == 2
+    assert chosen.tolist() == [3, 39]
+
+
+def test_a_path_of_conjugate_gradient_steps_is_predicted_too():
+    X, z = correlated(40, 3000)
+    alphas = np.geomspace(1, 0.5, 5)
+    newton, other = (pf.path(X, z > 0, "logistic", "l2", alphas=alphas, method=name) for name in ("newton", "lbfgs"))
+    np.testing.assert_allclose(newton.objectives, other.objectives, rtol=2e-6)
