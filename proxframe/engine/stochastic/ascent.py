@@ -13,6 +13,9 @@ from proxframe.maths import clip
 from proxframe.matrix.rows import Rows
 from proxframe.matrix.vectors import dot
 
+# A Newton step this much shorter than the last leaves an error of about its cube, relative to the last.
+_NEWTON_STEPS, _SETTLED = 4, 1e-3
+
 
 class Ascent(Record):
     """When a row's dual moves by delta, the raw coefficients move by -delta * scales * (row - centre).
@@ -26,6 +29,7 @@ class Ascent(Record):
     labels: Labels
     offset: Table  # empty if there is none
     smooth: bool
+    searches: bool  # the loss is smooth, and its prox would be a search from far away
     duals: Table  # outputs by rows; they tend to the weighted losses' derivatives
     sums: Vector  # raw: X' duals
     coefficients: Vector  # raw, and short of drift * scales * centre
@@ -48,6 +52,7 @@ class Ascent(Record):
             labels=sample.labels,
             offset=np.empty((0, 0)) if sample.offset is None else sample.offset,
             smooth=model.loss.smooth,
+            searches=model.loss.smooth and not model.loss.provides("prox"),
             duals=np.zeros((outputs, n_rows)),
             sums=sums,
             coefficients=coefficients,
@@ -96,7 +101,7 @@ class Ascent(Record):
     def step(self, i: int, c: int, outputs: int, z: float) -> float:
         """Maximise in the dual of row i, whose score is z. Returns how far the dual moved."""
         duals, weight, norm = self.duals, self.labels.weights[i], self.norms[i]
-        best = weight * self._best_slope(z + norm * duals[c, i], norm * weight, self.labels.targets[c, i])
+        best = weight * self._best_slope(z + norm * duals[c, i], norm * weight, self.labels.targets[c, i], z)
         return self.assign(i, c, outputs, best)
 
     @kernel(inline=True)
@@ -111,9 +116,18 @@ class Ascent(Record):
         return delta
 
     @kernel(inline=True, reorders=False)
-    def _best_slope(self, z: float, step: float, y: float) -> float:
-        """The loss's slope at prox(z, step), which by Moreau's identity is the dual's maximiser."""
-        loss = self.loss
+    def _best_slope(self, z: float, step: float, y: float, guess: float) -> float:
+        """The loss's slope at prox(z, step), which by Moreau's identity is the dual's maximiser.
+
+        As the run converges, that point tends to the `guess`, and from there two Newton steps usually reach it.
+        """
+        loss, settled = self.loss, 0.0
+        for _ in range(_NEWTON_STEPS if self.searches else 0):
+            slope, bend = loss.derivative(guess, y), loss.second_derivative(guess, y)
+            move = (z - guess - step * slope) / (1.0 + step * bend)
+            if abs(move) <= settled:
+                return slope + bend * move
+            guess, settled = guess + move, _SETTLED * abs(move) + 1e-15 * abs(guess)
         landed = loss.prox(z, step, y) if step > 0.0 else z
         if self.smooth or not step > 0.0:
             return loss.derivative(landed, y)
