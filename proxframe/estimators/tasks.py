@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
@@ -25,6 +26,14 @@ _ARRAYS: dict[str, Any] = {"accept_sparse": ("csr", "csc", "coo"), "ensure_all_f
 _SOLVER_KEYWORDS = "ridge method step momentum restart mirror intercept standardize tol max_iter max_time seed threads"
 
 
+def _are_plain(X: Any, y: Any) -> bool:
+    """Whether scikit-learn would pass them as they are. On small data, asking it takes as long as the fit."""
+    stored = type(X) is np.ndarray or (sparse.issparse(X) and X.format in _ARRAYS["accept_sparse"])
+    if not (stored and type(y) is np.ndarray and X.ndim == 2 and X.shape[1] and X.dtype.kind == "f"):
+        return False
+    return y.shape == X.shape[:1] and y.dtype.kind in "biuf" and bool(np.isfinite(y).all())
+
+
 class LinearEstimator(BaseEstimator):
     """Its parameters are those of `solve`. A subclass supplies `_fit_models`."""
 
@@ -43,7 +52,9 @@ class LinearEstimator(BaseEstimator):
 
     def _validated(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
         """Dask collections are left where they are, and checked on their workers."""
-        if not is_partitioned(X):
+        if _are_plain(X, y) and len(y) >= self._least_rows:
+            self.n_features_in_ = X.shape[1]
+        elif not is_partitioned(X):
             return validate_data(self, X, y, ensure_min_samples=self._least_rows, **_ARRAYS, **checks)
         self.__dict__.pop("feature_names_in_", None)
         return X, y
@@ -144,7 +155,9 @@ class Classifier(ClassifierMixin, LinearEstimator):
         weights = None if sample_weight is None else check_weights(sample_weight, len(y))
         present = slice(None) if weights is None else weights > 0
         classes = np.unique(y[present])
-        check_classification_targets(classes if len(classes) <= 2 else y)  # it would sort y once more
+        whole = classes.dtype.kind in "biu" or (classes.dtype.kind == "f" and not (classes % 1).any())
+        if not whole or 2 * len(classes) > len(y):  # else it would only sort y once more
+            check_classification_targets(classes if len(classes) <= 2 else y)
         if len(classes) > MAX_CLASSES:
             raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
         if self.class_weight is not None:
