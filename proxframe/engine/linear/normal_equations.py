@@ -1,5 +1,6 @@
 """Weighted least squares on a few rows of the data, as the exact steps of a non-smooth fit need."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,12 +12,15 @@ from proxframe.matrix import Matrix
 from proxframe.matrix.convert import is_sparse
 
 _LARGEST_FACTOR = 5000  # rows and columns: 200 MB
+_SMALL_WORK = 2e7  # of a dense Gram matrix that takes no longer than SciPy's calls on a sparse one
+_LARGEST_KEPT = 4e6  # entries: 32 MB
 _QR_WORK = 3e6  # up to this, QR costs next to nothing, and unlike a Gram matrix it resolves nearly equal columns
 
 
 def is_crowded(matrix: Matrix) -> bool:
     """Whether its rows are best handled dense, and so can be centred."""
-    return 10 * matrix.entries >= matrix.n_rows * matrix.n_columns
+    size = matrix.n_rows * matrix.n_columns
+    return 10 * matrix.entries >= size or size * min(matrix.n_rows, matrix.n_columns) <= _SMALL_WORK
 
 
 class Design:
@@ -29,20 +33,25 @@ class Design:
         self.model, self.dense = model, is_crowded(model.sample.matrix)
         array = model.sample.matrix.unwrap()
         self.array = array.tocsr() if is_sparse(array) else array
+        # Data of modest size is converted once, so that choosing rows is a plain copy.
+        size = math.prod(array.shape) if self.dense else self.array.nnz
+        self.whole = self._converted(self.array) if size <= _LARGEST_KEPT else None
 
     def rows(self, chosen: Indices) -> Any:
-        model, block = self.model, self.array[chosen]
+        return self._converted(self.array[chosen]) if self.whole is None else self.whole[chosen]
+
+    def _converted(self, block: Any) -> Any:
+        model, count = self.model, block.shape[0]
         if self.dense:
-            out = np.ones((chosen.size, model.size))
-            features = out[:, : model.gain.size]
+            out = np.empty((count, model.size))
+            features, out[:, model.gain.size :] = out[:, : model.gain.size], 1.0
             np.subtract(block.toarray() if is_sparse(block) else block, model.centre, out=features)
             features *= model.gain
             return out
         from scipy import sparse
 
         block = sparse.csr_array((block.data * model.gain[block.indices], block.indices, block.indptr), block.shape)
-        ones = sparse.csr_array(np.ones((chosen.size, 1)))
-        return sparse.hstack([block, ones], format="csr") if model.intercept else block
+        return sparse.hstack([block, sparse.csr_array(np.ones((count, 1)))], format="csr") if model.intercept else block
 
     def uncentred(self, gradient: Vector) -> Vector:
         if self.dense or not self.model.intercept:
@@ -104,11 +113,12 @@ class NormalEquations:
         return d, status == 0
 
     def _factorise(self) -> Callable[[Vector], Vector]:
-        from scipy.linalg.lapack import dpotrs
+        from scipy.linalg.lapack import dpotrs, dtpqrt
 
         block, transposed = self.block, self.transposed
         if self._is_small():
-            upper = np.linalg.qr(np.vstack([block, np.diag(np.sqrt(self.extra + 1e-26))]), mode="r")
+            upper = np.diag(np.sqrt(self.extra + 1e-26))
+            upper = dtpqrt(0, min(8, len(upper)), upper, block)[0] if len(block) else upper
             return lambda r: dpotrs(upper, r)[0]
         if block.shape[0] >= block.shape[1]:
             upper = _cholesky(transposed @ block, self.extra)
@@ -117,7 +127,8 @@ class NormalEquations:
         inverse = 1 / (self.extra + 1e-11)
         if block.shape[0] == 0:
             return lambda r: inverse * r
-        upper = _cholesky((block * inverse) @ transposed, 1.0)
+        rooted = block * np.sqrt(inverse)  # a product with its own transpose takes half the work
+        upper = _cholesky(rooted @ rooted.T, 1.0)
         return lambda r: inverse * (r - transposed @ dpotrs(upper, block @ (inverse * r))[0])
 
 
