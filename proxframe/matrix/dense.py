@@ -1,5 +1,8 @@
 """Dense float64 or float32 storage."""
 
+from typing import Any
+
+import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
@@ -7,23 +10,61 @@ from proxframe.fusion import kernel
 from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, store, times, total
 from proxframe.matrix.base import Matrix, even_bounds
 
-# Blocks of rows from memory are smaller, so that fetching the next overlaps with the work on this one.
-_BLOCK_BYTES, _STREAMED_BLOCK_BYTES = 2**17, 2**14
-_CACHED_BYTES = 2**25
-_STRIP = 4 * WIDTH
+# A block of short rows stays in the first level of cache, and one of long rows in the second.
+_FIRST_LEVEL_BYTES, _SECOND_LEVEL_BYTES = 28 * 2**10, 2**18
+_FETCHING_PAYS = 2**22  # bytes of the matrix
+# Going across columns, memory is slow unless each is read in long runs.
+_RUN = 1024
 
 
 @kernel(inline=True)
-def _entries(values: NDArray, position: int, left: int, squared: bool) -> object:
-    lanes = load(values, position, left)
-    return times(lanes, lanes) if squared else lanes
+def _across(values: NDArray, origins: Any, j: int, left: int, squared: bool) -> Any:
+    """The lanes at position j of the four lines that start at `origins`."""
+    a, b = load(values, origins[0] + j, left), load(values, origins[1] + j, left)
+    c, d = load(values, origins[2] + j, left), load(values, origins[3] + j, left)
+    return (times(a, a), times(b, b), times(c, c), times(d, d)) if squared else (a, b, c, d)
+
+
+@kernel(inline=True)
+def _add_products(sums: Any, lines: Any, v: Any) -> Any:
+    return fma(lines[0], v, sums[0]), fma(lines[1], v, sums[1]), fma(lines[2], v, sums[2]), fma(lines[3], v, sums[3])
+
+
+@kernel(inline=True)
+def _add_weighted(out: Any, lines: Any, weights: Any) -> Any:
+    half = fma(lines[1], weights[1], fma(lines[0], weights[0], out))
+    return fma(lines[3], weights[3], fma(lines[2], weights[2], half))
+
+
+@kernel(inline=True)
+def _fetch(values: NDArray, one: int, other: int, lookahead: int) -> None:
+    """Each product fetches two in four of the next block's lines, so that memory is busy during both."""
+    if lookahead:
+        prefetch(values, one + lookahead)
+        prefetch(values, other + lookahead)
+
+
+@kernel(inline=True)
+def _next_line(v: Vector, line: int, last: int) -> int:
+    """The first from `line` on that has any weight, or one past `last`."""
+    while line < last and v[np.uint64(line)] == 0.0:
+        line += 1
+    return line
+
+
+@kernel(inline=True)
+def _line(v: Vector, line: int, stand_in: int, last: int, length: int) -> Any:
+    """Where it starts, and its weight in every lane."""
+    if line < last:
+        return line * length, splat(v[np.uint64(line)])
+    return stand_in * length, splat(0.0)
 
 
 class Dense(Matrix):
     entry_cost = 0.12
 
     values: NDArray  # lines by positions
-    lookahead: int  # how far ahead to prefetch: to the next lines that will be read; 0 if the cache holds them
+    lookahead: int  # how far ahead to prefetch: to the next block of rows; 0 for not at all
 
     @classmethod
     def over(cls, array: NDArray, by_rows: bool | None = None) -> "Dense":
@@ -37,68 +78,56 @@ class Dense(Matrix):
             values=array if by_rows else array.T,
             lookahead=0,
         )
-        if array.nbytes > _CACHED_BYTES:
-            matrix.lookahead = (matrix.block_rows if by_rows else 8) * matrix.values.shape[1]
+        if by_rows and array.nbytes > _FETCHING_PAYS:
+            block = matrix.block_rows * n_columns
+            matrix.lookahead = block if block * array.itemsize <= _SECOND_LEVEL_BYTES else 0
         return matrix
 
     @kernel
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, lookahead = self.values, self.lookahead
-        length = values.shape[1]
+        length, left = values.shape[1], (stop - start) % WIDTH
+        end, zero = stop - left, splat(0.0)
+        tail = load(v, end, left)
         for a in range(first, last, 4):
             # Four lines share each load of v. Past the last line, it stands in for the missing ones.
             b, c, d = a + (a + 1 < last), a + 2 * (a + 2 < last), a + 3 * (a + 3 < last)
-            sum_a = sum_b = sum_c = sum_d = splat(0.0)
-            for j in range(start, stop, WIDTH):
-                lanes = load(v, j, stop - j)
-                sum_a = fma(_entries(values, a * length + j, stop - j, squared), lanes, sum_a)
-                sum_b = fma(_entries(values, b * length + j, stop - j, squared), lanes, sum_b)
-                sum_c = fma(_entries(values, c * length + j, stop - j, squared), lanes, sum_c)
-                sum_d = fma(_entries(values, d * length + j, stop - j, squared), lanes, sum_d)
-                if lookahead:
-                    prefetch(values, a * length + j + lookahead)
-                    prefetch(values, c * length + j + lookahead)
-                    if not self.by_rows:
-                        prefetch(values, b * length + j + lookahead)
-                        prefetch(values, d * length + j + lookahead)
+            origins = a * length, b * length, c * length, d * length
+            sums = zero, zero, zero, zero
+            for j in range(start, end, WIDTH):
+                sums = _add_products(sums, _across(values, origins, j, WIDTH, squared), load(v, j, WIDTH))
+                _fetch(values, origins[0] + j, origins[2] + j, lookahead)
+            sums = _add_products(sums, _across(values, origins, end, left, squared), tail)
+            _fetch(values, origins[0] + end, origins[2] + end, lookahead)
             before = out[a]
-            out[d] += total(sum_d)
-            out[c] += total(sum_c)
-            out[b] += total(sum_b)
-            out[a] = before + total(sum_a)
+            out[d] += total(sums[3])
+            out[c] += total(sums[2])
+            out[b] += total(sums[1])
+            out[a] = before + total(sums[0])
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, lookahead = self.values, self.lookahead
-        length = values.shape[1]
-        # A strip of `out` stays in registers across a group of lines, which is small if the lines are long.
-        group = 8 if stop - start > 4 * _STRIP else 128
-        while first < last:
-            if v[first] == 0.0:
-                first += 1
-                continue
-            end = first + group if first + group < last else last
-            for j in range(start, stop, _STRIP):
-                left = stop - j
-                a, b = load(out, j, left), load(out, j + WIDTH, left - WIDTH)
-                c, d = load(out, j + 2 * WIDTH, left - 2 * WIDTH), load(out, j + 3 * WIDTH, left - 3 * WIDTH)
-                for line in range(first, end):
-                    if v[line] != 0.0:
-                        weight, at = splat(v[line]), line * length + j
-                        a = fma(_entries(values, at, left, squared), weight, a)
-                        b = fma(_entries(values, at + WIDTH, left - WIDTH, squared), weight, b)
-                        c = fma(_entries(values, at + 2 * WIDTH, left - 2 * WIDTH, squared), weight, c)
-                        d = fma(_entries(values, at + 3 * WIDTH, left - 3 * WIDTH, squared), weight, d)
-                        if lookahead:
-                            prefetch(values, at + lookahead)
-                            prefetch(values, at + lookahead + WIDTH)
-                            prefetch(values, at + lookahead + 2 * WIDTH)
-                            prefetch(values, at + lookahead + 3 * WIDTH)
-                store(out, j, left, a)
-                store(out, j + WIDTH, left - WIDTH, b)
-                store(out, j + 2 * WIDTH, left - 2 * WIDTH, c)
-                store(out, j + 3 * WIDTH, left - 3 * WIDTH, d)
-            first = end
+        length, left = values.shape[1], (stop - start) % WIDTH
+        end, following = stop - left, _next_line(v, first, last)
+        tail = load(out, end, left)  # held throughout, since a load would wait long for a partial store
+        while following < last:
+            # Four lines share each load and store of `out`. Any that are missing are the first again, at no weight.
+            a = following
+            b = _next_line(v, a + 1, last)
+            c = _next_line(v, b + 1, last)
+            d = _next_line(v, c + 1, last)
+            following = _next_line(v, d + 1, last)
+            (at_a, weight_a), (at_b, weight_b) = _line(v, a, a, last, length), _line(v, b, a, last, length)
+            (at_c, weight_c), (at_d, weight_d) = _line(v, c, a, last, length), _line(v, d, a, last, length)
+            origins, weights = (at_a, at_b, at_c, at_d), (weight_a, weight_b, weight_c, weight_d)
+            for j in range(start, end, WIDTH):
+                lines = _across(values, origins, j, WIDTH, squared)
+                store(out, j, WIDTH, _add_weighted(load(out, j, WIDTH), lines, weights))
+                _fetch(values, at_b + j, at_d + j, lookahead)
+            tail = _add_weighted(tail, _across(values, origins, end, left, squared), weights)
+            _fetch(values, at_b + end, at_d + end, lookahead)
+        store(out, end, left, tail)
 
     @property
     def entries(self) -> int:
@@ -110,9 +139,11 @@ class Dense(Matrix):
 
     @property
     def block_rows(self) -> int:
-        room = _STREAMED_BLOCK_BYTES if self.values.nbytes > _CACHED_BYTES else _BLOCK_BYTES
-        fitting = room // (self.values.itemsize * self.n_columns) // 4 * 4
-        return min(max(fitting, 4 if self.by_rows else 256), 512)
+        if not self.by_rows:
+            return _RUN
+        row = self.values.itemsize * self.n_columns
+        # The loss takes several vectors of rows at once, and any that are left over one by one.
+        return min(_FIRST_LEVEL_BYTES // row // 16 * 16, 512) or min(max(_SECOND_LEVEL_BYTES // row // 4 * 4, 4), 64)
 
     def split(self, parts: int) -> Indices:
         return even_bounds(self.n_rows if self.sweeps_by_rows else self.n_columns, parts)
