@@ -117,7 +117,12 @@ class Bregman(Geometry):
             reach += trial[j] * trial[j] / self.scales[j]
         distance += self.mirror.distance(following[:size], moved[:size], z[:size], dual[:size])
         move.linear, move.distance = self.linear_at_trial(iterates, gradient), theta * theta * distance
-        move.reach, move.alignment, move.penalty = reach, theta * alignment, self.prox.value(trial[:size])
+        move.reach, move.alignment, move.penalty = (
+            reach,
+            theta * alignment * (theta < 1.0),
+            self.prox.value(trial[:size]),
+        )
+        move.lead_penalty = self.prox.value(following[:size])
 
     @kernel
     def accept(self, iterates: Iterates, gradient: Vector) -> None:
@@ -127,6 +132,7 @@ class Bregman(Geometry):
     def forget(self, iterates: Iterates) -> None:
         if iterates.last_theta < 1.0:
             self._place(iterates.points[iterates.current], self.lead)
+            iterates.last_theta = 1.0
 
     @kernel
     def measure_secant(self, iterates: Iterates, before: Vector, after: Vector, search: Search) -> None:

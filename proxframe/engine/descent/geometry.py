@@ -45,6 +45,7 @@ class Move(Record):
     reach: float = 0.0  # D_h(x+, 0), which sets the scale of rounding errors
     alignment: float = 0.0  # (x+ - x - beta d).(x+ - x)
     penalty: float = 0.0  # g(x+)
+    lead_penalty: float = 0.0  # g(z+), in the three-sequence form
 
 
 class Geometry(Record):

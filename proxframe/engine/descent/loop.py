@@ -73,7 +73,7 @@ class Descent(Record):
                 self.failures += 1
                 if self.failures == 2:
                     return False
-                self._drop_momentum(True)
+                self._drop_momentum(True, False)
         return True
 
     @portable
@@ -120,7 +120,7 @@ class Descent(Record):
                 self.smooth_at_v = value + self.geometry.smooth_terms(x, behind, gamma, iterates.gradient)
             if iterates.gamma == 0.0 or abs(self.smooth_at_v) < math.inf:
                 break
-            self._drop_momentum(False)  # it led out of f's domain
+            self._drop_momentum(False, False)  # it led out of f's domain
         self.base = self.search.objective
         if iterates.gamma != 0.0 and self.judges_decrease:
             self.base = self.smooth_at_v + self.geometry.penalty(x, behind, iterates.gamma)
@@ -160,20 +160,21 @@ class Descent(Record):
         iterates, search = self.iterates, self.search
         copy(self.momentum_memory, self.planned_memory)
         beta, gamma, theta = 0.0, 0.0, 1.0
-        if self.steps > 0:
+        if self.steps > 0 and not (self.restarted and self.geometry.three_sequence):
             ratio = search.length / search.last if search.iteration > 0 else 1.0
             beta, gamma, theta = self.momentum.weights_at(self.planned_memory, ratio, search.length)
         if self.geometry.three_sequence:
             beta = gamma = _lead(theta, iterates.last_theta)
-        iterates.beta, iterates.gamma = (0.0, 0.0) if self.restarted else (beta, gamma)
-        iterates.theta = theta
+        elif self.restarted:
+            beta = gamma = 0.0
+        iterates.beta, iterates.gamma, iterates.theta = beta, gamma, theta
 
     @kernel
     def _forecast(self) -> float:
         """The next step's gamma, if this trial is accepted and lowers the objective."""
         self.trend.rise, self.trend.alignment = -1.0, self.move.alignment
         if self.restart.fires(self.trend):
-            return 0.0
+            return _lead(1.0, self.iterates.theta) if self.geometry.three_sequence else 0.0
         copy(self.planned_memory, self.forecast_memory)
         length = self.search.length
         _, gamma, theta = self.momentum.weights_at(
@@ -234,14 +235,21 @@ class Descent(Record):
         self.failures, self.restarted = 0, False
         trend.rise, trend.alignment = search.rise, self.move.alignment
         if self.restart.fires(trend):
-            self._drop_momentum(self.restart.reset_step)
+            self._drop_momentum(self.restart.reset_step, self._lead_is_lower())
         else:
             trend.age += 1
 
     @kernel
-    def _drop_momentum(self, reset_step: bool) -> None:
+    def _lead_is_lower(self) -> bool:
+        """Whether the three-sequence form's z is known to be better than x, which averages in all its past."""
+        known = self.geometry.three_sequence and self.gradient_gamma == _lead(1.0, self.iterates.theta)
+        return known and self.smooth_at_v + self.move.lead_penalty < self.search.objective
+
+    @kernel
+    def _drop_momentum(self, reset_step: bool, from_lead: bool) -> None:
         fill(self.momentum_memory, 0.0)
-        self.geometry.forget(self.iterates)
+        if not from_lead:
+            self.geometry.forget(self.iterates)
         self.restarted, self.trend.age = True, 1
         if reset_step:
             fill(self.step_memory, 0.0)

@@ -9,7 +9,7 @@ from scipy.optimize import brentq, minimize
 import proxframe as pf
 from proxframe.contracts import Mirror
 from support import data_file, regression
-from switches import switched, traced
+from switches import PERIOD, switched, traced
 
 X, _ = regression()
 Y = X @ [1.2, 0.3, 0.2, 0.4, 0.5] + 0.1 * np.random.default_rng(1).normal(size=len(X))
@@ -84,6 +84,24 @@ def test_each_pair_reaches_the_optimum_with_an_intercept(mirror, prox):
     )
     result = pf.solve(X, Y + 3, prox=prox, mirror=mirror, **switched("nesterov", "gradient"))
     assert result.objective == pytest.approx(reference.fun, rel=1e-6)
+
+
+@pytest.mark.parametrize(("total", "from_z"), [(1.0, True), (2.5, False)])
+def test_a_restart_goes_on_from_the_lower_of_x_and_z(total, from_z):
+    keywords = switched("nesterov", "periodic")
+    result, points = traced(X, Y, prox=f"simplex:{total}", mirror="entropy", steps=2 * PERIOD, **keywords)
+    x = z = np.full(5, total / 5)
+    rho, lengths, led = 1.0, result.history["step"], set()
+    for k, (t, point) in enumerate(zip(lengths, points, strict=True)):
+        if k and result.history["restarted"][k - 1]:
+            led.add(f(z) < f(x))
+            z, rho = min(x, z, key=f), 1.0
+        elif k:
+            rho = (1 + np.sqrt(1 + 4 * rho**2 * lengths[k - 1] / t)) / 2
+        z = total * normalised(z * np.exp(-t * rho * grad(x + (z - x) / rho)))
+        x = x + (z - x) / rho
+        assert_allclose(point, x, atol=1e-10)
+    assert led == {from_z}
 
 
 def test_backtracking_meets_the_bregman_bound():
