@@ -10,6 +10,7 @@ from proxframe.arrays import Indices, Vector
 from proxframe.engine.linear.model import LinearModel
 from proxframe.matrix import Matrix
 from proxframe.matrix.convert import is_sparse
+from proxframe.matrix.vectors import dot
 
 _LARGEST_FACTOR = 5000  # rows and columns: 200 MB
 _SMALL_WORK = 2e7  # of a dense Gram matrix that takes no longer than SciPy's calls on a sparse one
@@ -26,7 +27,7 @@ def is_crowded(matrix: Matrix) -> bool:
 class Design:
     """Rows of a linear model's matrix in the engine's coordinates, with a column of ones for the intercept.
 
-    Rows that stay sparse are not centred; `uncentred` converts a gradient to match them.
+    Rows that stay sparse are not centred; `uncentred` converts a gradient to match them, and `centred` a move back.
     """
 
     def __init__(self, model: LinearModel) -> None:
@@ -57,6 +58,11 @@ class Design:
         if self.dense or not self.model.intercept:
             return gradient
         return gradient + np.append(self.model.centre * self.model.gain, 0.0) * gradient[-1]
+
+    def centred(self, move: Vector) -> Vector:
+        if self.dense or not self.model.intercept:
+            return move
+        return np.append(move[:-1], move[-1] + dot(self.model.centre * self.model.gain, move[:-1]))
 
 
 class NormalEquations:

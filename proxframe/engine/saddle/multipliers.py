@@ -127,6 +127,7 @@ class Multipliers(Run):
 
     def __init__(self, problem: Problem, x: Vector) -> None:
         self.problem, self.coupling = problem, DataCoupling(problem)
+        self.design = self.coupling.duals.design
         model, penalty, n = problem.model, problem.penalty, problem.model.sample.matrix.n_rows
         self.envelopes = self._make_envelopes(
             loss=model.loss,
@@ -194,7 +195,7 @@ class Multipliers(Run):
     def _system(self) -> NormalEquations:
         envelopes = self.envelopes
         self.curved = np.flatnonzero(self.row_bends > 0)
-        self.block = self.coupling.duals.design.rows(self.curved)
+        self.block = self.design.rows(self.curved)
         extra = self.bends + self.ridges + envelopes.tether * envelopes.metric
         return NormalEquations(*self._weighted_rows(), extra, self.iterating)
 
@@ -222,7 +223,7 @@ class Multipliers(Run):
             self.system = system = self._system()
             displacement = envelopes.x - envelopes.anchor
             gradient = self.residual + envelopes.tether * envelopes.metric * displacement
-            envelopes.move[:] = -system.solve(gradient, 1e-3)
+            envelopes.move[:] = -self.design.centred(system.solve(self.design.uncentred(gradient), 1e-3))
             self.iterating &= system.factor is None or system.budget < 30
             decrement = -dot(gradient, envelopes.move)
             # After a short step the rows at a kink are still changing, and the decrement says little.
@@ -265,7 +266,7 @@ class Multipliers(Run):
         )
         bends = self.row_bends[self.curved]
         for _ in range(2 if self.rounds > 1 else 0):
-            move = self.system.solve(residual, 1e-4)
+            move = self.system.solve(self.design.uncentred(residual), 1e-4)
             u[self.curved] -= bends * (self.block @ move)
             slopes -= self._penalty_bend(move) + self.ridges * move
             residual = self.coupling.backward(u) + slopes
