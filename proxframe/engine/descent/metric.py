@@ -44,12 +44,18 @@ def scales_of(problem: Problem, mirror: QuadraticMirror, folded: bool, curvature
     curvatures = (problem.curvatures if curvatures is None else curvatures).copy()
     stiffness = curvatures[:size] + (firmness if folded else penalty.ridge)
     if np.count_nonzero(stiffness < _UNSCALED_RANGE * firmness) < max(size / 2, _MANY):
-        curvatures[:size] = penalty.prox.pool(stiffness)
-        return 1 / mirror.metric(curvatures)
-    # Along the many directions in which f is nearly flat, the Hessian is the penalty's. Scaling would spread that
-    # cluster of eigenvalues, so it is kept for the coordinates that f curves far more.
-    curvatures[:size] = penalty.prox.pool(np.maximum(firmness, stiffness / _UNSCALED_RANGE))
-    curvatures[size:] /= (stiffness / curvatures[:size]).max()
+        weights, typical = penalty.prox.pool(stiffness), 1.0
+    else:
+        # Along the many directions in which f is nearly flat, the Hessian is the penalty's. Scaling would spread that
+        # cluster of eigenvalues, so it is kept for the coordinates that f curves far more.
+        weights = penalty.prox.pool(np.maximum(firmness, stiffness / _UNSCALED_RANGE))
+        typical = (stiffness / weights).max()
+    if folded and problem.coordinates.intercept:
+        # Wide data has all its curvature in one direction for each row. The intercept's must not lag behind theirs.
+        directions = problem.model.sample.matrix.n_rows * problem.model.shape[1]
+        typical = max(typical, (curvatures[:size] / weights).sum() / directions)
+    curvatures[:size] = weights
+    curvatures[size:] /= typical
     return 1 / mirror.metric(curvatures)
 
 

@@ -13,6 +13,7 @@ from proxframe.matrix.vectors import add_scaled, dot, fill
 
 _ROWS_PER_PART = 2048
 _BLOCK_ENTRIES = 2**14
+_CACHED_COEFFICIENTS, _USES = 2**17, 8  # and how often a block should use each, if there are more
 _PADDING = 16  # keeps the threads' sums on separate cache lines
 _NO_BOUNDS = np.empty(0, np.int64)
 
@@ -23,6 +24,10 @@ def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
         row_bounds, column_bounds = matrix.split(parts), _NO_BOUNDS
     else:
         row_bounds, column_bounds = even_bounds(n_rows, min(parts, 1 + n_rows // _ROWS_PER_PART)), matrix.split(parts)
+    block_rows = matrix.block_rows if by_rows else 512
+    if by_rows and outputs * n_features > _CACHED_COEFFICIENTS and matrix.entries < n_rows * n_features / 8:
+        # Sparse rows would fetch every output's coefficients anew for each block, and use few of them.
+        block_rows = max(block_rows, min(_USES * n_features * n_rows // (matrix.entries + 1), 4096))
     return Sweep(
         dots=Link(matrix.dots),
         combine=Link(matrix.combine),
@@ -31,7 +36,7 @@ def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
         by_rows=matrix.by_rows,
         row_bounds=row_bounds,
         column_bounds=column_bounds,
-        block_rows=matrix.block_rows if by_rows else 512,
+        block_rows=block_rows,
         block_columns=8 + _BLOCK_ENTRIES * n_features // (matrix.entries + 1) // 8 * 8,
         slots=actions.slots,
         offset=actions.offset,

@@ -86,13 +86,14 @@ class _QuasiNewtonRun(DescentRun):
         # Taking g out of the gradient again leaves rounding, which only the finest tolerances would see.
         if not (fresh and certifier.tol >= 1e-12):
             return certifier.assess(x)
-        terms = np.zeros_like(x)
+        terms = certifier.gradient
+        terms.fill(0.0)
         value = loop.smooth_at_v - loop.geometry.smooth_terms(x, x, 0.0, terms)
-        np.subtract(loop.iterates.gradient, terms, out=certifier.gradient)
+        np.subtract(loop.iterates.gradient, terms, out=terms)
         if certifier.has_gap and loop.steps < _LONG_RUN and not certifier.hurried:
             # A gap that is nearly closed costs less to close by steps than by the certifier's Newton solve.
             found = certifier.judge(x, value, loop.iterates.current, may_solve=False)
             early = found.stationarity > min(certifier.tol, NEARLY_STATIONARY)
-            if found.kind == "gap" and (found.certificate < 30 * certifier.tol or early):
+            if found.certificate < 30 * certifier.tol or early:
                 return found
         return certifier.judge(x, value, loop.iterates.current)
