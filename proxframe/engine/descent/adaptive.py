@@ -147,17 +147,22 @@ class AdaptiveRun(DescentRun):
         loop, iterates, geometry, model = self.loop, self.loop.iterates, self.geometry, self.problem.model
         points, own = self._widened(iterates.points), slice(None) if places is None else places
         iterates.points, self.places = np.ascontiguousarray(points[:, own]), places
-        iterates.gradient, loop.trial_gradient, loop.previous_gradient = np.empty((3, iterates.points.shape[1]))
+        iterates.gradient, loop.trial_gradient = np.empty((2, iterates.points.shape[1]))
+        loop.previous_gradient, loop.gradient_change = np.zeros((2, iterates.points.shape[1]))
         geometry.size = iterates.gradient.size - model.intercept
         geometry.places = EVERYWHERE if places is None else places[: geometry.size]
         self.part = model if places is None else model.restricted(geometry.places)
         loop.objective = self.part.objective
         self._set_metric()
         loop.gradient_gamma = math.nan  # so the next step takes its gradient afresh
-        if loop.needs_secant:
-            x = iterates.points[iterates.current]
-            loop.objective.gradient(x, iterates.current, loop.previous_gradient)
-            geometry.smooth_terms(x, x, 0.0, loop.previous_gradient)
+        if loop.needs_secant or loop.quadratic:
+            for row, gradient in (
+                (iterates.previous, loop.gradient_change),
+                (iterates.current, loop.previous_gradient),
+            ):
+                loop.objective.gradient(x := iterates.points[row], row, gradient)
+                geometry.smooth_terms(x, x, 0.0, gradient)
+            np.subtract(loop.previous_gradient, loop.gradient_change, out=loop.gradient_change)
 
     def _widened(self, own: NDArray) -> NDArray:
         if self.places is None:

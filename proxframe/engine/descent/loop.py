@@ -35,7 +35,9 @@ class Descent(Record):
     forecast_memory: Vector
     recent: Vector  # the last objectives
     trial_gradient: Vector  # taken ahead of the trial, by `trial_gamma`
-    previous_gradient: Vector  # at x, for a rule that needs the secant
+    previous_gradient: Vector  # at x, for a rule that needs the secant or an f that is quadratic
+    gradient_change: Vector  # to there from the point before, if f is quadratic
+    quadratic: bool  # then the gradient at any v follows from those two, so another gamma costs no pass
 
     # The step rule's traits, which may be properties.
     growth: float
@@ -46,6 +48,7 @@ class Descent(Record):
     needs_subgradient: bool
     needs_slope: bool
 
+    smooth_at_x: float = 0.0
     smooth_at_v: float = 0.0
     gradient_gamma: float = 0.0  # where `iterates.gradient` was taken
     base: float = 0.0  # F(v)
@@ -112,7 +115,9 @@ class Descent(Record):
         x, behind = iterates.points[iterates.current], iterates.points[iterates.previous]
         while True:
             self._plan()
-            if iterates.gamma != self.gradient_gamma:
+            if self.quadratic:
+                self._look_ahead(iterates.gamma)
+            elif iterates.gamma != self.gradient_gamma:
                 gamma = self.gradient_gamma = iterates.gamma
                 _, value = objective.gradient_ahead(
                     objective.nothing, iterates.current, iterates.previous, gamma, iterates.gradient
@@ -137,7 +142,7 @@ class Descent(Record):
         trial, x = iterates.points[iterates.trial], iterates.points[iterates.current]
         size = length * abs(self.smooth_at_v)
         fine, coarse = self.move.distance < _FINE * size, self.move.distance > _COARSE * size
-        at_trial = fine or self.needs_slope or self.needs_secant or self.needs_subgradient
+        at_trial = fine or self.quadratic or self.needs_slope or self.needs_secant or self.needs_subgradient
         gamma = self.trial_gamma = 0.0 if at_trial else self._forecast()
         if on_line := may_reuse and coarse and length < _STRETCH * self.line:
             value, slope = objective.along(iterates.current, iterates.trial, length / self.line)
@@ -168,6 +173,16 @@ class Descent(Record):
         elif self.restarted:
             beta = gamma = 0.0
         iterates.beta, iterates.gamma, iterates.theta = beta, gamma, theta
+
+    @kernel
+    def _look_ahead(self, gamma: float) -> None:
+        """The gradient and the value of a quadratic f at x + gamma d."""
+        iterates, at_x, change, slope = self.iterates, self.previous_gradient, self.gradient_change, 0.0
+        x, behind, gradient = iterates.points[iterates.current], iterates.points[iterates.previous], iterates.gradient
+        for j in range(x.size):
+            gradient[j] = at_x[j] + gamma * change[j]
+            slope += (at_x[j] + gradient[j]) * (x[j] - behind[j])
+        self.smooth_at_v, self.gradient_gamma = self.smooth_at_x + 0.5 * gamma * slope, gamma
 
     @kernel
     def _forecast(self) -> float:
@@ -216,7 +231,11 @@ class Descent(Record):
         search, iterates, trend, geometry = self.search, self.iterates, self.trend, self.geometry
         if self.needs_secant:
             geometry.measure_secant(iterates, self.previous_gradient, self.trial_gradient, search)
-            copy(self.trial_gradient, self.previous_gradient)
+        if self.needs_secant or self.quadratic:
+            before, after, change = self.previous_gradient, self.trial_gradient, self.gradient_change
+            for j in range(change.size):
+                change[j], before[j] = after[j] - before[j], after[j]
+            self.smooth_at_x = self.trial_smooth_ahead
         if self.needs_subgradient:
             search.subgradient_square = geometry.subgradient_square(iterates, self.trial_gradient, search.length)
         geometry.accept(iterates, self.trial_gradient)
@@ -242,8 +261,12 @@ class Descent(Record):
     @kernel
     def _lead_is_lower(self) -> bool:
         """Whether the three-sequence form's z is known to be better than x, which averages in all its past."""
-        known = self.geometry.three_sequence and self.gradient_gamma == _lead(1.0, self.iterates.theta)
-        return known and self.smooth_at_v + self.move.lead_penalty < self.search.objective
+        if not self.geometry.three_sequence:
+            return False
+        gamma = _lead(1.0, self.iterates.theta)
+        if self.quadratic:
+            self._look_ahead(gamma)
+        return self.gradient_gamma == gamma and self.smooth_at_v + self.move.lead_penalty < self.search.objective
 
     @kernel
     def _drop_momentum(self, reset_step: bool, from_lead: bool) -> None:

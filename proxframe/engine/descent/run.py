@@ -1,5 +1,7 @@
 """Setting up the gradient loop, for the methods that step in a mirror's geometry."""
 
+import math
+
 import numpy as np
 
 from proxframe.arrays import Vector
@@ -13,6 +15,7 @@ from proxframe.engine.descent.metric import Metric, scales_of
 from proxframe.engine.descent.mixing import MixedDescent
 from proxframe.engine.descent.scaled import Scaled
 from proxframe.engine.history import Log
+from proxframe.engine.objective import CHECKED, NOTHING
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem, require_finite_start
 
@@ -52,6 +55,10 @@ def evaluate_start(problem: Problem, geometry: Geometry, iterates: Iterates) -> 
 
 
 class DescentRun(Run):
+    _fresh = True  # the objective's last gradient was at x, and the loop holds it
+    _last_check = 0, math.inf  # its iteration and stationarity
+    _wait = math.inf  # iterations until a certificate may pass
+
     def __init__(self, problem: Problem, parts: Parts, geometry: Geometry, iterates: Iterates, seed: int) -> None:
         step, momentum, gradient = parts.step, parts.momentum, iterates.gradient
         assert step
@@ -69,7 +76,7 @@ class DescentRun(Run):
         # Near the edge of h's domain every subgradient looks small, and a step sized by it would overshoot for good.
         blind = isinstance(geometry, Bregman) and step.needs_subgradient
         memories = np.zeros((3, momentum.memory_size))
-        self.needs_lower_bound = step.needs_lower_bound
+        self.objective, self.needs_lower_bound = problem.objective, step.needs_lower_bound
         own = MixedDescent.own_fields(momentum, gradient.size) if isinstance(momentum, Mixing) else {}
         loop: type[Descent] = MixedDescent if own else Descent
         self.loop = loop(
@@ -89,6 +96,10 @@ class DescentRun(Run):
             recent=np.full(10, value),
             trial_gradient=np.empty_like(gradient),
             previous_gradient=gradient.copy(),
+            gradient_change=np.zeros_like(gradient),
+            quadratic=bool(problem.loss and problem.loss.quadratic)
+            and momentum.active
+            and not (own or geometry.folded),
             growth=step.growth,
             reaims=step.growth > 1 and not step.holds_point,
             safeguarded=step.safeguarded and (momentum.active or blind),
@@ -96,6 +107,7 @@ class DescentRun(Run):
             needs_secant=step.needs_secant,
             needs_subgradient=step.needs_subgradient,
             needs_slope=step.needs_slope,
+            smooth_at_x=smooth,
             smooth_at_v=smooth,
             **own,
         )
@@ -105,13 +117,41 @@ class DescentRun(Run):
         return self.loop.iterates.points[self.loop.iterates.current]
 
     def advance(self, iterations: int, log: Log) -> bool:
-        return self.loop.objective.fuse(self.loop.advance)(iterations, log)
+        loop, self._fresh = self.loop, False
+        able = loop.objective.fuse(loop.advance)(iterations, log)
+        whole = loop.objective is self.objective and not isinstance(loop, MixedDescent)
+        self._fresh = able and whole and loop.gradient_gamma == loop.trial_gamma == 0
+        return able
 
     def check_interval(self, iteration: int) -> int:
-        # A certificate costs about three iterations.
-        return 8 + iteration // (32 if self.needs_lower_bound else 12)
+        # A certificate costs one or two iterations.
+        return int(min(8 + iteration // (32 if self.needs_lower_bound else 12), max(self._wait, 2 + iteration // 24)))
 
     def assess(self, certifier: Certifier) -> Assessment:
-        found = certifier.assess(self.x)
+        found = certifier.judge(self.x, *self._evaluate(certifier))
         self.loop.search.lower_bound = certifier.lower_bound
+        self._predict_wait(found, certifier.tol)
         return found
+
+    def _evaluate(self, certifier: Certifier) -> tuple[float, int]:
+        """f at x, and its slot, with its gradient in the certifier's. What the loop has is not taken again."""
+        loop, gradient, fresh, self._fresh = self.loop, certifier.gradient, self._fresh, False
+        if certifier.hurried:
+            return self.objective.gradient(self.x, CHECKED, gradient), CHECKED
+        # Taking the penalty out of the gradient again leaves rounding, which only the finest tolerances would see.
+        if not (fresh and certifier.tol >= 1e-12):
+            return self.objective.gradient(NOTHING, loop.iterates.current, gradient), loop.iterates.current
+        gradient.fill(0.0)
+        value, geometry = loop.smooth_at_v, loop.geometry
+        if geometry.ridge or geometry.folded:
+            value -= geometry.smooth_terms(self.x, self.x, 0.0, gradient)
+        np.subtract(loop.iterates.gradient, gradient, out=gradient)
+        return value, loop.iterates.current
+
+    def _predict_wait(self, found: Assessment, tol: float) -> None:
+        """From the pace at which the stationarity falls. A gap falls as its root."""
+        (then, before), now = self._last_check, found.stationarity
+        self._last_check, self._wait = (self.loop.steps, now), math.inf
+        if 0 < now < before < math.inf and 0 < tol < found.certificate:
+            fall = 2 * math.log(found.certificate / tol)
+            self._wait = 1 + fall * (self.loop.steps - then) / math.log(before / now)

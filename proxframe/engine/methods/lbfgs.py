@@ -4,15 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-import numpy as np
-
 from proxframe.arrays import Vector
 from proxframe.contracts import QuadraticMirror, Range
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.descent.geometry import Iterates
 from proxframe.engine.descent.quasi_newton import QuasiNewton
 from proxframe.engine.descent.run import DescentRun
-from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.registry import catalogue, plugin
@@ -58,13 +55,7 @@ class LBFGS(Method):
 class _QuasiNewtonRun(DescentRun):
     """Its iterations are few, so certificates would be much of the cost. They wait until one might pass."""
 
-    _fresh = True  # the objective's last gradient was at x
     _interval = _SHORT_WAIT
-
-    def advance(self, iterations: int, log: Log) -> bool:
-        self._fresh = False
-        able = self._fresh = super().advance(iterations, log)
-        return able
 
     def check_interval(self, iteration: int) -> int:
         return self._interval + iteration // 16
@@ -81,19 +72,11 @@ class _QuasiNewtonRun(DescentRun):
         return found
 
     def _certify(self, certifier: Certifier) -> Assessment:
-        loop, x = self.loop, self.x
-        fresh, self._fresh = self._fresh, False
-        # Taking g out of the gradient again leaves rounding, which only the finest tolerances would see.
-        if not (fresh and certifier.tol >= 1e-12):
-            return certifier.assess(x)
-        terms = certifier.gradient
-        terms.fill(0.0)
-        value = loop.smooth_at_v - loop.geometry.smooth_terms(x, x, 0.0, terms)
-        np.subtract(loop.iterates.gradient, terms, out=terms)
-        if certifier.has_gap and loop.steps < _LONG_RUN and not certifier.hurried:
+        x, (value, slot) = self.x, self._evaluate(certifier)
+        if certifier.has_gap and certifier.tol >= 1e-12 and self.loop.steps < _LONG_RUN and not certifier.hurried:
             # A gap that is nearly closed costs less to close by steps than by the certifier's Newton solve.
-            found = certifier.judge(x, value, loop.iterates.current, may_solve=False)
+            found = certifier.judge(x, value, slot, may_solve=False)
             early = found.stationarity > min(certifier.tol, NEARLY_STATIONARY)
             if found.certificate < 30 * certifier.tol or early:
                 return found
-        return certifier.judge(x, value, loop.iterates.current)
+        return certifier.judge(x, value, slot)

@@ -103,6 +103,23 @@ def test_textbook_backtracking_and_the_reset_of_its_step(reset):
     assert (np.diff(result.history["step"]) > 0).any() == reset
 
 
+def test_a_quadratic_loss_takes_one_pass_a_trial_and_none_to_aim_again():
+    result, points = ours("backtracking:0.1,grow=2", "nesterov", steps=30)
+    x = previous = np.zeros(X.shape[1])
+    rho, t, trials = 1.0, 0.05, []
+    for k, point in enumerate(points):
+        for trial in itertools.count(1):
+            length = 4 * t / 2**trial
+            following = (1 + np.sqrt(1 + 4 * rho**2 * t / length)) / 2 if k else 1.0
+            if bound_holds(v := x + (rho - 1) / following * (x - previous), length):
+                break
+        previous, x, rho, t = x, step_from(v, length), following, length
+        assert_allclose(point, x, atol=1e-10)
+        trials.append(trial)
+    assert max(trials[1:8]) > 1
+    assert_allclose(np.diff(result.history["passes"])[:7], trials[1:8])
+
+
 def test_monotone():
     result, points = ours("monotone")
 
