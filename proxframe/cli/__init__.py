@@ -60,3 +60,4 @@ class Commands(click.Group):
 def main() -> None:
     """Composite optimisation, min f(x) + g(x), from plugins fused into compiled loops."""
     atexit.register(gc.freeze)  # spares a last collection of Numba's many objects, a tenth of a short run
+    gc.set_threshold(50_000)  # and the many collections while they are imported

@@ -65,8 +65,9 @@ class SdcaRun(SnapshotRun):
         self.anchor = self.now  # the point to which the damping pulls
         self.condition = float(self.n_rows * outputs)
         self.ascent = Ascent.of(self.conditioning)
-        # Between syncs x follows a quadratic model of the penalty. A sync costs the features.
-        self.syncs = max(1, min(_MOST_SYNCS, self.n_rows // _FEWEST_ROWS, matrix.entries // (16 * features)))
+        # Between syncs x follows a quadratic model of the penalty, which is poor at a kink. A sync costs the features.
+        most = 1 if problem.penalty.prox.smooth else _MOST_SYNCS
+        self.syncs = max(1, min(most, self.n_rows // _FEWEST_ROWS, matrix.entries // (16 * features)))
 
     def fit(self) -> None:
         conditioning, frame, ascent, penalty = self.conditioning, self.frame, self.ascent, self.problem.penalty
