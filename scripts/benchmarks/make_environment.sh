@@ -5,5 +5,5 @@ set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
 folder=${1:-$root/.venv-benchmarks}
 "${PYTHON:-python3}" -m venv "$folder"
-"$folder/bin/python" -m pip install --quiet -r "$root/scripts/benchmarks/requirements.txt" -e "$root[sklearn,dask]"
+"$folder/bin/python" -m pip install --quiet -r "$root/scripts/benchmarks/requirements.txt" -e "$root[sklearn,dask,plot]"
 echo "Run: $folder/bin/python $root/scripts/benchmark.py"
