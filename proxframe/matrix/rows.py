@@ -1,6 +1,6 @@
 """Rows in any order, for the methods that visit a few at a time."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,11 @@ class Rows(Record):
     def column(self, places: Any, k: int) -> np.uint64:
         """Of a row's k-th value."""
         raise NotImplementedError
+
+    def with_values(self, dtype: type) -> Self:
+        """The same pattern, with uninitialised values of another type."""
+        fields = {name: getattr(self, name) for name in self._kinds}
+        return type(self)(**fields | {"values": np.empty(self.values.shape, dtype)})
 
     def fetch(self, i: int) -> None:
         """Start loading a row that will be needed soon."""

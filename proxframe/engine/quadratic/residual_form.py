@@ -5,64 +5,70 @@ import numpy as np
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Record, kernel
 from proxframe.matrix.rows import Rows
-from proxframe.matrix.vectors import copy, fill
+from proxframe.matrix.vectors import copy, dot, fill
 
 # Columns are long, so here the loop is faster vectorised.
 _long_dot = kernel(inline=True)(Rows.dot.py_func)  # type: ignore[attr-defined]
 
 
 class ResidualForm(Record):
-    """Coordinate t is column `rows[t]`, times `gains[t]`, in output `outputs[t]`.
+    """Coordinate t is column `rows[t]`, times `gains[t]` and the roots of the rows' curvatures, in output `outputs[t]`.
 
     With an intercept, each column counts as centred by its curvature-weighted mean, which frees it from the
     intercept and keeps it sparse.
     """
 
     columns: Rows  # of the transposed matrix
-    weights: Table  # the rows' curvatures, for each output
+    roots: Table  # for each output
     rows: Indices
     outputs: Indices
     gains: Vector
-    means: Vector
-    totals: Vector  # of each output's weights, or infinity without an intercept
-    state: Vector  # for each output, weights * (X move) and then its sum
+    means: Vector  # of the columns, times the gains
+    totals: Vector  # of each output's curvatures; infinite without an intercept
+    state: Vector  # for each output, roots * (X move) and then its product with the roots
     slopes: Vector  # each coordinate's, at the start
-    uniform: bool = False  # the weights are all equal
 
     @kernel(inline=True)
     def slope(self, t: int) -> float:
-        height = self.weights.shape[1]
+        height = self.roots.shape[1]
         residual = self.state[self.outputs[t] * (height + 1) :]
-        product = _long_dot(self.columns, self.rows[t], residual, 0, 1) - self.means[t] * residual[height]
-        return self.slopes[t] + self.gains[t] * product
+        return self.slopes[t] + self.gains[t] * self._product(t, residual) - self.means[t] * residual[height]
 
     @kernel
     def shift(self, t: int, move: float) -> None:
-        columns, output, height = self.columns, self.outputs[t], self.weights.shape[1]
-        weights, residual = self.weights[output], self.state[output * (height + 1) :]
-        values, places = columns.entries(self.rows[t])
-        scaled = move * self.gains[t]
-        if self.uniform:
-            columns.add(self.rows[t], scaled * weights[0], residual, 0, 1)
-        else:
-            for k in range(values.size):
-                i = columns.column(places, k)
-                residual[i] += scaled * values[k] * weights[i]
+        output, height = self.outputs[t], self.roots.shape[1]
+        residual = self.state[output * (height + 1) :]
+        self._add(t, move * self.gains[t], residual)
         if self.means[t] != 0.0:
-            residual[height] += scaled * self.means[t] * self.totals[output]
+            residual[height] += move * self.means[t] * self.totals[output]
+
+    @kernel(inline=True)
+    def _product(self, t: int, v: Vector) -> float:
+        """Of v and the column times the roots."""
+        (values, places), roots, total = self.columns.entries(self.rows[t]), self.roots[self.outputs[t]], 0.0
+        for k in range(values.size):
+            i = self.columns.column(places, k)
+            total += values[k] * roots[i] * v[i]
+        return total
+
+    @kernel(inline=True)
+    def _add(self, t: int, weight: float, out: Vector) -> None:
+        (values, places), roots = self.columns.entries(self.rows[t]), self.roots[self.outputs[t]]
+        for k in range(values.size):
+            i = self.columns.column(places, k)
+            out[i] += weight * values[k] * roots[i]
 
     @kernel
     def value(self, values: Vector, origin: Vector) -> float:
         """The model's change from `origin` to `values`, where the state stands."""
-        total, height = 0.0, self.weights.shape[1]
+        total, height = 0.0, self.roots.shape[1]
         for t in range(values.size):
             total += (values[t] - origin[t]) * self.slopes[t]
         for output in range(self.totals.size):
-            weights, residual = self.weights[output], self.state[output * (height + 1) :]
-            square = -residual[height] * residual[height] / self.totals[output]
-            for i in range(height):
-                square += residual[i] * residual[i] / weights[i] if weights[i] > 0.0 else 0.0
-            total += 0.5 * square
+            residual = self.state[output * (height + 1) :]
+            total += 0.5 * (
+                dot(residual[:height], residual) - residual[height] * residual[height] / self.totals[output]
+            )
         return total
 
     @kernel
@@ -73,16 +79,19 @@ class ResidualForm(Record):
     @kernel
     def bend(self, t: int) -> float:
         """An entry on the diagonal of the model's Hessian. It sets the column's mean on the way."""
-        columns, weights = self.columns, self.weights[self.outputs[t]]
-        values, places = columns.entries(self.rows[t])
+        (first, second), gain, total = self._moments(t), self.gains[t], self.totals[self.outputs[t]]
+        self.means[t] = gain * first / total
+        return gain * gain * (second - first * (first / total))
+
+    @kernel(inline=True)
+    def _moments(self, t: int) -> tuple[float, float]:
+        """The column's sum and its sum of squares, under the curvatures."""
+        (values, places), roots = self.columns.entries(self.rows[t]), self.roots[self.outputs[t]]
         first = second = 0.0
         for k in range(values.size):
-            value = np.float64(values[k])
-            weighted = value * weights[columns.column(places, k)]
-            first += weighted
-            second += weighted * value
-        self.means[t] = first / self.totals[self.outputs[t]]
-        return (second - first * self.means[t]) * self.gains[t] * self.gains[t]
+            root = roots[self.columns.column(places, k)]
+            first, second = first + values[k] * root * root, second + (values[k] * root) * (values[k] * root)
+        return first, second
 
     @kernel
     def block_bend(self, start: int, diagonal: Vector, spare: Vector, other: Vector) -> float:
@@ -94,3 +103,35 @@ class ResidualForm(Record):
                 trace += diagonal[i] if outputs[i] == output else 0.0
             largest = largest if trace < largest else trace
         return largest
+
+
+class WeighedForm(ResidualForm):
+    """For one output. Updates read a copy of the columns times the roots, in single precision, which is twice as fast.
+
+    The slopes stay exact, and the rounded columns still make a positive semi-definite Hessian.
+    """
+
+    weighed: Rows  # with the same pattern as the columns
+    units: Vector  # about each column's length, by which its copy is divided to stay in range
+
+    @kernel(inline=True)
+    def _product(self, t: int, v: Vector) -> float:
+        return self.units[t] * _long_dot(self.weighed, self.rows[t], v, 0, 1)
+
+    @kernel(inline=True)
+    def _add(self, t: int, weight: float, out: Vector) -> None:
+        self.weighed.add(self.rows[t], self.units[t] * weight, out, 0, 1)
+
+    @kernel(inline=True)
+    def _moments(self, t: int) -> tuple[float, float]:
+        (values, places), copied, roots = (
+            self.columns.entries(self.rows[t]),
+            self.weighed.entries(self.rows[t])[0],
+            self.roots[0],
+        )
+        first, second, unit, inverse = 0.0, 0.0, self.units[t], 1.0 / self.units[t]
+        for k in range(values.size):
+            root = roots[self.columns.column(places, k)]
+            copied[k] = rounded = np.float32(values[k] * root * inverse)
+            first, second = first + rounded * root, second + np.float64(rounded) * rounded
+        return unit * first, unit * unit * second

@@ -6,7 +6,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.residual_form import ResidualForm
+from proxframe.engine.quadratic.residual_form import ResidualForm, WeighedForm
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.engine.quadratic.subproblem import CycledSubproblem
 
@@ -19,9 +19,16 @@ class ResidualSubproblem(CycledSubproblem):
     def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         super().__init__(problem, chosen)
         height, count = self.model.sample.matrix.n_rows, chosen.coordinates.size
-        self.form = ResidualForm(
-            columns=self.part.columns(),
-            weights=np.empty((0, 0)),
+        columns, kind, own = self.part.columns(), ResidualForm, {}
+        if self.outputs == 1 and not self.model.sample.matrix.mapped:
+            weighed, units = (
+                columns.with_values(np.float32),
+                np.sqrt(problem.bend * self.part.squares[chosen.positions]),
+            )
+            kind, own = WeighedForm, {"weighed": weighed, "units": units + (units == 0)}
+        self.form = kind(
+            columns=columns,
+            roots=np.empty((self.outputs, height)),
             rows=chosen.positions,
             outputs=chosen.output_of,
             gains=self.part.gain[chosen.positions],
@@ -29,6 +36,7 @@ class ResidualSubproblem(CycledSubproblem):
             totals=np.full(self.outputs, math.inf),
             state=np.empty(self.outputs * (height + 1)),
             slopes=np.empty(count),
+            **own,
         )
         self._make_minimiser(0, None, extrapolates=True)
 
@@ -37,17 +45,16 @@ class ResidualSubproblem(CycledSubproblem):
 
     def _build(self, floor: float) -> None:
         form = self.form
-        form.weights = self.model.row_curvatures(floor)
-        form.uniform = self.quadratic and form.weights.min() == form.weights.max()
+        np.sqrt(np.maximum(curvatures := self.model.row_curvatures(floor), 0.0, out=form.roots), out=form.roots)
         if self.lead:
-            form.totals[:] = np.maximum(form.weights.sum(axis=1), self.least_bends[: self.lead])
+            form.totals[:] = np.maximum(curvatures.sum(axis=1), self.least_bends[: self.lead])
         self.minimiser.refresh()
 
     def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         form, lead = self.form, self.lead
         if not lead:
             return super().minimise(values, slopes, accuracy, enough)
-        coupling = (form.means - self.part.centre[form.rows]) * form.gains
+        coupling = form.means - self.part.centre[form.rows] * form.gains
         own = super().minimise(values[lead:], slopes[lead:] - coupling * slopes[form.outputs], accuracy, enough)
         pulled = np.bincount(form.outputs, coupling * (own - values[lead:]), lead)
         return np.concatenate([values[:lead] - slopes[:lead] / form.totals - pulled, own])

@@ -28,7 +28,6 @@ _MOST = 0.7
 _NARROW = 400.0  # features, below which a tall problem works on them all from the start
 _CROWDED = 0.6
 _HARDER = 1.3
-_STEPS = 1.5  # that one Gram matrix serves
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
 # A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
 _IN_PLACE, _REBUILT = 0.6, 40_000.0
@@ -148,7 +147,7 @@ class Planner:
         estimate = costs.estimate(own, self.loss, chosen.n_features, size, may_sample=self.exact)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
         wanted = (
-            estimate.prefer_gram(1 - inherited / units.size, self.epochs * (1 if self.loss.quadratic else _STEPS))
+            estimate.prefer_gram(1 - inherited / units.size, self.epochs)
             or self.selector.jointly
             or sample.matrix.mapped
         )

@@ -75,7 +75,7 @@ class Predictor:
         values, slopes, last = guess[: places.size], guess[places.size :], math.inf
         point, gradient = np.zeros(model.size), np.empty(model.size)
         accuracy = _ACCURACY
-        if not isinstance(sub, GramSubproblem):  # its weights are in a slot that the certificate uses too
+        if not isinstance(sub, GramSubproblem):  # it has no secant updates to keep it fresh
             approximation.renew(objective, position.slot, position.floor)
             accuracy = sub.accuracy(True)
         for step in range(_STEPS):
