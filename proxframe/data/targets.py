@@ -55,7 +55,10 @@ def code_targets(loss: Loss, y: Any, weights: NDArray, classes: NDArray | None =
         raise InputError(f"{loss.label} needs a target y")
     if has_classes(loss):
         return _code_classes(loss, as_labels(loss, y, n_rows), weights, classes)
-    values = as_finite(y, "y", n_rows)
+    values = _one_per_row(as_numbers(y, "y"), "y", n_rows).astype(np.float64, copy=False)
+    usual = _FAINTEST < max(values.max(initial=0.0), -values.min(initial=0.0)) < _LARGEST
+    if not usual:
+        as_finite(values, "y", n_rows)
     if loss.target == "survival":
         if values.shape[1:] != (2,):
             raise InputError(f"{loss.label} needs two columns in y: the time, and 1 for an event or 0 if censored")
@@ -66,7 +69,7 @@ def code_targets(loss: Loss, y: Any, weights: NDArray, classes: NDArray | None =
         allowed = values > 0 if loss.target == "positive" else values >= 0
         require(allowed | (weights == 0), values, f"y for {loss.label}", loss.target)
     targets = np.ascontiguousarray(np.atleast_2d(values.T))
-    if loss.target != "survival" and not _FAINTEST < np.abs(targets).max() < _LARGEST:
+    if loss.target != "survival" and not usual:
         size = np.abs(targets[:, weights > 0]).max()
         if size and not _FAINTEST < size < _LARGEST:
             raise InputError(f"y reaches {size:.3g}; rescale y so that it reaches between {_FAINTEST} and {_LARGEST}")
@@ -82,7 +85,7 @@ def as_labels(loss: Loss, y: Any, n_rows: int) -> NDArray:
         if texts.any():
             require(texts, labels, "y", "all text or all numbers, with none missing")
         labels = labels.astype(str) if texts.any() else as_numbers(labels.tolist(), "y")
-    if labels.dtype.kind not in "US":
+    if labels.dtype.kind not in "USbiu":
         as_finite(labels, "y", n_rows)
     return labels
 

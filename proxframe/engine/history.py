@@ -52,7 +52,7 @@ class History:
             del self._rows[done * len(_LOGGED) :], self._certificates[done:], self._seconds[done:]
             self._rows.frombytes(log.rows[:count].tobytes())
             self._certificates.extend(array("d", [self._certificate]) * count)
-            self._seconds.extend(np.linspace(started, ended, count + 1)[1:].tolist() if count > 1 else [ended])
+            self._seconds.extend([ended - (ended - started) * left / count for left in range(count - 1, -1, -1)])
             self.iterations, log.count = done + count, 0
 
     def certify(self, certificate: float) -> None:

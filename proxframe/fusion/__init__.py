@@ -3,10 +3,10 @@
 This is the only package that touches Numba's internals.
 """
 
+from proxframe.fusion.cores import available_threads
 from proxframe.fusion.kernel import Kernel, clock, compile_listeners, kernel, portable
 from proxframe.fusion.lazy import lazy
 from proxframe.fusion.link import Link
-from proxframe.fusion.pool import available_threads
 from proxframe.fusion.record import Given, Record
 from proxframe.fusion.team import Team, share
 from proxframe.fusion.values import Frozen

@@ -57,14 +57,14 @@ def _without_lost_roles(data: Dataset) -> Dataset:
             cure = f"pass the dataset whole, or give {keyword}=dataset.{keyword}"
             message = f"X was read with {quote(name)} as its {keyword}, which this fit does not use; {cure}"
             warnings.warn(message, ProxframeWarning, stacklevel=2)
-    return replace(data, schema=replace(schema, weight=None, offset=None))
+    return replace(data, schema=replace(schema, weight=None, offset=None)) if schema.weight or schema.offset else data
 
 
 def _with(X: Any, **given: Any) -> Dataset:
     if isinstance(X, str | os.PathLike):
         raise InputError(f"X must be data, not a path; pass read_data({quote(os.fspath(X))})")
-    data = X if isinstance(X, Dataset) else Dataset(X, schema=schema_of(X))
-    return replace(data, **{field: value for field, value in given.items() if value is not None})
+    given = {field: value for field, value in given.items() if value is not None}
+    return replace(X, **given) if isinstance(X, Dataset) else Dataset(X, schema=schema_of(X), **given)
 
 
 def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None, weights: Any = None) -> Dataset:

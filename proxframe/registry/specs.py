@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import warnings
 from typing import Any
 
@@ -23,7 +24,8 @@ def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
     if isinstance(spec, str):
         head, _, tail = spec.partition(":")
         cls = catalogue().resolve(head, kind).plugin
-        built = _build(cls, _parse_parameters(cls, tail) | parameters)
+        reusable = not parameters and "@" not in tail  # a file may change
+        built = _from_text(cls, tail) if reusable else _build(cls, _parse_parameters(cls, tail) | parameters)
     elif isinstance(spec, Plugin):
         built = _build(type(spec), spec.parameters | parameters) if parameters else spec
     elif isinstance(spec, type) and issubclass(spec, Plugin):
@@ -39,6 +41,12 @@ def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
 def as_prox(spec: Spec | None) -> Any:
     """As `plugin`, with None for no penalty."""
     return plugin(catalogue().defaults["prox"] if spec is None else spec, "prox")
+
+
+@functools.lru_cache(256)
+def _from_text(cls: type[Plugin], text: str) -> Plugin:
+    """Plugins are frozen, so one can serve many fits, and keeps its compiled form."""
+    return _build(cls, _parse_parameters(cls, text))
 
 
 def _build(cls: type[Plugin], values: dict[str, Any]) -> Plugin:

@@ -11,7 +11,7 @@ import processes
 import proxframe as pf
 from proxframe.contracts import Indices, kernel
 from proxframe.fusion import Link, Record, Team, share
-from proxframe.fusion.team import _add, _read, _yield
+from proxframe.fusion.atomics import add, give_way, read
 from support import classification
 
 LARGE = 20_000, 20  # enough for several threads
@@ -29,9 +29,9 @@ class Work(Record):
     @kernel
     def meet_then_fail(self, part: int) -> None:
         """Neither part goes on until both have started, so part 1 runs on the helper."""
-        _add(self.counts, 0, 1)
-        while _read(self.counts, 0) < 2:
-            _yield()
+        add(self.counts, 0, 1)
+        while read(self.counts, 0) < 2:
+            give_way()
         if part == self.failing:
             raise ValueError("this part failed")
 
@@ -54,6 +54,22 @@ def test_an_error_on_either_thread_reaches_the_caller_and_ends_the_helpers(faili
     with pytest.raises(ValueError, match="this part failed"), team.working():
         team.run(task, 2)
     assert set(threading.enumerate()) <= before
+
+
+def test_helpers_serve_the_next_team_or_leave_and_are_replaced():
+    def meet():
+        team = Team.of(2)
+        with team.working():
+            team.run(Link(Work(counts=np.zeros(1, np.int64)).meet_then_fail), 2)
+            return {thread for thread in threading.enumerate() if thread.name == "proxframe helper"}
+
+    meet()
+    helpers = meet()
+    for thread in helpers:
+        thread.join(60)
+    assert helpers
+    assert not any(thread.is_alive() for thread in helpers)
+    assert meet() - helpers
 
 
 def test_shares_cover_the_range_evenly():

@@ -13,6 +13,7 @@ from proxframe.engine.parts import Method, Parts
 from proxframe.engine.quadratic.costs import newton_pays
 
 _LBFGS_PASSES, _GRADIENT_PASSES = 10.0, 100.0  # that a Newton step is worth
+_NEWTON = Newton()
 _HUGE = 10**6  # coefficients
 
 
@@ -24,7 +25,7 @@ def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
     if roles_named:
         return Gradient()
     if loss.kind == "loss" and (prox.separable or prox.block_separable or prox.convex):
-        return Newton()
+        return _NEWTON
     return LBFGS() if prox.has_gradient else Gradient()
 
 
