@@ -14,7 +14,8 @@ class Coordinate(Method):
     """Cyclic coordinate or block descent, with extrapolation, on a working set.
 
     Each pass over the set minimises the second-order model of f plus g. `updates` keeps that model as a `gram`
-    matrix or as columns and a `residual`; `auto` takes the cheaper.
+    matrix or as columns and a `residual`; `auto` takes the cheaper. A costly Gram matrix comes from a sample of the
+    rows, and has BFGS updates between refreshes.
     """
 
     name = "coordinate"
@@ -40,9 +41,8 @@ class Coordinate(Method):
 class Newton(Coordinate):
     """Proximal Newton steps on a working set: x+ = argmin_u grad f(x).(u - x) + (u - x)'H(u - x) / 2 + g(u).
 
-    To `coordinate` it adds exact solves on the settled support and, where H is costly, a sample of the rows and
-    BFGS updates between refreshes. A smooth problem too wide for a Gram matrix takes conjugate gradient steps.
-    Where cycling is slow, the model is minimised by the method of multipliers.
+    To `coordinate` it adds exact solves on the settled support. A smooth problem too wide for a Gram matrix takes
+    conjugate gradient steps. Where cycling is slow, the model is minimised by the method of multipliers.
     """
 
     name = "newton"

@@ -23,6 +23,7 @@ class Costs(NamedTuple):
     gram: float  # to build it
     epoch: float  # of residual updates over every coordinate
     step: float  # to test a step and take the next gradient
+    exact: bool = True  # whether exact solves may be used
 
     @property
     def brief(self) -> bool:
@@ -44,10 +45,10 @@ def pass_cost(sample: Sample) -> float:
     return 0.0 if sample.remote else sample.matrix.entry_cost * sample.matrix.entries * sample.outputs
 
 
-def estimate(sample: Sample, loss: Loss, features: int, size: int, may_sample: bool) -> Costs:
+def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     """For a model of this many typical columns of `sample`, whose Gram matrix would have `size` rows."""
     matrix, outputs = sample.matrix, sample.outputs
-    rows = _SAMPLED_ROWS_PER_FEATURE * (features + 50) if may_sample and not loss.quadratic else 0
+    rows = 0.0 if loss.quadratic else _SAMPLED_ROWS_PER_FEATURE * (features + 50)
     if sample.remote:  # a Gram matrix and a step are a round each, and the columns cannot travel
         return Costs(rows, 1.0, math.inf, 1.0)
     # A quadratic loss builds one matrix for all its steps and outputs.
@@ -84,7 +85,7 @@ def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
     """Whether Newton steps on every coordinate beat this many `passes` each by a method that has only gradients."""
     features = sample.matrix.n_columns
     size = features * (1 if loss.quadratic else sample.outputs)
-    costs = estimate(sample, loss, features, size, may_sample=True)
+    costs = estimate(sample, loss, features, size)
     one_pass = pass_cost(sample) + 4 * sample.matrix.n_rows * sample.outputs
     cheap = costs.gram + 0.02 * size**3 < passes * (one_pass + _CALLS)
     return gram_fits(sample, size) and (cheap or sample.remote)

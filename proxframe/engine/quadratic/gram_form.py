@@ -4,7 +4,7 @@ import math
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Given, Record, kernel
-from proxframe.matrix.vectors import add_scaled, dot
+from proxframe.matrix.vectors import add_scaled, dot, fill
 
 
 class GramForm(Record):
@@ -43,24 +43,33 @@ class GramForm(Record):
 
         It comes from below, but a prox-gradient step descends for any estimate above half the true value.
         """
-        size, first_row, in_a_run, least, largest = diagonal.size, self.rows[start], True, 0.0, 0.0
+        size, least, largest = diagonal.size, 0.0, 0.0
         vector, product = vector[:size], product[:size]
         for i in range(size):
             vector[i] = 1.0 + (0.618 * i * i) % 1.0
-            in_a_run &= self.rows[start + i] == first_row + i and self.bases[start + i] == self.bases[start]
             least = diagonal[i] if diagonal[i] > least else least
         for _ in range(10):
-            for i in range(size):
-                total = dot(vector, self.gram[first_row + i, first_row:]) if in_a_run else 0.0
-                for j in range(0 if in_a_run else size):
-                    total += self.entry(start + i, start + j) * vector[j]
-                product[i] = total
+            self._multiply_block(start, vector, product)
             largest = math.sqrt(dot(product, product) / dot(vector, vector))
             if not largest > 0.0:
                 break
             for i in range(size):
                 vector[i] = product[i] / largest
         return least if largest < least else largest
+
+    @kernel
+    def _multiply_block(self, start: int, vector: Vector, product: Vector) -> None:
+        """A long block goes by whole rows, through the state, which is free between minimisations."""
+        size = vector.size
+        by_rows = 16 * size > self.state.size
+        fill(self.state[: by_rows * self.state.size], 0.0)
+        for i in range(size if by_rows else 0):
+            self.shift(start + i, vector[i])
+        for i in range(size):
+            total = self.slope(start + i) if by_rows else 0.0
+            for j in range(0 if by_rows else size):
+                total += self.entry(start + i, start + j) * vector[j]
+            product[i] = total
 
     @kernel
     def shift(self, t: int, move: float) -> None:

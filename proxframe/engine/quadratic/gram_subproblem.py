@@ -43,7 +43,7 @@ class GramSubproblem(CycledSubproblem):
         self.costs, self.single = costs, self.outputs == 1 or self.quadratic
         self.compiled = costs is not None and costs.brief and self.single
         face = None
-        if costs and chosen.starts is None and problem.penalty.prox.convex:
+        if costs and costs.exact and chosen.starts is None and problem.penalty.prox.convex:
             face = last.minimiser.face if last else None
             face = face if face and face.order.size >= count else Face.with_room(count + count // 2)
         self._make_minimiser(self.lead, face, extrapolates=face is None or count > _EXTRAPOLATED)

@@ -30,7 +30,7 @@ _CROWDED = 0.6
 _HARDER = 1.3
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
 # A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
-_IN_PLACE, _REBUILT = 0.6, 40_000.0
+_IN_PLACE, _REBUILT = 0.75, 80_000.0
 _NO_UNITS = np.empty(0, np.int64)
 
 
@@ -144,7 +144,7 @@ class Planner:
         if chosen.features is not None and isinstance(sample.matrix, Sparse):  # no sparse column is typical
             own = problem.model.restricted(chosen.features, self.residual_sets >= _SIEVES).sample
         size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
-        estimate = costs.estimate(own, self.loss, chosen.n_features, size, may_sample=self.exact)
+        estimate = costs.estimate(own, self.loss, chosen.n_features, size)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
         wanted = (
             estimate.prefer_gram(1 - inherited / units.size, self.epochs)
@@ -154,7 +154,7 @@ class Planner:
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             return GramSubproblem(
-                problem, chosen, estimate if self.exact else None, last if isinstance(last, GramSubproblem) else None
+                problem, chosen, estimate._replace(exact=self.exact), last if isinstance(last, GramSubproblem) else None
             )
         prox = problem.penalty.prox
         if self.exact and self.updates == "auto" and prox.has_gradient:

@@ -29,7 +29,7 @@ _SET_ACCURACY = 0.005
 _STEPS_PER_SET, _STEPS_PER_SPRINT = 8, 12
 _GAP_GOAL, _LOOSEST = 0.2, 1e-4
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
-_COPYING_PAYS = 50_000  # nanoseconds a pass
+_COPYING_PAYS = 80_000  # nanoseconds a pass
 _SCREENING_PAYS = 200  # entries a column
 
 
