@@ -1,10 +1,9 @@
 """The quadratic model of f held as a Gram matrix: a coordinate's update costs the size of the set, not of the data."""
 
-import math
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Given, Record, kernel
-from proxframe.matrix.vectors import add_scaled, dot, fill
+from proxframe.matrix.vectors import add_scaled, dot
 
 
 class GramForm(Record):
@@ -26,7 +25,7 @@ class GramForm(Record):
 
     @kernel(inline=True)
     def entry(self, t: int, u: int) -> float:
-        return self.gram[self.rows[t], self.rows[u]] if self.bases[t] == self.bases[u] else 0.0
+        return self.gram[self.rows[t], self.rows[u]] if self.couples(t, u) else 0.0
 
     @kernel
     def begin(self, slopes: Vector) -> None:
@@ -37,39 +36,9 @@ class GramForm(Record):
     def bend(self, t: int) -> float:
         return self.gram[self.rows[t], self.rows[t]]
 
-    @kernel
-    def block_bend(self, start: int, diagonal: Vector, vector: Vector, product: Vector) -> float:
-        """The largest eigenvalue of a block of coordinates, by power iteration in the two spare vectors.
-
-        It comes from below, but a prox-gradient step descends for any estimate above half the true value.
-        """
-        size, least, largest = diagonal.size, 0.0, 0.0
-        vector, product = vector[:size], product[:size]
-        for i in range(size):
-            vector[i] = 1.0 + (0.618 * i * i) % 1.0
-            least = diagonal[i] if diagonal[i] > least else least
-        for _ in range(10):
-            self._multiply_block(start, vector, product)
-            largest = math.sqrt(dot(product, product) / dot(vector, vector))
-            if not largest > 0.0:
-                break
-            for i in range(size):
-                vector[i] = product[i] / largest
-        return least if largest < least else largest
-
-    @kernel
-    def _multiply_block(self, start: int, vector: Vector, product: Vector) -> None:
-        """A long block goes by whole rows, through the state, which is free between minimisations."""
-        size = vector.size
-        by_rows = 16 * size > self.state.size
-        fill(self.state[: by_rows * self.state.size], 0.0)
-        for i in range(size if by_rows else 0):
-            self.shift(start + i, vector[i])
-        for i in range(size):
-            total = self.slope(start + i) if by_rows else 0.0
-            for j in range(0 if by_rows else size):
-                total += self.entry(start + i, start + j) * vector[j]
-            product[i] = total
+    @kernel(inline=True)
+    def couples(self, t: int, u: int) -> bool:
+        return self.bases[t] == self.bases[u]
 
     @kernel
     def shift(self, t: int, move: float) -> None:

@@ -93,16 +93,9 @@ class ResidualForm(Record):
             first, second = first + values[k] * root * root, second + (values[k] * root) * (values[k] * root)
         return first, second
 
-    @kernel
-    def block_bend(self, start: int, diagonal: Vector, spare: Vector, other: Vector) -> float:
-        """A bound on the largest eigenvalue of a block of coordinates: its largest trace within one output."""
-        outputs, largest = self.outputs[start:], 0.0
-        for output in range(self.totals.size):
-            trace = 0.0
-            for i in range(diagonal.size):
-                trace += diagonal[i] if outputs[i] == output else 0.0
-            largest = largest if trace < largest else trace
-        return largest
+    @kernel(inline=True)
+    def couples(self, t: int, u: int) -> bool:
+        return self.outputs[t] == self.outputs[u]
 
 
 class WeighedForm(ResidualForm):

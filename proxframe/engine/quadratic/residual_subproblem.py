@@ -43,6 +43,10 @@ class ResidualSubproblem(CycledSubproblem):
     def accuracy(self, covered: bool) -> float:
         return _ACCURACY
 
+    def _update_cost(self) -> float:
+        matrix = self.part.sample.matrix
+        return 15 + 2 * matrix.entry_cost * matrix.entries / matrix.n_columns
+
     def _build(self, floor: float) -> None:
         form = self.form
         np.sqrt(np.maximum(curvatures := self.model.row_curvatures(floor), 0.0, out=form.roots), out=form.roots)

@@ -8,7 +8,8 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.cycle import BlockCycle, CoordinateCycle, Cycle, for_cycle
+from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle, for_cycle
+from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle
 from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
@@ -115,7 +116,8 @@ class CycledSubproblem(Subproblem):
         if chosen.starts is None:
             self.cycle = CoordinateCycle(landings=spare, **fields)
         else:
-            self.cycle = BlockCycle(starts=chosen.starts, buffer=spare, **fields)
+            fields.update(hessians=np.empty((values.size, WIDEST)), work=np.empty((2, values.size)))
+            self.cycle = BlockCycle(starts=chosen.starts, buffer=spare, update_cost=self._update_cost(), **fields)
         self.minimiser = Minimiser(
             cycle=self.cycle,
             face=face,
@@ -155,4 +157,7 @@ class CycledSubproblem(Subproblem):
 
     def take_work(self) -> float:
         before, self._counted = self._counted, self.cycle.updates
-        return (self._counted - before) * (15 + 0.15 * self.form.state.size / self.outputs)
+        return (self._counted - before) * self._update_cost()
+
+    def _update_cost(self) -> float:
+        return 15 + 0.15 * self.form.state.size / self.outputs

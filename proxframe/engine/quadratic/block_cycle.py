@@ -1,0 +1,163 @@
+"""Cyclic descent a block at a time. A prox that is not separable makes one block of the whole set."""
+
+import math
+from dataclasses import dataclass
+
+from proxframe.arrays import Indices, Table, Vector
+from proxframe.contracts import Prox
+from proxframe.engine.quadratic.cycle import Cycle
+from proxframe.fusion import Frozen, Given, kernel
+from proxframe.matrix.vectors import copy, dot, fill
+
+WIDEST = 16  # of the blocks that keep their own Hessian
+_MOST_STEPS = 50
+
+
+class BlockCycle(Cycle):
+    """`bends` is constant on a block, and about the largest eigenvalue of the block's Hessian.
+
+    One prox step goes only a little way if a block's columns are correlated or differ in scale. So a narrow block
+    takes several on its own Hessian, for as long as that is cheaper than reading its columns again.
+    """
+
+    starts: Indices  # of each block, not counting the intercepts
+    hessians: Table  # each coordinate's row of its block's Hessian
+    buffer: Vector
+    work: Table  # two more
+    update_cost: Given[float]  # nanoseconds to read a coordinate's slope and shift it
+
+    @kernel
+    def pool_bends(self) -> None:
+        fill(self.buffer, 0.0)
+        self.form.begin(self.buffer)
+        for unit in range(self.starts.size - 1):
+            start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
+            coupled, least = False, 0.0
+            for t in range(start, stop):
+                least = least if self.bends[t] < least else self.bends[t]
+                for u in range(start, start if coupled else t):
+                    coupled |= self.form.couples(t, u)
+            if stop - start <= WIDEST:
+                self._read_hessian(start, stop)
+            largest = self._largest_eigenvalue(start, stop) if coupled else 0.0
+            fill(self.bends[start:stop], least if largest < least else largest)
+
+    @kernel
+    def _read_hessian(self, start: int, stop: int) -> None:
+        """A shift by one natural unit shows a column in the slopes, and leaves only rounding when it is undone."""
+        form, hessians = self.form, self.hessians
+        for t in range(start, stop):
+            hessians[t, t - start], unit, shifted = self.bends[t], 1.0 / math.sqrt(self.bends[t]), False
+            for u in range(start, t):
+                if form.couples(t, u) and not shifted:
+                    form.shift(t, unit)
+                    shifted = True
+                hessians[t, u - start] = hessians[u, t - start] = form.slope(u) / unit if form.couples(t, u) else 0.0
+            if shifted:
+                form.shift(t, -unit)
+
+    @kernel
+    def _largest_eigenvalue(self, start: int, stop: int) -> float:
+        """By power iteration. It comes from below, but a prox step descends for any estimate above half the truth."""
+        size, largest = stop - start, 0.0
+        vector, product, wide = self.work[0, :size], self.work[1, :size], size > WIDEST
+        for i in range(size):
+            vector[i] = 1.0 + (0.618 * i * i) % 1.0
+        for _ in range(10):
+            for i in range(size if wide else 0):
+                self.form.shift(start + i, vector[i])
+            for i in range(size):
+                product[i] = self.form.slope(start + i) if wide else dot(vector, self.hessians[start + i])
+            if wide:
+                self.form.begin(self.buffer)
+            largest = math.sqrt(dot(product, product) / dot(vector, vector))
+            if not largest > 0.0:
+                break
+            for i in range(size):
+                vector[i] = product[i] / largest
+        return largest
+
+    @kernel
+    def epoch(self, skip_zeros: bool) -> float:
+        values, decrease = self.values, 0.0
+        for t in range(self.lead):
+            decrease += self.move(t, values[t] - self.form.slope(t) / self.bends[t])
+        for unit in self.order:
+            start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
+            non_zeros = 0
+            for t in range(start, stop):
+                non_zeros += values[t] != 0.0
+            if non_zeros or not skip_zeros:
+                decrease += self._visit(unit, start, stop)
+        return decrease
+
+    @kernel
+    def _visit(self, unit: int, start: int, stop: int) -> float:
+        size, bend, decrease = stop - start, self.bends[start], 0.0
+        point, slopes, block = self.work[0, :size], self.work[1, :size], self.buffer[:size]
+        for i in range(size):
+            point[i], slopes[i] = self.values[start + i], self.form.slope(start + i)
+        affordable = size * self.update_cost / (50.0 + size * size) if size <= WIDEST else 0.0
+        for taken in range(1, _MOST_STEPS):
+            copy(slopes, block)
+            self._step(unit, point, block)
+            gain = 0.0
+            for i in range(size):
+                point[i], block[i] = block[i], block[i] - point[i]
+                gain += 0.5 * bend * block[i] * block[i]
+            decrease += gain
+            if taken >= affordable or not gain > 0.01 * decrease:
+                break
+            for i in range(size):
+                slopes[i] += dot(block, self.hessians[start + i])
+        for i in range(size):
+            self.move(start + i, point[i])
+        return decrease
+
+    @kernel
+    def stationarity(self, values: Vector, slopes: Vector) -> float:
+        total, stepped = 0.0, self.buffer
+        for t in range(values.size):
+            stepped[t] = slopes[t] if t >= self.lead else values[t] - slopes[t] / self.bends[t]
+        for unit in range(self.starts.size - 1):
+            start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
+            self._step(unit, values[start:stop], stepped[start:stop])
+        for t in range(values.size):
+            total += self.bends[t] * (stepped[t] - values[t]) ** 2
+        return 0.5 * total
+
+    @kernel
+    def _step(self, unit: int, values: Vector, block: Vector) -> None:
+        """Replace a block's slopes by where a prox step takes its values."""
+        length = 1.0 / self.bends[self.lead + self.starts[unit]]
+        for i in range(block.size):
+            block[i] = values[i] - length * (block[i] + self.ridge * values[i])
+        self.prox.block_prox(block, length, self.units[unit])
+
+    @kernel
+    def penalty(self, values: Vector) -> float:
+        total, own = 0.0, values[self.lead :]
+        for unit in range(self.starts.size - 1):
+            total += self.prox.block_value(own[self.starts[unit] : self.starts[unit + 1]], self.units[unit])
+        for t in range(own.size):
+            total += 0.5 * self.ridge * own[t] * own[t]
+        return total
+
+
+@dataclass(frozen=True)
+class _OneBlock(Frozen):
+    """A prox that is not separable, as the only block of a cycle."""
+
+    whole: Prox
+
+    @kernel
+    def block_value(self, x: Vector, b: int) -> float:
+        return self.whole.value(x)
+
+    @kernel
+    def block_prox(self, x: Vector, step: float, b: int) -> None:
+        self.whole.prox(x, step)
+
+
+def for_cycle(prox: Prox) -> Frozen:
+    return prox if prox.separable or prox.block_separable else _OneBlock(prox)
