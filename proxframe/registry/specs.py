@@ -23,7 +23,7 @@ def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
     """
     if isinstance(spec, str):
         head, _, tail = spec.partition(":")
-        cls = catalogue().resolve(head, kind).plugin
+        cls: Any = catalogue().resolve(head, kind).plugin
         reusable = not parameters and "@" not in tail  # a file may change
         built = _from_text(cls, tail) if reusable else _build(cls, _parse_parameters(cls, tail) | parameters)
     elif isinstance(spec, Plugin):
@@ -44,7 +44,7 @@ def as_prox(spec: Spec | None) -> Any:
 
 
 @functools.lru_cache(256)
-def _from_text(cls: type[Plugin], text: str) -> Plugin:
+def _from_text(cls: Any, text: str) -> Plugin:
     """Plugins are frozen, so one can serve many fits, and keeps its compiled form."""
     return _build(cls, _parse_parameters(cls, text))
 

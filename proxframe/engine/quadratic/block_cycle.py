@@ -97,7 +97,7 @@ class BlockCycle(Cycle):
         point, slopes, block = self.work[0, :size], self.work[1, :size], self.buffer[:size]
         for i in range(size):
             point[i], slopes[i] = self.values[start + i], self.form.slope(start + i)
-        affordable = size * self.update_cost / (50.0 + size * size) if size <= WIDEST else 0.0
+        affordable = size * self.update_cost / (100.0 + 2 * size * size) if size <= WIDEST else 0.0
         for taken in range(1, _MOST_STEPS):
             copy(slopes, block)
             self._step(unit, point, block)
@@ -106,7 +106,7 @@ class BlockCycle(Cycle):
                 point[i], block[i] = block[i], block[i] - point[i]
                 gain += 0.5 * bend * block[i] * block[i]
             decrease += gain
-            if taken >= affordable or not gain > 0.01 * decrease:
+            if taken >= affordable or not gain > 0.02 * decrease:
                 break
             for i in range(size):
                 slopes[i] += dot(block, self.hessians[start + i])

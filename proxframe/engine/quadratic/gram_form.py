@@ -1,6 +1,5 @@
 """The quadratic model of f held as a Gram matrix: a coordinate's update costs the size of the set, not of the data."""
 
-
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Given, Record, kernel
 from proxframe.matrix.vectors import add_scaled, dot

@@ -1,6 +1,7 @@
 """Setting up the residual form of a working set's model."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ class ResidualSubproblem(CycledSubproblem):
     def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         super().__init__(problem, chosen)
         height, count = self.model.sample.matrix.n_rows, chosen.coordinates.size
-        columns, kind, own = self.part.columns(), ResidualForm, {}
+        kind: Any = ResidualForm
+        columns, own = self.part.columns(), {}
         if self.outputs == 1 and not self.model.sample.matrix.mapped:
             weighed, units = (
                 columns.with_values(np.float32),

@@ -22,7 +22,7 @@ Updates = Literal["auto", "gram", "residual"]
 
 _FIRST, _ROWS, _SPARSE_FIRST = 4.0, 2.0, 0.3
 # A set has room for this many newcomers for each unit of the support, or many more if the last set came out full.
-_GROWTH, _FULL, _FAST_GROWTH = 0.8, 0.7, 4.0
+_GROWTH, _FULL, _FAST_GROWTH = 0.8, 0.7, 3.0
 # Beyond this share of all units, copying the set's columns costs more than it saves.
 _MOST = 0.7
 _NARROW = 400.0  # features, below which a tall problem works on them all from the start

@@ -132,3 +132,17 @@ def test_a_path_of_conjugate_gradient_steps_is_predicted_too():
     alphas = np.geomspace(1, 0.5, 5)
     newton, other = (pf.path(X, z > 0, "logistic", "l2", alphas=alphas, method=name) for name in ("newton", "lbfgs"))
     np.testing.assert_allclose(newton.objectives, other.objectives, rtol=2e-6)
+
+
+@pytest.mark.parametrize("updates", ["gram", "residual"])
+@pytest.mark.parametrize("width", [4, 20])
+def test_groups_of_columns_in_different_units(updates, width):
+    cvxpy = pytest.importorskip("cvxpy")
+    X, y = correlated(400, 60)
+    X *= np.tile([1.0, 5.0, 0.3, 2.0], 15)
+    x = cvxpy.Variable(60)
+    norms = cvxpy.sum(cvxpy.norm(cvxpy.reshape(x, (60 // width, width), order="C"), axis=1))
+    optimum = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(X @ x - y) / 800 + 0.3 * norms)).solve()
+    prox = pf.plugin("group-lasso:0.3", groups=width, weights=np.ones(60 // width))
+    result = pf.solve(X, y, prox=prox, method=f"coordinate:{updates}", intercept=False)
+    assert result.objective == pytest.approx(optimum, rel=1e-6)
