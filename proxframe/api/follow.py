@@ -9,6 +9,7 @@ import numpy as np
 from proxframe.api.grid import Span
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Outcome, Stopping
+from proxframe.engine.history import Log
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.strengths import Strengths
@@ -47,7 +48,7 @@ def _points(
     whole: Problem, parts: Parts, alphas: Vector, span: Span | None, stopping: Stopping, seed: int
 ) -> Iterator[Point]:
     strengths, deadline = Strengths(whole, parts.prox), clock() + stopping.max_time
-    x = span.start if span else whole.null
+    x, log = span.start if span else whole.null, Log.empty()
     run: Run | None = None
     predictor: Predictor | None = None
     # A step outside the driver could jump to another basin, and is one that a callback would not see.
@@ -55,7 +56,7 @@ def _points(
     predicts = may_add_steps and not parts.loss.quadratic
     for alpha in alphas.tolist():
         started, problem = clock(), strengths.at(alpha)
-        run, driver = run and run.resume(problem), _driver(problem, stopping, started, deadline)
+        run, driver = run and run.resume(problem), _driver(problem, stopping, started, deadline, log)
         if run is None:
             own = replace(parts, prox=parts.prox.replace(alpha=alpha))
             run = own.method.start(problem, own, own.method.admit(problem, own, x.copy(), False), seed)
@@ -65,7 +66,7 @@ def _points(
             driver.history.drain(driver.log, 0.0, clock() - started)
         outcome = driver.drive(run)
         if may_add_steps and isinstance(run, WorkingSetRun) and _misses_newcomers(outcome, driver.certifier.stepped):
-            driver = _driver(problem, stopping, started, deadline)
+            driver = _driver(problem, stopping, started, deadline, log)
             run.advance(1, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)
             outcome = driver.drive(run)
@@ -84,7 +85,7 @@ def _misses_newcomers(outcome: Outcome, stepped: Vector) -> bool:
     return untouched and outcome.assessment.stationarity > 1e-26 and bool(stepped[outcome.x == 0].any())
 
 
-def _driver(problem: Problem, stopping: Stopping, started: float, deadline: float) -> Driver:
+def _driver(problem: Problem, stopping: Stopping, started: float, deadline: float, log: Log) -> Driver:
     return Driver(
-        problem, stopping if deadline == math.inf else replace(stopping, max_time=deadline - started), started
+        problem, stopping if deadline == math.inf else replace(stopping, max_time=deadline - started), started, log
     )

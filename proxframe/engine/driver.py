@@ -72,10 +72,11 @@ def ending(status: Status, assessment: Assessment) -> str:
 
 
 class Driver:
-    def __init__(self, problem: Problem, stopping: Stopping, started: float) -> None:
+    def __init__(self, problem: Problem, stopping: Stopping, started: float, log: Log | None = None) -> None:
+        """It can take over the `log` of a driver that has finished."""
         self.problem, self.stopping, self.started = problem, stopping, started
         self.certifier = Certifier(problem, stopping.tol, started + stopping.max_time)
-        self.history, self.log = History(), Log.empty()
+        self.history, self.log = History(), log or Log.empty()
         self.latest = self._best = _Checked(Assessment(math.inf, math.inf, "stationarity"), problem.null, -1)
         self._unreported = False
         self._marks, self._progressed_at = (math.inf, math.inf), 0

@@ -123,6 +123,10 @@ class Penalty(Record):
             self._mark_unbounded(marks)
         return marks
 
+    @lazy
+    def n_unbounded(self) -> int:
+        return int(np.count_nonzero(self._marks != 0))
+
     def unbounded(self) -> Vector:
         """1 for each penalised coordinate that can run off to infinity at no cost, else 0. Do not write to it.
 

@@ -49,7 +49,7 @@ class Predictor:
         if sub is None or (weights := self._weights(alpha)) is None:
             return
         objective, table, size = run.problem.objective, self._table(sub), sub.places.size
-        guess, before = np.einsum("k,kj", weights, table), position.value + sub.penalty(table[-1, :size])
+        guess, before = np.add.reduce(weights * table), position.value + sub.penalty(table[-1, :size])
         # Corrections are cheap on a copy of the set's columns, which leaves the scores in the slots of the whole.
         sample = sub.model.sample
         apart = not (sub.chosen.features is None or sample.matrix.mapped or sample.remote)
@@ -93,11 +93,11 @@ class Predictor:
                 break
         return proposal, gradient, value, total
 
-    def _weights(self, alpha: float) -> Vector | None:
+    def _weights(self, alpha: float) -> Table | None:
         """None where the alphas are too far apart to extrapolate."""
         if len(self.past) < 2 or not alpha > _LEAST_RATIO * self.past[-1][0]:
             return None
-        return _lagrange(tuple([round(past[0] / alpha, 12) for past in self.past]))
+        return _lagrange(tuple([int(past[0] / alpha * 2**40 + 0.5) / 2**40 for past in self.past]))
 
     def _table(self, sub: Subproblem) -> Table:
         """For each past solution, its values on the set and then its slopes."""
@@ -115,10 +115,10 @@ class Predictor:
 
 
 @functools.lru_cache(8)
-def _lagrange(ratios: tuple[float, ...]) -> Vector | None:
-    """The weights that extrapolate in log alpha to a ratio of 1, or None if the ratios are too uneven for that."""
+def _lagrange(ratios: tuple[float, ...]) -> Table | None:
+    """A column of weights that extrapolate in log alpha to a ratio of 1, or None if the ratios are too uneven."""
     nodes = [math.log(ratio) for ratio in ratios]
     if len(set(nodes)) < len(nodes):
         return None
     weights = [math.prod(other / (other - node) for other in nodes if other != node) for node in nodes]
-    return np.array(weights) if sum(map(abs, weights)) < _MOST_GAIN else None
+    return np.array(weights)[:, np.newaxis] if sum(map(abs, weights)) < _MOST_GAIN else None
