@@ -87,6 +87,16 @@ def test_a_weak_penalty_that_is_not_separable_hides_no_collinear_direction(prox)
         pf.solve(twins, y, prox=prox, method="gradient", max_iter=500)
 
 
+def test_a_lower_bound_above_the_objective_is_dropped():
+    from proxframe.api.pose import Inputs, posed
+    from proxframe.engine.certificates.certifier import Certifier
+
+    with posed(Inputs(np.eye(3), np.arange(3.0)), "squared", "l1:0.1", 0.0, "newton") as (problem, _, _):
+        certifier = Certifier(problem, 1e-6)
+    certifier.lower_bound = 2.0
+    assert certifier.relative_gap(1.0) == np.inf
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_a_slice_of_the_random_sweep(seed):
     losses, proxes = ("squared", "logistic", "pseudo-huber"), ("none", "l1", "l2", "weighted-l1", "group-lasso")

@@ -26,7 +26,7 @@ class DualPoint(NamedTuple):
 def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
     """Take a Newton step on the intercepts and the `unbounded` coefficients. `gradient` is the last, of `slot`."""
     size, negligible = problem.penalty.size, 1e-26 * abs(problem.null_value)
-    released, sums, preconditioner = unbounded, gradient[size:], None
+    released, sums = unbounded, gradient[size:]
     if coefficients := np.count_nonzero(unbounded != 0):
         landing = x - problem.penalty.scales * gradient
         problem.penalty.shrink(base := landing.copy())
@@ -34,18 +34,19 @@ def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded:
     elif sums.size == 0 or dot(sums, sums / problem.curvatures[size:]) <= negligible:
         return DualPoint(DERIVATIVES, gradient, released, x)
     problem.objective.fix_curvature(slot)
-    chosen = np.arange(size, x.size)
-    if coefficients:
-        chosen = np.append(np.flatnonzero(released), chosen)
-    # Coefficients may be nearly collinear, and the damping must not hide that.
-    damping = (1e-22 if coefficients else 1e-14) * problem.curvatures[chosen]
-    if coefficients:
-        preconditioner = gram_preconditioner(problem, chosen, damping)
-    system = NewtonSystem(problem, chosen, damping, preconditioner)
-    products = _PRODUCTS if coefficients else sums.size + 2
-    solution = system.solve(gradient[chosen], lambda _, remainder: remainder < 1e12 * negligible, products)
     move, balanced = np.zeros(x.size), np.empty(x.size)
-    move[chosen] = solution.move
+    if not coefficients and problem.model.loss.diagonal_hessian:
+        damping = 1e-14 * problem.curvatures[size:]
+        move[size:] = -sums / (problem.model.curvature_totals() + damping)
+    else:
+        chosen = np.append(np.flatnonzero(released), np.arange(size, x.size))
+        # Coefficients may be nearly collinear, and the damping must not hide that.
+        damping = (1e-22 if coefficients else 1e-14) * problem.curvatures[chosen]
+        preconditioner = gram_preconditioner(problem, chosen, damping) if coefficients else None
+        system = NewtonSystem(problem, chosen, damping, preconditioner)
+        products = _PRODUCTS if coefficients else sums.size + 2
+        solution = system.solve(gradient[chosen], lambda _, remainder: remainder < 1e12 * negligible, products)
+        move[chosen] = solution.move
     problem.objective.hessian_product(move, balanced, plus_gradient=True)
     move += x
     if coefficients:

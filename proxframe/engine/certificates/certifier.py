@@ -33,6 +33,7 @@ _DECREMENT_MARGIN = 4.0
 _MAY_SEPARATE = 0.3
 # Under a loose tol, a Newton method gets this far in fewer passes than a solve from further off would waste.
 NEARLY_STATIONARY = 1e-6
+_CONTRADICTION = 1e-4  # by which a lower bound lies above the objective
 _HIDDEN = 5.0  # the decrement over the stationarity, for columns that are mildly correlated
 
 
@@ -77,6 +78,9 @@ class Certifier:
     def relative_gap(self, objective: float) -> float:
         """Bounds (F - F*) / |F*| if it is below 1."""
         gap, scale = objective - self.lower_bound, self.scale(objective)
+        if -gap > _CONTRADICTION * scale + 1e-12 * abs(self.problem.origin_value):
+            # A point that had blown up left a bound that was all rounding, or a plugin's conjugate is wrong.
+            self.lower_bound, self.dual_gradient, gap = -math.inf, None, math.inf
         return max(gap / max(scale - gap, 0.5 * scale), FINEST)
 
     def assess(self, x: Vector) -> Assessment:
@@ -125,6 +129,15 @@ class Certifier:
         if estimate > self.tol > 0:
             estimate = min(estimate, self._solve_exactly(x, found.objective))
         return min(found, self._verdict(found, estimate, trusted=True), key=lambda each: each.certificate)
+
+    def is_lost_in_rounding(self, x: Vector, found: Assessment) -> bool:
+        """Whether rounding the scores alone moves f by about the error allowed. On collinear columns, x dwarfs them."""
+        problem = self.problem
+        if problem.loss is None:
+            return False
+        blur = EPSILON * math.sqrt(dot(x, problem.curvatures * x))
+        slope = math.sqrt(2 * abs(found.objective)) if problem.loss.smooth else 1 / math.sqrt(problem.bend)
+        return 10 * blur * slope > self.tol * self.scale(found.objective) > 0
 
     def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
         gap = self.relative_gap(found.objective)

@@ -77,7 +77,8 @@ class RootSubproblem(GramSubproblem):
             # A model that promises far more than there is to gain has no minimum worth finding.
             if found.miss <= max(accuracy * gain, 2 * enough, 1e-30 * extent) or gain > 1e3 * span:
                 break
-        return best
+        # Where the rounds find nothing, cycling at least takes the point to where the certificate's solve is tried.
+        return super().minimise(values, slopes, accuracy, enough) if best is values else best
 
     def decrement(self, values: Vector, slopes: Vector, target: float) -> tuple[float, Vector]:
         """A bound of about `target` or less on how far the model can fall, and the move that it takes, if any."""

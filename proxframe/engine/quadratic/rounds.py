@@ -74,7 +74,11 @@ class Rounds:
             v, left = self._newton(v)
             point = envelope.touch(v)[0]
             miss, bound = model.bend(point - v) / 2 + left, model.value(v) + envelope.value(v) - left
-            yield Round(point, model.value(point) + envelope.penalty_at(point), miss, bound)
+            at_point, at_v = (model.value(u) + envelope.penalty_at(u) for u in (point, v))
+            # An envelope that is loose enough for the large coordinates puts the small ones of its point far out.
+            if left == math.inf and at_v < at_point:
+                point, at_point = v, at_v
+            yield Round(point, at_point, miss, bound)
             tightness *= _TIGHTENING if left < math.inf else 1
             if tightness > _TIGHTEST or self.steps_left <= 0 or clock() > self.deadline:
                 return

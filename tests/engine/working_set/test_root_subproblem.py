@@ -56,6 +56,8 @@ def test_an_easy_problem_only_cycles(monkeypatch, prox):
         pytest.param(763, id="a kinked loss and a bare prox that leaves nothing"),
         pytest.param(2384, id="a kinked loss, no gap and a loose tolerance"),
         pytest.param(967, id="an exponential tail near a perfect fit"),
+        pytest.param(5028, id="a model with no minimum, under a vanishing penalty"),
+        pytest.param(5352, id="an envelope that is far too loose for one column"),
     ],
 )
 def test_hard_problems_of_the_sweep(seed):
