@@ -1,10 +1,11 @@
 """What is kept between runs, outside the repository: optima, the peers' settings, and the last result of a case."""
 
 import contextlib
+import functools
 import json
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,7 +13,7 @@ from urllib.parse import quote
 from numba.core import event
 
 FOLDER = Path(os.environ.get("PROXFRAME_BENCHMARK_CACHE", Path.home() / ".cache" / "proxframe-benchmarks"))
-_WATCHED_CAPS = 25  # of processor time, for all the fits that find a peer's setting
+_WATCHED_CAPS = 25  # of processor time, for one fit
 
 
 class Page(dict[str, Any]):
@@ -42,17 +43,19 @@ class _NotWhileCompiling(event.Listener):
 
 
 @contextlib.contextmanager
-def watched(page: Page, peer: str, cap: float) -> Iterator[None]:
-    """End this process if a peer's fits run far beyond their `cap`: nothing gentler stops compiled code.
+def watched(page: Page, peer: str, cap: float) -> Iterator[Callable[[], Any]]:
+    """End this process if a peer's fit runs far beyond its `cap`: nothing gentler stops compiled code.
 
     The parent process then calls `drop_watched` and starts another, as it does if the peer crashes.
+    Call what this yields before each further fit.
     """
     marker = _marker(os.getpid())
     marker.write_text(json.dumps([page.key, peer, cap]))
-    signal.setitimer(signal.ITIMER_PROF, _WATCHED_CAPS * cap)
+    rewind = functools.partial(signal.setitimer, signal.ITIMER_PROF, _WATCHED_CAPS * cap)
+    rewind()
     try:
         with event.install_listener("numba:compiler_lock", _NotWhileCompiling()):
-            yield
+            yield rewind
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         marker.unlink()
@@ -68,7 +71,9 @@ def drop_watched(process: int, ended_by: int) -> bool:
     if ended_by not in (signal.SIGPROF, signal.SIGSEGV, signal.SIGABRT):
         return False
     page = Page(key)
-    stopped = {"dropped": f"cut off after {_WATCHED_CAPS * cap:.0f} s of processor time", "exceeds": cap}
+    stopped: dict[str, Any] = {"dropped": f"cut off after {_WATCHED_CAPS * cap:.0f} s of processor time"}
+    if "optimum" in page:  # else it was asked for far more accuracy than the race needs
+        stopped["exceeds"] = _WATCHED_CAPS * cap / (os.cpu_count() or 1)
     page.setdefault("peers", {})[peer] = stopped if ended_by == signal.SIGPROF else {"dropped": "crashed"}
     page.save()
     return True

@@ -64,9 +64,15 @@ class Referee:
     def _tune(self, peer: Solver) -> None:
         cap = min(self.contest.cap, max(2 * OUT_OF_REACH * self._fastest_rough(), 0.05))
         try:
-            with watched(self.page, peer.name, self.contest.cap):
+            with watched(self.page, peer.name, self.contest.cap) as rewind:
+
+                def accurate(answer: Any) -> bool:
+                    rewind()
+                    return self._accurate(answer)
+
                 self._optimum(peer)
-                setting, seconds = loosest(peer, self._accurate, cap)
+                rewind()
+                setting, seconds = loosest(peer, accurate, cap)
             self.notes[peer.name] = {"setting": setting, "rough": seconds}
         except CutOff as reason:
             self.notes[peer.name] = {"dropped": str(reason), "exceeds": reason.seconds}
