@@ -13,6 +13,7 @@ from proxframe.matrix.vectors import dot
 _NUDGE = 1e-7  # of a unit's largest entry, for the prox's Jacobian
 _REACH = 1e3
 _NOISE = 3e-8  # that rounding leaves in that Jacobian
+_VISIBLE = 1e-5
 
 
 class Curvature(NamedTuple):
@@ -64,9 +65,23 @@ class Envelope:
         A length that suits the curvature of f instead would lose a weak penalty's slope in the rounding of v.
         """
         self.duals = self.touch(v)[1]
+        self.scales = self.penalty.scales[self.places]
         extent, steepness = self.norm(v), self.norm(self.scales * self.duals)
         if extent > 0 and steepness > 0:
             self.length = min(extent / steepness / tightness, 1e40)
+        if self.starts.size > 2:
+            self._lengthen_faint_blocks(v)
+
+    def _lengthen_faint_blocks(self, v: Vector) -> None:
+        """A block's curvature is about its shift over its size, which must stand out from the Jacobian's noise."""
+        starts, sizes = self.starts, np.diff(self.starts)
+        shifts, extents = (
+            np.maximum.reduceat(np.abs(u[: starts[-1]]), starts[:-1])
+            for u in (self.length * self.scales * self.duals, v)
+        )
+        faint = (sizes > 1) & (shifts > 0) & (shifts < _VISIBLE * extents)
+        factors = np.where(faint, _VISIBLE * extents / (shifts + 1e-300), 1.0)
+        self.scales[starts[0] : starts[-1]] *= factors.repeat(sizes)
 
     def reach(self, v: Vector) -> float:
         """The norm of the longest move from v, beyond which the length should be set anew."""
@@ -75,7 +90,7 @@ class Envelope:
     def norm(self, v: Vector) -> float:
         """Of the penalised entries."""
         own = slice(self.starts[0], self.starts[-1])
-        return math.sqrt(dot(v[own], v[own] / self.scales[own]))
+        return math.sqrt(dot(v[own], v[own] / self.penalty.scales[self.places[own]]))
 
     def curvature(self, v: Vector) -> Curvature:
         """The Hessian of e, (I - J) / step for the prox's Jacobian J."""
@@ -117,5 +132,7 @@ class Envelope:
 
     def _shrunk(self, shifted: Vector) -> Vector:
         penalty, whole = self.penalty, self._whole(shifted)
-        penalty.prox.scaled_prox(whole[: penalty.size], self.length, penalty.scales)
+        scales = penalty.scales.copy()
+        scales[self.places] = self.scales
+        penalty.prox.scaled_prox(whole[: penalty.size], self.length, scales)
         return whole[self.places]

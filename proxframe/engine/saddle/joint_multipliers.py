@@ -17,6 +17,7 @@ from proxframe.matrix.convert import is_sparse
 from proxframe.matrix.vectors import dot
 
 _TIGHTEST = 1e9  # beyond this, rounding in x swamps the slopes of the envelope
+_VISIBLE_SHIFT = 1e11
 
 
 class JointMultipliers(Multipliers):
@@ -66,7 +67,13 @@ class JointMultipliers(Multipliers):
         return self.envelopes.slope_without_penalty(length) + dot(move, self.envelope.touch(x + length * move)[1])
 
     def _search(self, first_slope: float) -> float:
-        return line_root(self, first_slope)
+        """No further than to where rounding would hide the prox's shift, and with it the slope of g."""
+        envelope, envelopes = self.envelope, self.envelopes
+        shift = envelope.length * envelope.norm(envelope.scales * self.slopes[self.places])
+        share = min(1.0, _VISIBLE_SHIFT * shift / (envelope.norm(envelopes.move[self.places]) + 1e-300)) or 1.0
+        envelopes.move[:] *= share
+        envelopes.score_move[:] *= share
+        return line_root(self, share * first_slope)
 
     def _penalty_progress(self) -> float:
         envelope = self.envelope
@@ -77,7 +84,7 @@ class JointMultipliers(Multipliers):
         v = self.envelopes.x[self.places]
         if not self.slopes.any():
             self.envelope.start(v, np.zeros(v.size))
-        self.envelope.recentre(v, min(self.tightness, _TIGHTEST))
+        self.envelope.recentre(v, min(self.tightness, _TIGHTEST / self.easing))
         # Where g holds x at zero, its envelope need be no stiffer than the loss's.
         stiffest = self.envelopes.stiffness * (self.envelopes.metric * self.problem.penalty.scales).max()
         self.envelope.length = max(self.envelope.length, 1 / stiffest)

@@ -29,6 +29,8 @@ _INEXACTNESS = 0.01  # a round may end once its Newton decrement is this share o
 _TIGHTEST = 1e11  # beyond this, rounding in the scores swamps the envelopes' slopes
 _SETTLED = 1e6  # before this, the tether may be what holds x still
 _FREEST = 1e14  # the tether goes on slackening until this tightness
+_SOFTEST = 1e8  # by which settled envelopes are eased, before they start again from the tightest
+_FAINT, _FAINTEST = 1e-2, 1e-12  # the duals' size, over its largest so far
 
 
 class RowEnvelopes(Record):
@@ -124,6 +126,8 @@ class Multipliers(Run):
     """An iteration is a few Newton steps, which end with new dual estimates once the round's function is solved."""
 
     patience = 150
+    easing = 1.0
+    largest_duals = 0.0
 
     def __init__(self, problem: Problem, x: Vector) -> None:
         self.problem, self.coupling = problem, DataCoupling(problem)
@@ -174,12 +178,18 @@ class Multipliers(Run):
         return self.coupling.assess(certifier, self.latest._replace(x=self._x), self.tightness >= _SETTLED)
 
     def _tighten(self, factor: float) -> None:
+        if self.tightness == _FREEST:  # x has settled, and softer envelopes give its duals with less rounding
+            self.easing = 10 * self.easing if self.easing < _SOFTEST else 1.0
         envelopes, self.tightness = self.envelopes, min(self.tightness * factor, _FREEST)
         # On collinear columns, x can be far larger than the scores, and so can its rounding.
         extent = self.natural * dot(envelopes.x, envelopes.metric * envelopes.x)
         excess = math.sqrt(extent / abs(self.problem.null_value)) if extent > abs(self.problem.null_value) > 0 else 1.0
-        envelopes.stiffness = self.natural * min(self.tightness, max(_TIGHTEST / excess, 1.0))
-        envelopes.tether = _TETHER * self.natural / self.tightness**1.5
+        # Under a vanishing penalty the duals may vanish too, and that rounding must stay below them.
+        duals = dot(self.weights, np.abs(envelopes.row_duals))
+        self.largest_duals = max(self.largest_duals, duals)
+        share = min(1.0, _FAINTEST + (duals + 1e-300) / (_FAINT * self.largest_duals + 1e-300))
+        envelopes.stiffness = self.natural * min(self.tightness, share * max(_TIGHTEST / excess / self.easing, 1.0))
+        envelopes.tether = _TETHER * share * self.natural / self.tightness**1.5
         self._expand()
 
     def _expand(self) -> None:
