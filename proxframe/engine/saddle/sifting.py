@@ -102,7 +102,7 @@ class Sieve(Ascent):
 
     @kernel
     def _extrapolate(self, count: int, weight: float) -> None:
-        """Go on by this share of the last sweep's move, which was of the first `count` active rows."""
+        """Go on by this share of the last sweep's move, which was of `count` rows. Those that it dropped stay put."""
         now, before = self.coefficients, self.coefficients_behind
         for j in range(now.size):
             now[j], before[j] = now[j] + weight * (now[j] - before[j]), now[j]
@@ -114,7 +114,7 @@ class Sieve(Ascent):
         for place in range(count):
             i = np.uint64(active[place])
             duals[i], behind[i] = duals[i] + weight * (duals[i] - behind[i]), duals[i]
-            self.assign(i, 0, 1, clip(duals[i], limits[0, i], limits[1, i]))
+            self.assign(i, 0, 1, clip(duals[i], limits[0, i], limits[1, i]) if place < self.count else behind[i])
 
     @kernel(inline=True)
     def _tally(self, gap: float, squares: float) -> float:
