@@ -13,19 +13,15 @@ from proxframe.arrays import Indices, Vector
 from proxframe.contracts import Mixing, QuadraticMirror
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.descent.geometry import Iterates
-from proxframe.engine.descent.metric import Metric, fitted_metric, scales_of
+from proxframe.engine.descent.metric import REFIT_GROWTH, can_fit, first_metric, fitted_metric
 from proxframe.engine.descent.run import DescentRun
 from proxframe.engine.descent.scaled import EVERYWHERE, Scaled
 from proxframe.engine.history import Log
-from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import pass_cost
 from proxframe.matrix import Matrix, Sparse
 
-# The metric is refitted each time that the iterations have grown by this factor.
-_REFIT_GROWTH = 3
 # A coordinate at zero is kept if it would move under a gradient this many times larger.
 _REACH = 1.2
 _NARROWING_PAYS = 10_000  # nanoseconds a pass
@@ -36,15 +32,10 @@ _WORK = slice(2, 4)  # the log's passes and evaluations
 
 def adapts(problem: Problem, parts: Parts) -> bool:
     """It takes a step rule that finds its own way in a new metric, and a prox that is cheap to take a few times."""
-    step, mirror, prox = parts.step, parts.mirror, problem.penalty.prox
+    step, prox = parts.step, problem.penalty.prox
     assert step
     return (
-        isinstance(mirror, QuadraticMirror)
-        and mirror.preconditions
-        and isinstance(problem.model, LinearModel)
-        and problem.model.shape[1] == 1
-        and problem.model.loss.diagonal_hessian
-        and problem.convex
+        can_fit(problem, parts.mirror)
         and prox.convex
         and (prox.separable or prox.block_separable)
         and step.searches
@@ -60,9 +51,7 @@ class AdaptiveRun(DescentRun):
     def __init__(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> None:
         assert isinstance(parts.mirror, QuadraticMirror)
         self.problem, self.mirror, model, penalty = problem, parts.mirror, problem.model, problem.penalty
-        self.metric = Metric(scales_of(problem, self.mirror, False))
-        if not model.intercept:
-            self.metric = fitted_metric(problem, self.mirror, CHECKED, level=True) or self.metric
+        self.metric = first_metric(problem, self.mirror, folded=False)
         self.geometry = Scaled.of(problem, self.metric, folded=False)
         super().__init__(problem, parts, self.geometry, Iterates.at(x), seed)
         self.places: Indices | None = None  # of the loop's coordinates, if it has only some
@@ -107,8 +96,8 @@ class AdaptiveRun(DescentRun):
 
     def _refit(self) -> None:
         loop, iterates = self.loop, self.loop.iterates
-        self._refit_at = _REFIT_GROWTH * loop.steps
-        if metric := fitted_metric(self.problem, self.mirror, iterates.current, level=False):
+        self._refit_at = REFIT_GROWTH * loop.steps
+        if metric := fitted_metric(self.problem, self.mirror, False, iterates.current):
             # The last move stays as long a step as it was.
             move = self._widened(iterates.points[iterates.current] - iterates.points[iterates.previous])
             before, after = self.metric.square(move), metric.square(move)

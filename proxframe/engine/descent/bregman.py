@@ -13,6 +13,7 @@ from proxframe.arrays import Table, Vector
 from proxframe.contracts import BregmanProx, Mirror, Prox, Search
 from proxframe.engine.descent.first_step import step_along
 from proxframe.engine.descent.geometry import Geometry, Iterates, Move
+from proxframe.engine.descent.metric import Metric
 from proxframe.engine.problem import Problem
 from proxframe.errors import InputError
 from proxframe.fusion import kernel
@@ -50,7 +51,7 @@ class Bregman(Geometry):
     @classmethod
     def of(cls, problem: Problem, mirror: Mirror, bregman: BregmanProx, iterates: Iterates) -> "Bregman":
         leads, duals = np.zeros((2, 4, problem.null.size))
-        shared = cls.shared_fields(problem, np.ones(problem.null.size), folded=False)
+        shared = cls.shared_fields(problem, Metric(np.ones(problem.null.size)), folded=False)
         geometry = cls(**shared, mirror=mirror, bregman=bregman, leads=leads, duals=duals)
         geometry._place(iterates.points[iterates.current], 0)
         return geometry

@@ -59,19 +59,20 @@ class Geometry(Record):
     ridge: float
     size: int  # of the penalised part of x
     scales: Vector  # 1 / the weight of each coordinate that has a quadratic h
+    tilt: Vector  # as in `Metric`
     folded: bool
     scratch: Vector
     spare: Vector
 
     @staticmethod
-    def shared_fields(problem: Problem, scales: Vector, folded: bool) -> dict[str, Any]:
-        penalty, (scratch, spare) = problem.penalty, np.empty((2, scales.size))
+    def shared_fields(problem: Problem, metric: Metric, folded: bool) -> dict[str, Any]:
+        penalty, (scratch, spare) = problem.penalty, np.empty((2, metric.scales.size))
         terms = {"prox": penalty.prox, "ridge": penalty.ridge, "size": penalty.size}
-        return terms | {"scales": scales, "folded": folded, "scratch": scratch, "spare": spare}
+        return terms | metric._asdict() | {"folded": folded, "scratch": scratch, "spare": spare}
 
     @property
     def metric(self) -> Metric:
-        return Metric(self.scales)
+        return Metric(self.scales, self.tilt)
 
     def first_length(self, problem: Problem, iterates: Iterates, seed: int | None) -> float:
         """A length to start from: 1/L if there is a `seed` for estimating it, else one from the local curvature."""
@@ -133,6 +134,21 @@ class Geometry(Record):
     def value(self, x: Vector) -> float:
         """g"""
         return self.prox.value(x)
+
+    @kernel
+    def secant_products(self, s: Vector, r: Vector) -> tuple[float, float, float]:
+        """s.s, s.r and r.r in the quadratic metric, for a move s and a change r in the gradient."""
+        scales, tilt = self.scales, self.tilt
+        ss = sr = rr = lean = pull = stiffness = 0.0
+        for j in range(scales.size):
+            ss += s[j] * (s[j] / scales[j])
+            sr += s[j] * r[j]
+            rr += r[j] * (r[j] * scales[j])
+        for j in range(tilt.size):
+            lean += tilt[j] * s[j]
+            pull += tilt[j] * scales[j] * r[j]
+            stiffness += tilt[j] * scales[j] * tilt[j]
+        return ss + lean * lean, sr, rr - pull * (pull / (1.0 + stiffness))
 
     @kernel
     def linear_at_trial(self, iterates: Iterates, gradient: Vector) -> float:

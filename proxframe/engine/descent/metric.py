@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.contracts import QuadraticMirror
+from proxframe.contracts import Mirror, QuadraticMirror
+from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CURVATURES, DIRECTION, NOTHING
 from proxframe.engine.problem import Problem
 from proxframe.matrix.vectors import dot
 
+# A metric is refitted each time that the iterations have grown by this factor.
+REFIT_GROWTH = 3
 _UNSCALED_RANGE, _MANY = 100.0, 50
 # Every row keeps this share of the mean curvature, which a step may carry it back to.
 _ROW_FLOOR = 0.1
@@ -17,6 +20,7 @@ _ROW_FLOOR = 0.1
 _COLUMN_FLOOR = 0.0001
 # Steps are shorter than the diagonal alone suggests, and the means' curvature, being exact, need not pay for that.
 _TILT_WEIGHT = 0.5
+_WIDE_MARGIN = 4
 
 
 class Metric(NamedTuple):
@@ -71,16 +75,27 @@ def _curvature_of_penalty(problem: Problem) -> float | Vector:
     return np.maximum(above - below, 0) / (2 * nudge)
 
 
-def fitted_metric(problem: Problem, mirror: QuadraticMirror, slot: int, level: bool) -> Metric | None:
-    """To the Hessian of a linear model with one output, at the point in `slot`. None if f is straight there.
+def can_fit(problem: Problem, mirror: Mirror | None) -> bool:
+    model = problem.model
+    plain = isinstance(model, LinearModel) and model.shape[1] == 1 and model.loss.diagonal_hessian and problem.convex
+    return plain and isinstance(mirror, QuadraticMirror) and mirror.preconditions
+
+
+def first_metric(problem: Problem, mirror: QuadraticMirror, folded: bool) -> Metric:
+    """For a run that refits it. Centred columns have no means to measure."""
+    fitted = can_fit(problem, mirror) and not problem.model.intercept and fitted_metric(problem, mirror, folded, None)
+    return fitted or Metric(scales_of(problem, mirror, folded))
+
+
+def fitted_metric(problem: Problem, mirror: QuadraticMirror, folded: bool, slot: int | None) -> Metric | None:
+    """To the Hessian at the point in `slot`, or else at the null model. None if f is straight there.
 
     With the rows weighted by their curvatures, the Hessian is the columns' covariance plus the outer product of their
     means. Where columns are positive and not centred, the second dominates, and no diagonal can stand for it.
-    If the rows' curvatures are `level`, the problem's own diagonal still holds.
     """
     model, objective = problem.model, problem.objective
     weights, size, means = model.sample.labels.weights, problem.penalty.size, np.empty(model.size)
-    if level:
+    if slot is None:
         total, curvatures = problem.bend, problem.curvatures
         model.slots[DIRECTION] = total * weights
         objective.multiply(NOTHING, means)
@@ -97,9 +112,10 @@ def fitted_metric(problem: Problem, mirror: QuadraticMirror, slot: int, level: b
         curvatures = np.maximum(curvatures, 0.5 * _ROW_FLOOR * bend / problem.bend * problem.curvatures)
     means /= np.sqrt(total)
     spreads = np.maximum(curvatures - means * means, _COLUMN_FLOOR * curvatures)
-    if dot(means, means / curvatures) < 1 + model.intercept:  # no stiffer along the means than along a column
-        return Metric(scales_of(problem, mirror, False, curvatures))
-    scales = scales_of(problem, mirror, False, spreads)
+    # They must stand out from a single column and, in wide data, from the one stiff direction that each row makes.
+    if dot(means, means / curvatures) < max(1 + model.intercept, _WIDE_MARGIN * size / weights.size):
+        return Metric(scales_of(problem, mirror, folded, curvatures))
+    scales = scales_of(problem, mirror, folded, spreads)
     # The mirror's weights need not be in the Hessian's units.
     stiffest = (spreads * scales).max()
     return Metric(scales, means * np.sqrt(_TILT_WEIGHT / stiffest))

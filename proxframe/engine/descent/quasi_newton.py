@@ -7,14 +7,14 @@ import numpy as np
 from proxframe.arrays import Table, Vector
 from proxframe.contracts import QuadraticMirror, Search
 from proxframe.engine.descent.geometry import Geometry, Iterates, Move
-from proxframe.engine.descent.metric import scales_of
+from proxframe.engine.descent.metric import Metric, first_metric
 from proxframe.engine.problem import Problem
 from proxframe.fusion import kernel
-from proxframe.matrix.vectors import copy, dot
+from proxframe.matrix.vectors import add_scaled, copy, dot
 
 
 class QuasiNewton(Geometry):
-    """x+ = x - t H gradient, where H is `spread * scales`, corrected to map each stored change r to its move s."""
+    """x+ = x - t H gradient. H is `spread` / the metric, corrected to map each stored change r to its move s."""
 
     natural_length = True
     leeway = 1.8  # or half of the unit steps would fail the bound, however good the metric
@@ -36,9 +36,9 @@ class QuasiNewton(Geometry):
 
     @classmethod
     def of(cls, problem: Problem, mirror: QuadraticMirror, depth: int) -> "QuasiNewton":
-        scales = scales_of(problem, mirror, folded=True)
-        (moves, changes), (products, shares) = np.empty((2, depth + 1, scales.size)), np.empty((2, depth + 1))
-        shared = cls.shared_fields(problem, scales, folded=True)
+        metric, size = first_metric(problem, mirror, folded=True), problem.null.size
+        (moves, changes), (products, shares) = np.empty((2, depth + 1, size)), np.empty((2, depth + 1))
+        shared = cls.shared_fields(problem, metric, folded=True)
         return cls(
             **shared,
             bold=mirror.preconditions,
@@ -46,12 +46,19 @@ class QuasiNewton(Geometry):
             changes=changes,
             products=products,
             shares=shares,
-            ascent=np.empty(scales.size),
+            ascent=np.empty(size),
         )
 
     def first_length(self, problem: Problem, iterates: Iterates, seed: int | None) -> float:
         self.spread = super().first_length(problem, iterates, None)
         return 1.0
+
+    def adopt(self, metric: Metric) -> None:
+        """Go on in another metric, with the spread that the newest pair gives in it."""
+        if self.count:
+            s, r = self.moves[self.newest], self.changes[self.newest]
+            (self.scales, self.tilt), self.stale = metric, True
+            self.spread = math.sqrt(metric.square(s) / dot(r, metric.solve(r)))
 
     @kernel
     def _solve(self, x: Vector, gradient: Vector) -> None:
@@ -68,6 +75,11 @@ class QuasiNewton(Geometry):
             )
             row = older
         row = (row + 1) % rows
+        tilt, pull, stiffness = self.tilt, 0.0, 1.0
+        for j in range(tilt.size):
+            pull += tilt[j] * scales[j] * q[j]
+            stiffness += tilt[j] * scales[j] * tilt[j]
+        add_scaled(q[: tilt.size], -pull / stiffness, tilt)
         product, reach, first = 0.0, 0.0, changes[row] if self.count else gradient
         for j in range(q.size):
             q[j] *= spread * scales[j]
@@ -93,13 +105,11 @@ class QuasiNewton(Geometry):
     @kernel
     def accept(self, iterates: Iterates, gradient: Vector) -> None:
         x, trial, before = iterates.points[iterates.current], iterates.points[iterates.trial], iterates.gradient
-        row, scales = (self.newest + 1) % self.products.size, self.scales
-        s, r, ss, sr, rr = self.moves[row], self.changes[row], 0.0, 0.0, 0.0
+        row = (self.newest + 1) % self.products.size
+        s, r = self.moves[row], self.changes[row]
         for j in range(x.size):
             s[j], r[j] = trial[j] - x[j], gradient[j] - before[j]
-            ss += s[j] * (s[j] / scales[j])
-            sr += s[j] * r[j]
-            rr += r[j] * (r[j] * scales[j])
+        ss, sr, rr = self.secant_products(s, r)
         self.stale = True
         if sr > 1e-12 * self.spread * rr and rr > 0.0:
             self.products[row], self.newest = sr, row

@@ -47,8 +47,9 @@ def geometry_for(problem: Problem, parts: Parts, iterates: Iterates) -> Scaled |
 
 def evaluate_start(problem: Problem, geometry: Geometry, iterates: Iterates) -> tuple[float, float]:
     """The smooth part and the whole objective at the current point. Fills in its gradient and its slot."""
-    x, gradient = iterates.points[iterates.current], iterates.gradient
-    smooth = problem.objective.gradient(x, iterates.current, gradient) + geometry.smooth_terms(x, x, 0.0, gradient)
+    x = iterates.points[iterates.current]
+    smooth, iterates.gradient = problem.first_gradient(x, iterates.current)
+    smooth += geometry.smooth_terms(x, x, 0.0, iterates.gradient)
     value = smooth + geometry.penalty(x, x, 0.0)
     require_finite_start(value)
     return smooth, value
@@ -60,11 +61,12 @@ class DescentRun(Run):
     _wait = math.inf  # iterations until a certificate may pass
 
     def __init__(self, problem: Problem, parts: Parts, geometry: Geometry, iterates: Iterates, seed: int) -> None:
-        step, momentum, gradient = parts.step, parts.momentum, iterates.gradient
+        step, momentum = parts.step, parts.momentum
         assert step
         assert momentum
         assert parts.restart
         smooth, value = evaluate_start(problem, geometry, iterates)
+        gradient = iterates.gradient
         first = geometry.first_length(
             problem, iterates, seed if step.needs_lipschitz and not step.explicit_length else None
         )

@@ -21,18 +21,13 @@ class Scaled(Geometry):
     """h(x) = sum x_j^2 / (2 scales_j) + (tilt.x)^2 / 2."""
 
     has_subgradient: bool
-    tilt: Vector  # empty if there is none
     places: Indices = EVERYWHERE  # if x is only some of the coordinates, which those are
     response: float = 1.0  # the slope of the secant that `_land` last took
 
     @classmethod
     def of(cls, problem: Problem, metric: Metric, folded: bool) -> "Scaled":
-        shared = cls.shared_fields(problem, metric.scales, folded)
-        return cls(**shared, tilt=metric.tilt, has_subgradient=problem.penalty.prox.has_subgradient)
-
-    @property
-    def metric(self) -> Metric:
-        return Metric(self.scales, self.tilt)
+        shared = cls.shared_fields(problem, metric, folded)
+        return cls(**shared, has_subgradient=problem.penalty.prox.has_subgradient)
 
     @kernel
     def step(self, iterates: Iterates, length: float, move: Move) -> None:
@@ -129,19 +124,10 @@ class Scaled(Geometry):
 
     @kernel
     def measure_secant(self, iterates: Iterates, before: Vector, after: Vector, search: Search) -> None:
-        x, trial, scales = iterates.points[iterates.current], iterates.points[iterates.trial], self.scales
-        ss = sr = rr = 0.0
+        x, trial, s, r = iterates.points[iterates.current], iterates.points[iterates.trial], self.scratch, self.spare
         for j in range(x.size):
-            s, r = trial[j] - x[j], after[j] - before[j]
-            ss += s * (s / scales[j])
-            sr += s * r
-            rr += r * (r * scales[j])
-        tilt, lean, pull, stiffness = self.tilt, 0.0, 0.0, 1.0
-        for j in range(tilt.size):
-            lean += tilt[j] * (trial[j] - x[j])
-            pull += tilt[j] * scales[j] * (after[j] - before[j])
-            stiffness += tilt[j] * scales[j] * tilt[j]
-        search.ss, search.sr, search.rr = ss + lean * lean, sr, rr - pull * (pull / stiffness)
+            s[j], r[j] = trial[j] - x[j], after[j] - before[j]
+        search.ss, search.sr, search.rr = self.secant_products(s, r)
 
     @kernel
     def subgradient_square(self, iterates: Iterates, gradient: Vector, length: float) -> float:

@@ -8,13 +8,16 @@ from proxframe.arrays import Vector
 from proxframe.contracts import QuadraticMirror, Range
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.descent.geometry import Iterates
+from proxframe.engine.descent.metric import REFIT_GROWTH, can_fit, fitted_metric
 from proxframe.engine.descent.quasi_newton import QuasiNewton
 from proxframe.engine.descent.run import DescentRun
+from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.registry import catalogue, plugin
 
 _SHORT_WAIT, _LONG_RUN = 4, 100
+_FIRST_REFIT = 20  # iterations
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,29 @@ class LBFGS(Method):
         assert isinstance(parts.mirror, QuadraticMirror)
         idle = {role: plugin(catalogue().defaults[role], role) for role in ("momentum", "restart")}
         geometry = QuasiNewton.of(problem, parts.mirror, self.memory)
-        return _QuasiNewtonRun(problem, replace(parts, **idle), geometry, Iterates.at(x), seed)
+        return _QuasiNewtonRun(problem, replace(parts, **idle), geometry, x, seed)
 
 
 class _QuasiNewtonRun(DescentRun):
     """Its iterations are few, so certificates would be much of the cost. They wait until one might pass."""
 
     _interval = _SHORT_WAIT
+    _far = False  # by the last certificate, so that a better metric may repay its passes
+
+    def __init__(self, problem: Problem, parts: Parts, geometry: QuasiNewton, x: Vector, seed: int) -> None:
+        super().__init__(problem, parts, geometry, Iterates.at(x), seed)
+        self.problem, self.mirror, self.geometry = problem, parts.mirror, geometry
+        curved = can_fit(problem, parts.mirror) and not problem.model.loss.quadratic
+        self._refit_at = _FIRST_REFIT if curved else math.inf
+
+    def advance(self, iterations: int, log: Log) -> bool:
+        if self.loop.steps >= self._refit_at and self._far:
+            assert isinstance(self.mirror, QuadraticMirror)
+            self._refit_at = REFIT_GROWTH * self.loop.steps
+            if metric := fitted_metric(self.problem, self.mirror, True, self.loop.iterates.current):
+                self.geometry.adopt(metric)
+        self._far = False
+        return super().advance(iterations, log)
 
     def check_interval(self, iteration: int) -> int:
         return self._interval + iteration // 16
@@ -64,6 +83,7 @@ class _QuasiNewtonRun(DescentRun):
         loop, tol, objective = self.loop, certifier.tol, self.loop.search.objective
         # What the last step expected to gain is about the distance that was left before it.
         expected = -loop.search.predicted / 2 / certifier.scale(objective)
+        self._far = expected > tol
         if self._fresh and not certifier.hurried and 0 < tol < expected < math.inf and loop.steps < _LONG_RUN:
             self._interval = 1 + int(math.log10(expected / tol) * 1.5)
             return Assessment(objective, expected, "stationarity")

@@ -50,6 +50,13 @@ def test_large_means_do_not_slow_a_fit_without_an_intercept(offset, keywords):
     assert result.iterations < 400
 
 
+def test_large_means_do_not_slow_lbfgs_either():
+    X, y = positive_columns(1000.0)
+    result = pf.solve(X, y, prox="l2:0.001", method="lbfgs", intercept=False, tol=1e-10)
+    assert_allclose(result.x, np.linalg.solve(X.T @ X / 200 + 0.001 * np.eye(12), X.T @ y / 200), atol=1e-4)
+    assert result.iterations < 25
+
+
 @pytest.mark.parametrize("centred", [False, True])
 def test_the_fitted_metric_weights_the_rows_by_their_curvatures(centred):
     X, y = positive_columns(2.0)
@@ -57,7 +64,7 @@ def test_the_fitted_metric_weights_the_rows_by_their_curvatures(centred):
     problem = prepare(check_sample(X, y > np.median(y), parts.loss), parts, centred, True, Team.of(1))
     point = np.append([1, -2, 0.5, 1], np.zeros(8 + centred))
     problem.objective.value(point, 0)
-    scales, tilt = fitted_metric(problem, parts.mirror, 0, level=False)
+    scales, tilt = fitted_metric(problem, parts.mirror, False, 0)
 
     columns = (X - centred * X.mean(axis=0)) / (X.std(axis=0) if centred else np.sqrt((X * X).mean(axis=0)))
     bends = 1 / (2 + 2 * np.cosh(columns @ point[:12]))
