@@ -7,6 +7,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.descent.metric import Metric
+from proxframe.engine.objective import NOTHING
 from proxframe.engine.problem import Problem
 from proxframe.matrix.power import power_steps, random_direction
 from proxframe.matrix.vectors import dot
@@ -16,10 +17,11 @@ _INFLATION = 1.05
 
 
 def _bend(problem: Problem, direction: Vector, out: Vector) -> float:
-    """The Hessian product of f and the ridge."""
+    """The Hessian product of f and the ridge. A linear model needs no `out` to give the curvature alone."""
     ridge, own = problem.penalty.ridge, direction[: problem.penalty.size]
     bend = problem.objective.hessian_product(direction, out)
-    out[: own.size] += ridge * own
+    if out.size:
+        out[: own.size] += ridge * own
     return bend + ridge * dot(own, own)
 
 
@@ -30,7 +32,7 @@ def _usable(length: float) -> float:
 def step_along(problem: Problem, slot: int, direction: Vector, square: float) -> float:
     """1 / (the curvature along a direction whose squared norm is `square`) at the point in `slot`, or 0 if none."""
     problem.objective.fix_curvature(slot)
-    bend = _bend(problem, direction, np.empty_like(direction))
+    bend = _bend(problem, direction, NOTHING if problem.model else np.empty_like(direction))
     return square / bend if bend > 0 and 0 < square / bend < math.inf else 0.0
 
 

@@ -77,7 +77,7 @@ class _QuasiNewtonRun(DescentRun):
         return super().advance(iterations, log)
 
     def check_interval(self, iteration: int) -> int:
-        return self._interval + iteration // 16
+        return self._interval + iteration // 32
 
     def assess(self, certifier: Certifier) -> Assessment:
         loop, tol, objective = self.loop, certifier.tol, self.loop.search.objective
