@@ -48,11 +48,11 @@ class History:
 
     def drain(self, log: Log, started: float, ended: float) -> None:
         if count := log.count:
-            done = self.iterations  # anything beyond was left by an interrupt in here
-            del self._rows[done * len(_LOGGED) :], self._certificates[done:], self._seconds[done:]
+            if len(self._rows) > (done := self.iterations) * len(_LOGGED):  # left by an interrupt in here
+                del self._rows[done * len(_LOGGED) :], self._certificates[done:], self._seconds[done:]
             self._rows.frombytes(log.rows[:count].tobytes())
-            self._certificates.extend(array("d", [self._certificate]) * count)
-            self._seconds.extend([ended - (ended - started) * left / count for left in range(count - 1, -1, -1)])
+            self._certificates.fromlist([self._certificate] * count)
+            self._seconds.fromlist([ended - (ended - started) * left / count for left in range(count - 1, -1, -1)])
             self.iterations, log.count = done + count, 0
 
     def certify(self, certificate: float) -> None:

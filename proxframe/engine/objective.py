@@ -6,6 +6,7 @@ question is one `Request`, answered by one function: a Link for compiled sources
 around which the same loops run uncompiled. Answers are sums over rows, so those of row blocks add up.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,16 @@ SLOTS = 9
 VALUE, GRADIENT, SLOPE, CURVATURE, HESSIAN_PRODUCT, CONJUGATE, COLUMN_SUMS = range(7)
 
 NOTHING = np.empty(0)
+
+
+def _compiled_if_linked(method: Any) -> Any:
+    """Python calls a portable method's compiled form where it can, which is quicker than setting fields one by one."""
+
+    @functools.wraps(method)
+    def call(self: "Objective", *arguments: Any) -> Any:
+        return (method.kernel.entry if type(self.answer) is Link else method)(self, *arguments)
+
+    return call
 
 
 class Request(Record):
@@ -55,6 +66,7 @@ class Objective(Record):
         """A portable method in the form that suits this objective: compiled, unless Python gives the answers."""
         return loop.kernel.__get__(loop.__self__) if isinstance(self.answer, Link) else loop
 
+    @_compiled_if_linked
     @portable
     def ask(self, action: int, slot: int, other: int, weight: float, x: Vector, out: Vector) -> float:
         request = self.request
