@@ -59,12 +59,13 @@ class BlockProx(Prox):
 
     def bind(self, shape: tuple[int, int]) -> Self:
         labels = np.ravel(self.block_of(shape))
-        members = np.argsort(labels, kind="stable")
-        starts = np.flatnonzero(np.diff(labels[members], prepend=labels.min() - 1, append=labels.max() + 1))
+        members, begins = labels.argsort(kind="stable"), np.ones(labels.size + 1, bool)
+        begins[1:-1] = (ordered := labels[members])[1:] != ordered[:-1]
+        starts = begins.nonzero()[0]
         return super().bind(shape).replace(members=members, starts=starts)
 
     def pool(self, curvatures: Vector) -> Vector:
-        sizes, pooled = np.diff(self.starts), np.empty_like(curvatures)
+        sizes, pooled = self.starts[1:] - self.starts[:-1], np.empty_like(curvatures)
         pooled[self.members] = np.repeat(np.add.reduceat(curvatures[self.members], self.starts[:-1]) / sizes, sizes)
         return pooled
 

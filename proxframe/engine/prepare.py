@@ -63,7 +63,7 @@ def pose(
         flat=not loss.several_scores,
         floating=loss.shift_invariant,
     )
-    bend = _typical_bend(model)
+    bend = _typical_bend(model, null.bends)
     curvatures = np.full(model.size, bend)
     curvatures[: spreads.size * outputs] *= spreads.repeat(outputs)
     return Problem(
@@ -82,8 +82,10 @@ def pose(
     )
 
 
-def _typical_bend(model: LinearModel) -> float:
+def _typical_bend(model: LinearModel, totals: Vector | None) -> float:
     """The loss's mean second derivative at the point in the CHECKED slot, or a guess if it is straight there."""
-    model.objective.fix_curvature(CHECKED)
-    bend, bound = sum(model.curvature_totals().tolist()) / model.shape[1], model.loss.curvature_bound
+    if totals is None:
+        model.objective.fix_curvature(CHECKED)
+        totals = model.curvature_totals()
+    bend, bound = sum(totals.tolist()) / model.shape[1], model.loss.curvature_bound
     return bend if 0 < bend < math.inf else bound if 0 < bound < math.inf else 1.0

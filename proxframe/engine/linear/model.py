@@ -122,6 +122,8 @@ class LinearModel:
 
     def curvature_totals(self) -> Vector:
         """Each intercept's entry on the diagonal of the Hessian, after `Objective.fix_curvature`."""
+        if self.shape[1] == 1 and (request := self._actions.request).action == seam.CURVATURE:
+            return np.array([request.value])
         return np.add.reduce(self.slots[seam.CURVATURES], axis=1)
 
     def row_curvatures(self, floor: float) -> Table:

@@ -19,6 +19,7 @@ class Null(NamedTuple):
     point: Vector
     value: float
     origin_value: float  # f with the intercepts at zero too
+    bends: Vector | None = None  # each intercept's curvature, if the fit took it
     gradient: Vector | None = None
 
 
@@ -51,4 +52,4 @@ def fit_null(model: LinearModel) -> Null:
             value = objective.value(point, CHECKED)
         if fine or model.loss.quadratic:
             break
-    return Null(point, value, origin_value)
+    return Null(point, value, origin_value, bends)
