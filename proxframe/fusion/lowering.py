@@ -9,7 +9,7 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, lowering, types
+from numba.core import analysis, cgutils, lowering, types
 
 WORD = ir.IntType(64)
 # The members of Numba's array structure.
@@ -59,6 +59,23 @@ def call_type(typing: Any, function: Any, arguments: tuple[Any, ...]) -> Any:
 
 class LeanLower(lowering.Lower):
     """Whatever it does not recognise goes to Numba's own lowering."""
+
+    def post_block(self, block: Any) -> None:
+        """A loop of unknown length is not unrolled. That would take an eighth of the time to compile, for no gain."""
+        super().post_block(block)
+        for target in block.terminator.get_targets():
+            if target in self._loop_marks:
+                self.builder.block.terminator.set_metadata("llvm.loop", self._loop_marks[target])
+
+    @functools.cached_property
+    def _loop_marks(self) -> dict[int, Any]:
+        """For the head of each loop. LLVM wants a node that starts with itself."""
+        module, marks = self.module, {}
+        for head in analysis.compute_cfg_from_blocks(self.blocks).loops():
+            rule = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+            marks[head] = mark = ir.MDValue(module, [], name=str(len(module.metadata)))
+            mark.operands = mark, rule
+        return marks
 
     def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
         result = signature.return_type
