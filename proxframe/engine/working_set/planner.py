@@ -16,22 +16,26 @@ from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.ranking import Ranking
+from proxframe.engine.working_set.sprint import Trade, WholeSet
+from proxframe.fusion import Link, lazy
 from proxframe.matrix import Sparse
 
 Updates = Literal["auto", "gram", "residual"]
 
+# The first set's Gram matrix costs this many passes, unless it would hold this many features for each row. With sparse
+# data it holds at least this share of the root of the number of entries.
 _FIRST, _ROWS, _SPARSE_FIRST = 4.0, 2.0, 0.3
 # A set has room for this many newcomers for each unit of the support, or many more if the last set came out full.
 _GROWTH, _FULL, _FAST_GROWTH = 0.8, 0.7, 3.0
 # Beyond this share of all units, copying the set's columns costs more than it saves.
 _MOST = 0.7
 _NARROW = 400.0  # features, below which a tall problem works on them all from the start
-_CROWDED = 0.6
-_HARDER = 1.3
+_CROWDED = 0.6  # a quadratic loss drops idle units once the wanted ones are below this share of the set
+_HARDER = 1.3  # how many times the last set's epochs the next is expected to need
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
 # A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
 _IN_PLACE, _REBUILT = 0.75, 80_000.0
-_NO_UNITS = np.empty(0, np.int64)
+_NO_UNITS, _WHOLE_SET = np.empty(0, np.int64), WholeSet()
 
 
 class Outlook(NamedTuple):
@@ -47,14 +51,12 @@ class Planner:
         assert problem.loss
         self.problem, self.loss, self.updates, self.exact = problem, problem.loss, updates, exact
         self.selector = Selector(problem.penalty, problem.model.shape)
-        self.ranking = Ranking.of(problem.penalty, self.selector)
         self.residual_sets = 0
         self.epochs = 25.0  # that a step is expected to need
         self.thorough = False  # cycling has proved too slow
         self.deadline = math.inf
         sample, n_units = problem.model.sample, self.selector.n_units
         n_rows, n_features = sample.matrix.n_rows, sample.matrix.n_columns
-        # At least as many features join as make their Gram matrix cost about one pass over the data.
         row_cost = costs.pass_cost(sample) / sample.outputs / n_rows or math.inf
         features = min(math.sqrt(8 * _FIRST * row_cost), _ROWS * n_rows, _NARROW)
         if isinstance(sample.matrix, Sparse):  # its Gram matrix is far cheaper, and each new set costs a pass to copy
@@ -65,6 +67,10 @@ class Planner:
         prox = problem.penalty.prox
         self.takes_all = narrow or prox.smooth or (self.selector.jointly and not prox.sparsifying)
 
+    @lazy
+    def ranking(self) -> Ranking:
+        return Ranking.of(self.problem.penalty, self.selector)
+
     @property
     def may_turn_thorough(self) -> bool:
         return self.exact and self.updates == "auto" and not self.thorough
@@ -72,27 +78,39 @@ class Planner:
     def retarget(self, problem: Problem) -> None:
         """Go on under another strength of the same penalty."""
         if problem.penalty is not self.problem.penalty:
-            self.ranking = Ranking.of(problem.penalty, self.selector)
+            vars(self).pop("ranking", None)
         self.problem, self.thorough = problem, False
 
     def missing(self, sub: Subproblem | None, stepped: Vector) -> int:
         """How many units outside the set a prox-gradient step, to `stepped`, would make non-zero."""
         if sub and sub.chosen.units.size == self.selector.n_units:
             return 0
+        if self.takes_all:
+            return self.selector.n_units
         return self.ranking.missing(stepped, sub.chosen.units if sub else _NO_UNITS)
 
-    def most_support_in_place(self, sub: Subproblem) -> int:
-        """Up to what support the set can trade units in place: its columns must be read where they lie. Else -1."""
-        chosen, costs = sub.chosen, getattr(sub, "costs", None)
+    def reviewer(self, sub: GramSubproblem) -> Link:
+        """For a sprint. The set can change in place only if its columns are read where they lie."""
+        if sub.chosen.units.size == self.selector.n_units:
+            return Link(_WHOLE_SET.review)
+        chosen, ranking = sub.chosen, self.ranking
         plain = chosen.features is chosen.units and not isinstance(sub.model.sample.matrix, Sparse)
-        cheap = costs and (costs.gram < _REBUILT or not sub.quadratic)
-        return int(_IN_PLACE * chosen.units.size) if plain and cheap and "part" not in vars(sub) else -1
+        cheap = not sub.quadratic or (sub.costs and sub.costs.gram < _REBUILT)
+        trade = Trade(
+            missing=Link(ranking.missing),
+            score=Link(ranking.score),
+            choose=Link(ranking.choose),
+            units=chosen.units,
+            places=sub.places,
+            most_support=int(_IN_PLACE * chosen.units.size) if plain and cheap and "part" not in vars(sub) else -1,
+        )
+        return Link(trade.review)
 
     def _units(self, outlook: Outlook, last: Subproblem | None) -> Indices:
-        ranking, n_units = self.ranking, self.selector.n_units
+        n_units = self.selector.n_units
         if self.takes_all:
             return np.arange(n_units)
-        x, gradient, stepped, missing, zeros = outlook
+        ranking, (x, gradient, stepped, missing, zeros) = self.ranking, outlook
         support = ranking.score(x, gradient, stepped, _NO_UNITS)
         if zeros is not None:
             ranking.scores[zeros & (ranking.scores < math.inf)] = 0.0
@@ -110,7 +128,7 @@ class Planner:
     def plan(self, outlook: Outlook, last: Subproblem | None) -> Subproblem:
         """About twice the support."""
         selector, units = self.selector, self._units(outlook, last)
-        if last:  # a larger set will be harder
+        if last:
             self.epochs = _HARDER * last.epochs
         if self.thorough:
             chosen = selector.working_set(units)

@@ -27,7 +27,8 @@ from proxframe.matrix import Sparse
 # Steps on one set go on until its stationarity has fallen by this factor, or on to a certificate if the set is final.
 _SET_ACCURACY = 0.005
 _STEPS_PER_SET, _STEPS_PER_SPRINT = 8, 12
-_GAP_GOAL, _LOOSEST = 0.2, 1e-4
+_GAP_GOAL = 0.2  # the stationarity over tol^2 at which the gap is likely to be within tol
+_LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
 _SCREENING_PAYS = 200  # entries a column
@@ -98,7 +99,7 @@ class WorkingSetRun(Run):
             final = covered or missing < _FEW * sub.places.size
             if self.copying_pays and sub.chosen.features is not None:
                 self._solve_apart(sub, final)
-            elif sub.compiled and certifier.convex:
+            elif isinstance(sub, GramSubproblem) and sub.compiled and certifier.convex:
                 self._sprint = self._start_sprint(sub, covered)
                 return True
             else:
@@ -110,9 +111,8 @@ class WorkingSetRun(Run):
     def _screen(self) -> NDArray | None:
         """It takes a gap, which is worth a look only on long columns and once the point is nearly stationary."""
         matrix = self.problem.model.sample.matrix
-        if self.planner.takes_all:
-            return None
-        if matrix.entries < _SCREENING_PAYS * matrix.n_columns or self.found.stationarity > 1e-3:
+        short = matrix.entries < _SCREENING_PAYS * matrix.n_columns
+        if self.planner.takes_all or short or self.found.stationarity > 1e-3:
             return None
         if not self.problem.coordinates.intercept:  # balancing one would cost a pass
             self.certifier.bound_from_gradient(self.point, self.position.slot)
@@ -156,16 +156,15 @@ class WorkingSetRun(Run):
         self.point[sub.places] = steps.values
         self.problem.objective.gradient(NOTHING, self.position.slot, self.gradient)
 
-    def _start_sprint(self, sub: Subproblem, covered: bool) -> Sprint:
+    def _start_sprint(self, sub: GramSubproblem, covered: bool) -> Sprint:
         certifier, penalty, found = self.certifier, self.problem.penalty, self.found
         scale = certifier.scale(found.objective)
         return Sprint(
             steps=self._steps_on_whole(sub),
-            ranking=self.planner.ranking,
             penalty=Link(penalty.value),
+            prox_step=Link(penalty.step),
+            review=self.planner.reviewer(sub),
             stepped=certifier.stepped,
-            units=sub.chosen.units,
-            most_support=self.planner.most_support_in_place(sub),
             open_accuracy=sub.accuracy(False),
             covered_accuracy=sub.accuracy(True),
             wanted=self._wanted,
