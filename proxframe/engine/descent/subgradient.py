@@ -15,8 +15,11 @@ from proxframe.engine.objective import CHECKED, DERIVATIVES, NOTHING, Objective
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.dual_point import DualPoints
+from proxframe.engine.saddle.lower_bound import tighten_bound
 from proxframe.fusion import Record, portable
 from proxframe.matrix.vectors import add_scaled, copy
+
+_BOUND_AT = 300.0  # iterations, which have cost about as much as a tight bound will
 
 
 class _Loop(Record):
@@ -94,7 +97,7 @@ class SubgradientRun(Run):
             dual_sum=self.rows.flatten() * (1e-9 * first),
             total_length=1e-9 * first,
         )
-        self._averaged_from = 0
+        self._averaged_from, self._bound_at = 0, _BOUND_AT
 
     @property
     def x(self) -> Vector:
@@ -115,6 +118,9 @@ class SubgradientRun(Run):
         if self.smooth:
             found = certifier.assess(loop.best)
         elif self.duals:
+            if search.iteration >= self._bound_at and certifier.tol > 0 and self.duals.has_gap:
+                self._bound_at = math.inf
+                tighten_bound(certifier, loop.best)
             found = self.duals.assess(certifier, loop.best, loop.dual_sum.reshape(self.rows.shape) / loop.total_length)
         else:  # with no rows there is no dual point, and only a subgradient of zero proves anything
             stepped = np.empty_like(loop.best)

@@ -1,6 +1,9 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import linprog
 
 import proxframe as pf
@@ -42,7 +45,7 @@ def test_iterates_are_the_textbook_ones_and_the_best_is_returned():
 @pytest.mark.parametrize("step", ["polyak", "sqrt-decay"])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_it_nears_the_optimum_and_its_gap_is_a_bound(loss, step):
-    with pytest.warns(pf.ConvergenceWarning):
+    with warnings.catch_warnings(action="ignore", category=pf.ConvergenceWarning):
         result = pf.solve(*LOSSES[loss][0], loss, f"l1:{ALPHA}", method="subgradient", step=step, tol=1e-14)
     error = result.objective / optimum(loss) - 1
     assert -1e-9 < error < (2e-4 if step == "polyak" else 3e-3)
@@ -53,6 +56,16 @@ def test_it_nears_the_optimum_and_its_gap_is_a_bound(loss, step):
 def test_a_loose_tolerance_is_certified():
     result = pf.solve(*LOSSES["hinge"][0], "hinge", f"l1:{ALPHA}", method="subgradient", step="sqrt-decay", tol=0.02)
     assert result.objective <= 1.02 * optimum("hinge")
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_gap_becomes_the_true_error(loss, storage, monkeypatch):
+    monkeypatch.setattr("proxframe.engine.linear.normal_equations.is_crowded", lambda _: storage is np.asarray)
+    X, y = LOSSES[loss][0]
+    with warnings.catch_warnings(action="ignore"):
+        result = pf.solve(storage(X), y, loss, f"l1:{ALPHA}", method="subgradient", max_iter=400)
+    assert result.certificate == pytest.approx(result.objective / optimum(loss) - 1, abs=2e-7)
 
 
 def test_it_takes_a_mirror():
