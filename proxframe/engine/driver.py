@@ -148,7 +148,10 @@ class Driver:
         if final.certificate <= tol:
             self.latest = self.latest._replace(assessment=final)
             return "converged"
-        return "precision" if found.stationarity < 1e-20 or final.certificate < 1e-11 else "stalled"
+        if self.certifier.frugal and self.certifier.newton_move is not None:  # the solve has shown a way on
+            return None
+        blurred = self.certifier.is_lost_in_rounding(self._best.x, self._best.assessment)
+        return "precision" if blurred or found.stationarity < 1e-20 or final.certificate < 1e-11 else "stalled"
 
     def _progresses(self, found: Assessment, patience: int) -> bool:
         """Whether the objective or the certificate has fallen within `patience` iterations, or half of them all."""

@@ -106,7 +106,8 @@ class WorkingSetRun(Run):
                 self._solve(sub, self._steps_on_whole(sub), final, 1)
         after = self.position.value + problem.penalty.value(self.point)
         log.add(after, self.position.length, False, problem.objective)
-        return not (isinstance(sub, RootSubproblem) and self.watch.is_finished(before - after, 1e-4 * allowed))
+        thorough, length = isinstance(sub, RootSubproblem), self.position.length
+        return not (thorough and self.watch.is_finished(before - after, 1e-4 * allowed, length))
 
     def _screen(self) -> NDArray | None:
         """It takes a gap, which is worth a look only on long columns and once the point is nearly stationary."""

@@ -13,6 +13,8 @@ from proxframe.matrix.vectors import dot
 
 _STEEPEST = 100
 
+_NEARLY_PERFECT = 1e-6  # F over that of the null model
+
 
 class Position(Record):
     """What passes from one step to the next, whatever the set."""
@@ -133,6 +135,13 @@ class Steps(Record):
 class ThoroughSteps(Steps):
     """After a full step fails, the minimum along it is found. That lies just past the row that spoilt the step, so
     the next model will know of it."""
+
+    def take(self, accuracy: float, enough: float) -> None:
+        super().take(accuracy, enough)
+        position = self.position
+        # Here any floor would outweigh the penalty, which alone says where to go.
+        if 0 <= position.value + self.approximation.penalty(self.values) < _NEARLY_PERFECT * position.null_value:
+            position.floor = 0.0
 
     def _shorter(self, length: float, predicted: float, change: float, gain: float) -> float:
         if length == 1 and predicted < 0 and (root := line_root(_Chord(self, gain), predicted)) < 1:

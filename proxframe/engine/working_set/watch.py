@@ -8,13 +8,14 @@ from proxframe.engine.quadratic.subproblem import Subproblem
 
 _BRISK = 0.1  # an iteration that takes the stationarity below this share of its least so far
 _STANDSTILL = 1e-3  # a fall in F, as a share of the allowed error
+_BLOCKED = 0.2
 
 
 class Watch:
     """Slow iterations may go on until they have cost as much as a thorough solve, unless they get nowhere."""
 
     _stationarity = _certificate = _objective = _fall = math.inf
-    _wasted, _idle, _settled = 0.0, 0, 0
+    _wasted, _idle, _settled = 0.0, 0, 0.0
 
     def is_slow(self, sub: Subproblem, found: Assessment, allowed: float) -> bool:
         """After each iteration. `allowed` is the error in F that the tolerance allows."""
@@ -31,11 +32,12 @@ class Watch:
         cost = root_cost(sample, sub.places.size)
         return self._wasted > cost or (self._idle >= 3 and cost < math.inf)
 
-    def is_finished(self, fall: float, least: float) -> bool:
+    def is_finished(self, fall: float, least: float, length: float) -> bool:
         """After each thorough iteration: whether it is the third running to lower F by `least` or less.
 
-        Falls that are gathering pace do not count.
+        Falls that are gathering pace do not count. A step that was cut short has found a row for the next model, and
+        counts for less.
         """
         idle = least > 0 and fall < least and not 0 < 3 * self._fall < fall
-        self._settled, self._fall = self._settled + 1 if idle else 0, fall
+        self._settled, self._fall = self._settled + (_BLOCKED if 0 < length < 0.3 else 1) if idle else 0, fall
         return self._settled >= 3
