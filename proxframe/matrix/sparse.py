@@ -70,16 +70,25 @@ class Sparse(Matrix):
 
     @kernel(reorders=False)
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
-        if self.ragged and not squared:
+        values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
+        if self.ragged and not squared and starts[last] - starts[first] < _STRIP * (last - first):
             self._ragged_dots(first, last, v, out)
             return
-        values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
+        one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
         for line in range(first, last):
-            total = 0.0
-            for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+            k, end = np.uint64(starts[line]), np.uint64(starts[line + 1])
+            a = b = c = d = 0.0  # one sum would wait on each addition
+            while k + four <= end and not squared:
+                a += (1.0 if ones else values[k]) * v[positions[k]]
+                b += (1.0 if ones else values[k + one]) * v[positions[k + one]]
+                c += (1.0 if ones else values[k + two]) * v[positions[k + two]]
+                d += (1.0 if ones else values[k + three]) * v[positions[k + three]]
+                k += four
+            while k < end:
                 value = 1.0 if ones else np.float64(values[k])
-                total += (value * value if squared else value) * v[positions[k]]
-            out[line] += total
+                a += (value * value if squared else value) * v[positions[k]]
+                k += one
+            out[line] += (a + b) + (c + d)
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
