@@ -2,11 +2,13 @@
 
 At the optimum most rows lie on a straight piece of the loss, where their duals rest at its slope. Each iteration
 picks the other rows from the scores of one pass, and sweeps them in random order, dropping those that come to rest.
-Nearly equal rows trade their duals in tiny steps, so momentum carries each sweep's move into the next.
+Nearly equal rows trade their duals in tiny steps, so momentum carries each sweep's move into the next,
+and such rows get further steps of their own.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +30,7 @@ _PASSES, _MOST_PASSES, _FEWEST_VISITS = 5, 50, 20_000  # an iteration's budget, 
 _LEAST_CAUTION, _MOST_CAUTION = 0.7, 10.0
 _MISLED = 7.0  # the sieve was wrong if the whole gap is this many times that of the rows that it kept
 _NOISY = 2.3  # a gap that grows by this factor is being driven by the momentum
+_STEADY, _MOST = 8, 0.8  # sweeps with the momentum unbroken, and the share of the squared move that is most of it
 _INTERCEPT_SHARE = 0.1  # of a row's squared length
 _PATIENCE = 10  # iterations in which the gap must halve
 
@@ -79,7 +82,7 @@ class Sieve(Ascent):
             for place in range(count):
                 if place + LOOKAHEAD < count:
                     self.rows.fetch(active[place + LOOKAHEAD])
-                i = np.uint64(active[place])
+                i: Any = np.uint64(active[place])  # unsigned, to spare each use a check for wrapping
                 z = self.score(i, 0, 1)
                 if not self._rests(i, z):
                     miss = self._miss(i, z)
@@ -87,6 +90,7 @@ class Sieve(Ascent):
                     alignment += self.step(i, 0, 1, z) * self.norms[i] * (duals[i] - behind[i])
                     active[place], active[np.uint64(kept)], kept = active[np.uint64(kept)], i, kept + 1
             self.count, self.gap, visits = kept, self._tally(gap, squares), visits + count
+            visits += self._dwell() if age >= _STEADY else 0
             # The intercept is the multiplier of the constraint that the duals sum to zero.
             shift = self.pull * self.sums[-1]
             self.intercept, self.bias, self.bias_behind = (
@@ -101,6 +105,26 @@ class Sieve(Ascent):
         return visits
 
     @kernel
+    def _dwell(self) -> int:
+        """If a few rows made most of the last move, spend half a sweep on those alone. Returns the visits."""
+        active, duals, behind, count = self.active, self.duals[0], self.duals_behind, self.count
+        total, theirs, few = 0.0, 0.0, 0
+        for i in active[:count]:
+            total += (duals[i] - behind[i]) ** 2
+        for place in range(count):
+            i = active[place]
+            square = (duals[i] - behind[i]) ** 2
+            if square * count > total:
+                active[place], active[few] = active[few], i
+                few += 1
+                theirs += square
+        rounds = count // (2 * few) if theirs > _MOST * total else 0
+        for _ in range(rounds):
+            for i in active[:few]:
+                self.step(i, 0, 1, self.score(i, 0, 1))
+        return rounds * few
+
+    @kernel
     def _extrapolate(self, count: int, weight: float) -> None:
         """Go on by this share of the last sweep's move, which was of `count` rows. Those that it dropped stay put."""
         now, before = self.coefficients, self.coefficients_behind
@@ -112,7 +136,7 @@ class Sieve(Ascent):
         self.sums[-1] += drift
         active, duals, behind, limits = self.active, self.duals[0], self.duals_behind, self.limits
         for place in range(count):
-            i = np.uint64(active[place])
+            i: Any = np.uint64(active[place])
             duals[i], behind[i] = duals[i] + weight * (duals[i] - behind[i]), duals[i]
             self.assign(i, 0, 1, clip(duals[i], limits[0, i], limits[1, i]) if place < self.count else behind[i])
 
