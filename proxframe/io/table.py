@@ -123,7 +123,8 @@ class _Table:
             numeric = set()  # polars would take a point as well
         # The last column tells of blank and short rows, so only an empty cell may be null there.
         gaps = dict.fromkeys(numeric - {layout.names[-1]}, layout.missing or "NA")
-        attempts = [(numeric, {})] * (bool(numeric) and not layout.missing) + [(set(gaps), gaps)] * bool(gaps)
+        attempts: list[tuple[set[str], dict[str, str]]] = [(numeric, {})] if numeric and not layout.missing else []
+        attempts += [(set(gaps), gaps)] if gaps else []
         content, above = self._content()
         for numbers, nulls in [*attempts, (set(), {})][: 1 if separator == " " else None]:
             # An OSError is from damaged compression, which tidying explains.

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from proxframe.arrays import Vector
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.stochastic.epochs import Epochs
+from proxframe.engine.stochastic.epochs import UNFINISHED, Epochs
 from proxframe.engine.stochastic.plan import Stochastic
 from proxframe.registry import catalogue
+
+_GROWTH = 4
 
 
 @dataclass(frozen=True)
 class Sgd(Stochastic):
     """x+ = prox(v - t grad f_I(v), t) for a batch of rows I, where v is x, or x moved ahead by the momentum.
 
-    Only less noise brings it to the optimum. Without a `batch`, the batch doubles whenever an epoch fails to lower
-    the objective, up to all the rows. With one, the default step decays.
+    Only less noise brings it to the optimum. Without a `batch`, the batch grows fourfold whenever an epoch ends
+    in its own noise, up to all the rows. With one, the default step decays.
     """
 
     name = "sgd"
@@ -45,9 +47,9 @@ class SgdRun(Epochs):
         return super().slack() + self.noisy * max(self.first_objective - self.now.objective, 0.0)
 
     def accepted(self) -> None:
-        if not self.now.objective < self.before.objective:
+        if not 0 < self.settling() < UNFINISHED:
             self.rejected()
 
     def rejected(self) -> None:
         if self.noisy and not self.method.batch:
-            self.adopt(self.method.plan(self.problem, self.parts, 2 * self.plan.batch, False))
+            self.adopt(self.method.plan(self.problem, self.parts, _GROWTH * self.plan.batch, False))

@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from proxframe.arrays import Vector
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.stochastic.epochs import Epochs
+from proxframe.engine.stochastic.epochs import UNFINISHED, Epochs
 from proxframe.engine.stochastic.plan import CAUTION, Plan, Stochastic
-from proxframe.matrix.vectors import dot
 
 # A fresh snapshot is cheap and cuts the variance, so epochs start short where rows are plentiful.
 _ROWS_PER_FEATURE, _FEWEST_STEPS = 16, 128
-# Down a straight slope, m steps of length t lower F by |move|^2 / (m t). An epoch that gains less than this many
-# times that was still under way when it ended. The next is twice as long, up to so many passes.
-_UNFINISHED, _LONGEST = 4.0, 2
+_LONGEST = 2  # passes, up to which an unfinished epoch doubles the next
 
 
 @dataclass(frozen=True)
@@ -41,9 +38,7 @@ class SvrgRun(Epochs):
 
     def accepted(self) -> None:
         self.store()
-        move = self.frame.from_engine(self.now.x - self.before.x)
-        fall, reach = self.before.objective - self.now.objective, self.plan.inner * self.memory * self.steps.length
-        if not reach * fall < _UNFINISHED * dot(move, move / self.frame.scales):
+        if not self.settling() < UNFINISHED:
             return
         plan, caution = self.plan, self.plan.caution
         # A longer epoch is the safer cure. After that come longer steps, for as long as none has gone wrong.

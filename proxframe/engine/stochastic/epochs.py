@@ -22,6 +22,7 @@ from proxframe.engine.stochastic.steps import EagerSteps, LazySteps, Steps
 from proxframe.fusion import Link
 from proxframe.matrix.vectors import dot
 
+UNFINISHED = 4.0  # an epoch with less `settling` than this was still under way when it ended
 _MAX_ATTEMPTS = 60
 _MEMORY = 1 / 6  # of an epoch's steps: the mean memory of a momentum whose weight rises towards 1
 _LEAST_ROUND = 2**14  # rows drawn at once; at most this many or the number of rows, which bounds the memory
@@ -61,6 +62,16 @@ class Epochs(SnapshotRun):
 
     def accepted(self) -> None:
         """`now` has just become the end of an epoch."""
+
+    def settling(self) -> float:
+        """Down a straight slope, m steps of length t lower F by |move|^2 / (m t). The last epoch's fall, over that.
+
+        It is large if the epoch had come to rest long before it ended.
+        """
+        move = self.frame.from_engine(self.now.x - self.before.x)
+        fall, reach = self.before.objective - self.now.objective, self.plan.inner * self.memory * self.steps.length
+        square = dot(move, move / self.frame.scales)
+        return reach * fall / square if square > 0 else math.inf
 
     def rejected(self) -> None:
         """An epoch from `now` is about to be redone."""
