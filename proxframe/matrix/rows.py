@@ -9,7 +9,7 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Record, kernel
 from proxframe.fusion.simd import prefetch
 from proxframe.matrix.base import Matrix
-from proxframe.matrix.sparse import Sparse
+from proxframe.matrix.sparse import Sparse, line_dot
 
 
 class Rows(Record):
@@ -44,6 +44,11 @@ class Rows(Record):
         for k in range(values.size):
             total += values[k] * v[self.column(places, k) * np.uint64(outputs) + np.uint64(output)]
         return total
+
+    @kernel(inline=True)
+    def long_dot(self, i: int, v: Vector) -> float:
+        """As `dot`, for one output and a row of many entries."""
+        return self.dot(i, v, 0, 1)
 
     @kernel(inline=True)
     def add(self, i: int, weight: float, out: Vector, output: int, outputs: int) -> None:
@@ -106,6 +111,10 @@ class SparseRows(Rows):
     @kernel(inline=True)
     def column(self, places: Any, k: int) -> np.uint64:
         return np.uint64(places[k])
+
+    @kernel(inline=True)
+    def long_dot(self, i: int, v: Vector) -> float:
+        return line_dot(self, i, v, False)
 
     @kernel(inline=True)
     def fetch(self, i: int) -> None:

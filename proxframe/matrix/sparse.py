@@ -16,6 +16,25 @@ _STRIP = 4 * WIDTH
 _CHUNK = STACK_BUFFER - _STRIP
 
 
+@kernel(inline=True, reorders=False)  # a vectorised gather is slower than this
+def line_dot(lines: Any, line: int, v: Vector, ones: bool) -> float:
+    """Of a long line of compressed storage. It keeps four sums, since one would wait on each addition."""
+    values, positions = lines.values, lines.positions
+    k, end = np.uint64(lines.starts[line]), np.uint64(lines.starts[line + 1])
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    a = b = c = d = 0.0
+    while k + four <= end:
+        a += (1.0 if ones else values[k]) * v[positions[k]]
+        b += (1.0 if ones else values[k + one]) * v[positions[k + one]]
+        c += (1.0 if ones else values[k + two]) * v[positions[k + two]]
+        d += (1.0 if ones else values[k + three]) * v[positions[k + three]]
+        k += four
+    while k < end:
+        a += (1.0 if ones else values[k]) * v[positions[k]]
+        k += one
+    return (a + b) + (c + d)
+
+
 class Sparse(Matrix):
     """Each line's positions rise strictly. They are unsigned, which spares Numba's wrap-around checks."""
 
@@ -74,21 +93,11 @@ class Sparse(Matrix):
         if self.ragged and not squared and starts[last] - starts[first] < _STRIP * (last - first):
             self._ragged_dots(first, last, v, out)
             return
-        one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
         for line in range(first, last):
-            k, end = np.uint64(starts[line]), np.uint64(starts[line + 1])
-            a = b = c = d = 0.0  # one sum would wait on each addition
-            while k + four <= end and not squared:
-                a += (1.0 if ones else values[k]) * v[positions[k]]
-                b += (1.0 if ones else values[k + one]) * v[positions[k + one]]
-                c += (1.0 if ones else values[k + two]) * v[positions[k + two]]
-                d += (1.0 if ones else values[k + three]) * v[positions[k + three]]
-                k += four
-            while k < end:
-                value = 1.0 if ones else np.float64(values[k])
-                a += (value * value if squared else value) * v[positions[k]]
-                k += one
-            out[line] += (a + b) + (c + d)
+            found = 0.0 if squared else line_dot(self, line, v, ones)
+            for k in range(np.uint64(starts[line]), np.uint64(starts[line + squared])):
+                found += np.float64(values[k]) * values[k] * v[positions[k]]
+            out[line] += found
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:

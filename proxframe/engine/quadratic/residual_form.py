@@ -7,9 +7,6 @@ from proxframe.fusion import Record, kernel
 from proxframe.matrix.rows import Rows
 from proxframe.matrix.vectors import copy, dot, fill
 
-# Columns are long, so here the loop is faster vectorised.
-_long_dot = kernel(inline=True)(Rows.dot.py_func)  # type: ignore[attr-defined]
-
 
 class ResidualForm(Record):
     """Coordinate t is column `rows[t]`, times `gains[t]` and the roots of the rows' curvatures, in output `outputs[t]`.
@@ -109,7 +106,7 @@ class WeighedForm(ResidualForm):
 
     @kernel(inline=True)
     def _product(self, t: int, v: Vector) -> float:
-        return self.units[t] * _long_dot(self.weighed, self.rows[t], v, 0, 1)
+        return self.units[t] * self.weighed.long_dot(self.rows[t], v)
 
     @kernel(inline=True)
     def _add(self, t: int, weight: float, out: Vector) -> None:
