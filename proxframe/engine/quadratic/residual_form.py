@@ -3,7 +3,7 @@
 import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
-from proxframe.fusion import Record, kernel
+from proxframe.fusion import Given, Record, kernel, share
 from proxframe.matrix.rows import Rows
 from proxframe.matrix.vectors import copy, dot, fill
 
@@ -21,9 +21,11 @@ class ResidualForm(Record):
     outputs: Indices
     gains: Vector
     means: Vector  # of the columns, times the gains
+    diagonal: Vector  # of the model's Hessian
     totals: Vector  # of each output's curvatures; infinite without an intercept
     state: Vector  # for each output, roots * (X move) and then its product with the roots
     slopes: Vector  # each coordinate's, at the start
+    parts: Given[int]
 
     @kernel(inline=True)
     def slope(self, t: int) -> float:
@@ -73,12 +75,17 @@ class ResidualForm(Record):
         fill(self.state, 0.0)
         copy(slopes, self.slopes)
 
-    @kernel
+    @kernel(inline=True)
     def bend(self, t: int) -> float:
-        """An entry on the diagonal of the model's Hessian. It sets the column's mean on the way."""
-        (first, second), gain, total = self._moments(t), self.gains[t], self.totals[self.outputs[t]]
-        self.means[t] = gain * first / total
-        return gain * gain * (second - first * (first / total))
+        return self.diagonal[t]
+
+    @kernel
+    def measure(self, part: int) -> None:
+        """Set a share of the means and of the diagonal, whenever the roots have changed."""
+        start, stop = share(self.means.size, part, self.parts)
+        for t in range(start, stop):
+            (first, second), gain, total = self._moments(t), self.gains[t], self.totals[self.outputs[t]]
+            self.means[t], self.diagonal[t] = gain * first / total, gain * gain * (second - first * (first / total))
 
     @kernel(inline=True)
     def _moments(self, t: int) -> tuple[float, float]:

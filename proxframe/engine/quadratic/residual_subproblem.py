@@ -10,6 +10,7 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.residual_form import ResidualForm, WeighedForm
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.engine.quadratic.subproblem import CycledSubproblem
+from proxframe.fusion import Link
 
 _ACCURACY = 1e-2
 
@@ -35,6 +36,8 @@ class ResidualSubproblem(CycledSubproblem):
             outputs=chosen.output_of,
             gains=self.part.gain[chosen.positions],
             means=np.empty(count),
+            diagonal=np.empty(count),
+            parts=self.model.team.size,
             totals=np.full(self.outputs, math.inf),
             state=np.empty(self.outputs * (height + 1)),
             slopes=np.empty(count),
@@ -54,6 +57,7 @@ class ResidualSubproblem(CycledSubproblem):
         np.sqrt(np.maximum(curvatures := self.model.row_curvatures(floor), 0.0, out=form.roots), out=form.roots)
         if self.lead:
             form.totals[:] = np.maximum(curvatures.sum(axis=1), self.least_bends[: self.lead])
+        self.model.team.run(Link(form.measure), form.parts)
         self.minimiser.refresh()
 
     def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:

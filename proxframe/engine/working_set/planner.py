@@ -23,8 +23,8 @@ from proxframe.matrix import Sparse
 Updates = Literal["auto", "gram", "residual"]
 
 # The first set's Gram matrix costs this many passes, unless it would hold this many features for each row. With sparse
-# data it holds at least this share of the root of the number of entries.
-_FIRST, _ROWS, _SPARSE_FIRST = 4.0, 2.0, 0.3
+# data it holds at least one feature for this many entries, up to a limit.
+_FIRST, _ROWS, _SPARSE_FIRST, _MOST_FIRST = 4.0, 2.0, 6000.0, 1000.0
 # A set has room for this many newcomers for each unit of the support, or many more if the last set came out full.
 _GROWTH, _FULL, _FAST_GROWTH = 0.8, 0.7, 3.0
 # Beyond this share of all units, copying the set's columns costs more than it saves.
@@ -60,7 +60,7 @@ class Planner:
         row_cost = costs.pass_cost(sample) / sample.outputs / n_rows or math.inf
         features = min(math.sqrt(8 * _FIRST * row_cost), _ROWS * n_rows, _NARROW)
         if isinstance(sample.matrix, Sparse):  # its Gram matrix is far cheaper, and each new set costs a pass to copy
-            features = max(features, _SPARSE_FIRST * math.sqrt(sample.matrix.entries))
+            features = max(features, min(sample.matrix.entries / _SPARSE_FIRST, _MOST_FIRST))
         self.least_room = max(8, int(features * n_units / n_features))
         self.most_support = int(n_rows * n_units / n_features * (n_features / n_units if self.selector.blocks else 1))
         narrow = n_features < min(_NARROW / (1 if self.loss.quadratic else sample.outputs), n_rows / 4)
