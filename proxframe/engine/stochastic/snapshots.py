@@ -13,7 +13,6 @@ from proxframe.engine.problem import Problem, require_finite_start
 from proxframe.engine.stochastic.conditioning import Conditioning
 
 _FIT_GROWTH = 2.5
-_QUICK, _WINDOW = 0.5, 10  # a gap that falls by this factor over so many epochs is closing quickly
 
 
 class Snapshot(NamedTuple):
@@ -36,7 +35,7 @@ class SnapshotRun(Run):
         self.frame, self.n_rows = self.conditioning.frame, self.conditioning.matrix.n_rows
         self.now = self.evaluate(x, 0)
         require_finite_start(self.now.objective)
-        self._gaps = [math.inf] * (_WINDOW + 1)
+        self._stationarity = math.inf  # at the last check
         self.epochs, self.next_fit = 0, 0.0
         self._rows_visited, self._just_evaluated = 0, True
 
@@ -69,10 +68,10 @@ class SnapshotRun(Run):
             return certifier.assess(self.now.x)
         self._just_evaluated = False
         certifier.gradient[:] = self.now.gradient
-        # While the gap closes quickly, another epoch is cheaper than the Newton solve that would tighten it.
-        closing = self._gaps[-1] < _QUICK * self._gaps[0]
-        found = certifier.judge(self.now.x, self.now.smooth, self.now.slot, may_solve=not closing)
-        self._gaps = [*self._gaps[1:], certifier.relative_gap(found.objective)]
+        # Until the point is nearly stationary, no pass is worth spending on a tighter gap.
+        near = self._stationarity <= certifier.tol
+        found = certifier.judge(self.now.x, self.now.smooth, self.now.slot, may_solve=near)
+        self._stationarity = found.stationarity
         return found
 
     def evaluate(self, x: Vector, slot: int) -> Snapshot:
