@@ -49,17 +49,17 @@ class Sparse(Matrix):
     @classmethod
     def over(cls, array: Any) -> "Sparse":
         """Wrap a SciPy CSR or CSC array without copying its entries."""
-        positions = np.ascontiguousarray(array.indices)
+        values, positions = np.ascontiguousarray(array.data), np.ascontiguousarray(array.indices)
         lengths = np.diff(array.indptr[:257])
         return cls(
             n_rows=array.shape[0],
             n_columns=array.shape[1],
             by_rows=array.format == "csr",
-            values=np.ascontiguousarray(array.data),
+            values=values,
             positions=positions.view(f"u{positions.itemsize}"),
             starts=array.indptr.astype(np.int64),
             ragged=3 * np.count_nonzero(lengths[1:] != lengths[:-1]) > lengths.size,
-            ones=bool((array.data[:64] == 1).all() and array.data.min(initial=1) == 1 == array.data.max(initial=1)),
+            ones=bool((values[:64] == 1).all() and (values == 1).all()),
         )
 
     def blank(self, n_rows: int, n_columns: int, by_rows: bool, entries: int) -> "Sparse":
