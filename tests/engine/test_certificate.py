@@ -6,6 +6,8 @@ from scipy import sparse
 from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import proxframe as pf
+from proxframe.api.pose import Inputs, posed
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.errors import ConvergenceWarning
 from soundness import reference
 from soundness.problems import draw
@@ -87,10 +89,15 @@ def test_a_weak_penalty_that_is_not_separable_hides_no_collinear_direction(prox)
         pf.solve(twins, y, prox=prox, method="gradient", max_iter=500)
 
 
-def test_a_lower_bound_above_the_objective_is_dropped():
-    from proxframe.api.pose import Inputs, posed
-    from proxframe.engine.certificates.certifier import Certifier
+def test_zero_is_a_dual_point_that_proves_a_perfect_fit():
+    with posed(Inputs(np.eye(3), np.arange(3.0), False), "squared", "total-variation:1e-20", 0.0, "newton") as setting:
+        certifier, x = Certifier(setting.problem, 1e-6), np.arange(3.0) + 1e-7
+        found = certifier.last_look(x, Assessment(5e-15, 1.0, "stationarity", 1.0))
+        assert (found.kind, certifier.lower_bound) == ("gap", 0.0)
+        assert certifier.last_look(x + 1, Assessment(0.5, 1.0, "stationarity", 1.0)).certificate == 1
 
+
+def test_a_lower_bound_above_the_objective_is_dropped():
     with posed(Inputs(np.eye(3), np.arange(3.0)), "squared", "l1:0.1", 0.0, "newton") as (problem, _, _):
         certifier = Certifier(problem, 1e-6)
     certifier.lower_bound = 2.0

@@ -122,7 +122,12 @@ class Certifier:
 
     def last_look(self, x: Vector, found: Assessment) -> Assessment:
         """For a run that can go no further from x, which `judge` has `found` wanting: solve, whatever the cost."""
-        if not (self.convex and self.problem.model is not None and found.stationarity <= self.tol):
+        if not (self.convex and self.problem.model is not None):
+            return found
+        self._bound_by_perfect_fit()
+        if (gap := self.relative_gap(found.objective)) <= self.tol:
+            return found._replace(certificate=gap, kind="gap")
+        if not found.stationarity <= self.tol:
             return found
         self.problem.objective.gradient(x, CHECKED, self.gradient)
         estimate = self._solve(x, CHECKED, found, last=True)
@@ -163,6 +168,16 @@ class Certifier:
         """Take the loss's derivatives as a dual point, once they are balanced on the unpenalised coordinates."""
         if self.has_gap:
             self._raise_bound(balance(self.problem, x, self.gradient, slot, self._unbounded), value)
+
+    def _bound_by_perfect_fit(self) -> None:
+        """Zero is a dual point too, if g is least at x = 0. Near a perfect fit, rounding may spoil every other."""
+        problem, origin = self.problem, np.zeros(self.problem.null.size)
+        problem.penalty.shrink(origin)
+        if problem.model.loss.has_conjugate and not origin.any():
+            problem.objective.gradient(origin, PROBED, origin[:0])  # for finite numbers to multiply by zero
+            bound = problem.penalty.value(origin) - problem.objective.conjugate(DERIVATIVES, 0.0)
+            if self.lower_bound < bound < math.inf:
+                self.lower_bound, self.dual_gradient = bound, None
 
     def _raise_bound(self, point: DualPoint, value: float | None = None) -> None:
         scale, conjugate = self.problem.penalty.dual(point.x, point.gradient, point.released)

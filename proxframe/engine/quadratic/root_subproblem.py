@@ -82,10 +82,14 @@ class RootSubproblem(GramSubproblem):
 
     def decrement(self, values: Vector, slopes: Vector, target: float) -> tuple[float, Vector]:
         """A bound of about `target` or less on how far the model can fall, and the move that it takes, if any."""
-        base = self.envelope.penalty_at(values)
+        base, last_bound = self.envelope.penalty_at(values), -math.inf
         for found in Rounds(self._model(values, slopes), self.envelope, 0.01 * target, 0 * values, self.deadline):
             if abs(base - found.bound) <= target and abs(base - found.value) <= target:
                 return max(base - found.bound, 0.0), found.point - values
             if base - found.value > target:
                 break
+            # The point of a loose envelope can be far out on large columns. A second round then confirms the bound.
+            if abs(base - found.bound) <= target and abs(base - last_bound) <= target:
+                return max(base - min(found.bound, last_bound), 0.0), np.zeros(values.size)
+            last_bound = found.bound
         return math.inf, np.zeros(values.size)
