@@ -14,7 +14,7 @@ from proxframe.fusion import kernel
 EVERYWHERE = np.empty(0, np.int64)
 # A tilted step may be out by this share of its length.
 _TILT_ERROR = 0.01
-_TILT_ATTEMPTS = 60
+_TILT_ATTEMPTS = 400
 
 
 class Scaled(Geometry):
@@ -75,7 +75,7 @@ class Scaled(Geometry):
             if attempt > 0 and slope >= 1.0:
                 self.response = slope
             last_shift, last_miss, shift = shift, miss, shift - miss / self.response
-            if not low <= shift <= high or attempt % 4 == 3:
+            if not low <= shift <= high or (attempt > 2 and attempt % 2 == 1):  # kinks can trap the secant
                 shift = 0.5 * (low + high)
             if shift == last_shift:
                 break

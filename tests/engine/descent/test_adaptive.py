@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 from sklearn.linear_model import Lasso
 
 import proxframe as pf
@@ -48,6 +48,14 @@ def test_large_means_do_not_slow_a_fit_without_an_intercept(offset, keywords):
     result = pf.solve(X, y, prox="l1:0.01", intercept=False, **keywords)
     assert result.objective == pytest.approx(pf.solve(X, y, prox="l1:0.01", intercept=False).objective, rel=1e-6)
     assert result.iterations < 400
+
+
+@pytest.mark.parametrize("offset", [60.0, 1e4])
+def test_a_bound_that_holds_nearly_every_coordinate_does_not_hide_the_tilted_step(offset):
+    X, y = positive_columns(0.0, 2000, 100)
+    X, y = X + offset, y - y.mean()
+    result = pf.solve(X, y, prox="non-negative", intercept=False, **FISTA)
+    assert result.objective == pytest.approx(nnls(X, y)[1] ** 2 / 4000, rel=1e-6)
 
 
 def test_large_means_do_not_slow_lbfgs_either():
