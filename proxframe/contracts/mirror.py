@@ -79,6 +79,10 @@ class BregmanProx(Plugin):
     kind = "bregman"
     required_kernels = ("prox",)
 
+    # Entries that are zero at the optimum fade geometrically, and the kernels of all three plugins take any part of
+    # x, as if the rest were zero. The engine may then leave out the columns of those that have become negligible.
+    fades = False
+
     def prox(self, mirror: Mirror, penalty: Prox, dual: Vector, step: float, out: Vector) -> None:
         """out = argmin_u step g(u) + h(u) - dual.u, and then dual = grad h(out). A step of 0 is a projection."""
         raise NotImplementedError
