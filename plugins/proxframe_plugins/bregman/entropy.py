@@ -15,6 +15,7 @@ class EntropySimplex(BregmanProx):
     """x+ = total * softmax(dual): multiplicative weights, or Hedge."""
 
     name = "entropy+simplex"
+    fades = True
 
     @njit
     def prox(self, mirror: Any, penalty: Any, dual: Vector, step: float, out: Vector) -> None:

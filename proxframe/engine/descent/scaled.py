@@ -109,7 +109,7 @@ class Scaled(Geometry):
         prox, scales, places = self.prox, self.scales, self.places
         if hasattr(prox, "prox_at") and places.size:
             for j in range(places.size):
-                x[j] = prox.prox_at(x[j], length * scales[j], places[j])  # type: ignore[attr-defined]
+                x[j] = prox.prox_at(x[j], length * scales[j], places[j])
         elif not self.folded:
             prox.scaled_prox(x[: self.size], length, scales)
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from proxframe.arrays import Vector
-from proxframe.engine.descent.adaptive import AdaptiveRun, adapts
-from proxframe.engine.descent.geometry import Iterates
-from proxframe.engine.descent.run import DescentRun, Mirrored, geometry_for
+from proxframe.engine.descent.adaptive import descent_run
+from proxframe.engine.descent.run import Mirrored
 from proxframe.engine.parts import ROLES, Parts, Run
 from proxframe.engine.problem import Problem
 
@@ -31,7 +30,4 @@ class Gradient(Mirrored):
         return None
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
-        if adapts(problem, parts):
-            return AdaptiveRun(problem, parts, x, seed)
-        iterates = Iterates.at(x)
-        return DescentRun(problem, parts, geometry_for(problem, parts, iterates), iterates, seed)
+        return descent_run(problem, parts, x, seed)

@@ -110,3 +110,18 @@ def test_a_callback_sees_whole_points_and_does_not_change_a_narrowed_run():
     watched = pf.solve(X, y, prox="l1:0.1", callback=record, **FISTA)
     assert_array_equal(watched.x, pf.solve(X, y, prox="l1:0.1", **FISTA).x)
     assert_allclose(objectives, watched.history["objective"])
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize(("intercept", "keywords"), [(False, FISTA), (True, FISTA), (True, switched())])
+def test_faded_weights_are_left_out_and_one_that_is_needed_comes_back(loss, intercept, keywords):
+    X, y, _ = wide()
+    problem = {"y": y > 0 if loss == "logistic" else y, "loss": loss, "prox": "simplex:3", "intercept": intercept}
+    best = pf.solve(X, **problem, mirror="euclidean", tol=1e-10, **FISTA)
+    start = np.where(np.arange(2500) % 10 == 0, 1.0, 1e-30)
+    assert best.x[start < 1].max() > 0.1
+    result = pf.solve(X, **problem, mirror="entropy", x0=start, **keywords)
+    assert result.objective == pytest.approx(best.objective, rel=1e-6)
+    assert result.x.min() > 0
+    assert result.x.sum() == pytest.approx(3, rel=1e-12)
+    assert np.median(np.diff(result.history["passes"])) < 0.5
