@@ -50,13 +50,13 @@ def pose_on_workers(
     with np.errstate(all="ignore"):  # whatever is not finite is reported by name
         null = fit_null(model)
         guess = pilot.mean_fit(model, parts, standardize) if newton else None
-        columns, value, gradient = model.survey(null.point if guess is None else guess, centred)
+        columns, value, gradient = model.survey(null.point if guess is None else guess.point, centred)
         problem = pose(model, columns, parts, shift, standardize, null._replace(gradient=gradient))
         if guess is not None:  # the gradient, which is now in the engine's coordinates, is not the null model's
             problem, size = replace(problem, null_gradient=None), problem.penalty.size
-            x = problem.coordinates.from_user(guess[:size], guess[size:])
+            x = problem.coordinates.from_user(guess.point[:size], guess.point[size:])
             if value + problem.penalty.value(x) < null.value + problem.penalty.value(null.point):
-                model.remember(Surveyed(guess, x, value, gradient))
+                model.remember(Surveyed(guess.point, x, value, gradient, guess.gram_for(problem)))
                 return problem, replace(parts, method=_GramNewton(guess=(parts.prox, x)))
     return problem, replace(parts, method=_GramNewton()) if newton else parts
 

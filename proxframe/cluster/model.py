@@ -41,6 +41,7 @@ class Surveyed(NamedTuple):
     x: Vector  # in the engine's coordinates, as is the gradient
     value: float
     gradient: Vector
+    gram: Table | None  # about the Hessian there, from a sample of the rows
 
 
 class _Caller:
@@ -182,9 +183,14 @@ class RemoteModel:
     ) -> None:
         """As `LinearModel.gram`. A larger sample of the rows than was asked for saves rounds."""
         size = (self.shape[0] if features is None else features.size) + self.intercept
+        known, curvature = self._caller.surveyed, self._caller.ledger.sources[seam.CURVATURES]
+        at_survey = any(step.raw for step in curvature.reads.values())
+        if known and known.gram is not None and at_survey and weights.sample and not weights.floor and features is None:
+            out[:size, :size], self._caller.surveyed = known.gram, known._replace(gram=None)
+            return
         share = max(weights.sample / self.sample.matrix.n_rows, _FEATURES_PER_PASS / size) if weights.sample else 0.0
         arguments = features, weights._replace(sample=share), output, first
-        reads = {seam.CURVATURES: self._caller.ledger.sources[seam.CURVATURES]}
+        reads = {seam.CURVATURES: curvature}
         rows = self._caller.total("answer", [Question(function=gram_rows, arguments=arguments, reads=reads)])
         lower = np.tri(size - first, size, first, bool)
         out[first:size, :size][lower] = out.T[first:size, :size][lower] = rows

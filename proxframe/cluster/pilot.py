@@ -6,20 +6,23 @@ From zero, Newton's method spends most of its passes on getting close. The slice
 import math
 import pickle
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Table, Vector
 from proxframe.cluster.block import unpickled
 from proxframe.cluster.model import RemoteModel
 from proxframe.cluster.sample import RemoteSample
 from proxframe.contracts import Labels
 from proxframe.data import Sample
 from proxframe.engine.driver import Driver, State, Stopping
-from proxframe.engine.linear.model import LinearModel
+from proxframe.engine.linear.model import LinearModel, RowWeights
 from proxframe.engine.methods.newton import Newton
 from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare
+from proxframe.engine.problem import Problem
+from proxframe.engine.working_set.run import WorkingSetRun
 from proxframe.errors import ProxframeError
 from proxframe.fusion import clock
 from proxframe.matrix import as_matrix
@@ -29,10 +32,28 @@ _LEAST_ROWS = 25  # in a slice, for each coefficient. With fewer, the fits share
 _LEAST_ENTRIES = 2e6  # in a partition. Reading fewer takes less time than the least fit
 _QUORUM = 0.8  # share of the rows whose partitions must have a fit
 _STEPS = 10
+_LARGEST_GRAM = 400  # rows. A wider problem starts on a working set
+_EVEN = 0.3
 
 
-def mean_fit(model: RemoteModel, parts: Parts, standardize: bool) -> Vector | None:
-    """The coefficients on the raw columns and any intercepts. None if it would not pay, or too few slices fit."""
+class Guess(NamedTuple):
+    """On the raw columns."""
+
+    point: Vector  # the coefficients, and then any intercepts
+    gram: Table  # the slices' Hessian, as `LinearModel.gram` lays it out. Empty if it was not taken
+
+    def gram_for(self, problem: Problem) -> Table | None:
+        """In the engine's coordinates. None if the slices have missed much of a column, as of a rare feature."""
+        if not self.gram.size:
+            return None
+        centre, gain = _coordinates(problem)
+        gram = _rebased(self.gram, gain, -centre * gain)
+        seen = gram.diagonal()[-gain.size :] / problem.curvatures[: gain.size]
+        return gram if seen.min() > _EVEN * np.median(seen) else None
+
+
+def mean_fit(model: RemoteModel, parts: Parts, standardize: bool) -> Guess | None:
+    """None if it would not pay, or too few slices fit."""
     if not _pays(model.sample, parts):
         return None
     try:
@@ -40,8 +61,10 @@ def mean_fit(model: RemoteModel, parts: Parts, standardize: bool) -> Vector | No
     except (pickle.PicklingError, AttributeError, TypeError):
         return None
     sums = model.mean_of(_fit_slice, pickled, parts.ridge, standardize)
-    point = sums[:-1] / sums[-1]
-    return point if sums[-1] >= _QUORUM and np.isfinite(point).all() else None
+    point, gram = np.split(means := sums[:-1] / sums[-1], [model.size])
+    if not (sums[-1] >= _QUORUM and np.isfinite(means).all()):
+        return None
+    return Guess(point, gram.reshape(math.isqrt(gram.size), math.isqrt(gram.size)))
 
 
 def _pays(sample: RemoteSample, parts: Parts) -> bool:
@@ -54,8 +77,9 @@ def _pays(sample: RemoteSample, parts: Parts) -> bool:
 
 
 def _fit_slice(model: LinearModel, pickled: bytes, ridge: float, standardize: bool) -> Vector:
-    """On a worker: the coefficients on the raw columns, any intercepts, and a 1. All zeros if there is no fit."""
-    failure, sample = np.zeros(model.size + 1), _middle(model.sample)
+    """On a worker: the two parts of a `Guess` and a 1, end to end. All zeros if there is no fit."""
+    gram = np.empty((model.size * (model.shape[1] == 1 and model.size <= _LARGEST_GRAM),) * 2)
+    failure, sample = np.zeros(model.size + gram.size + 1), _middle(model.sample)
     if sample is None:
         return failure
     try:
@@ -70,12 +94,32 @@ def _fit_slice(model: LinearModel, pickled: bytes, ridge: float, standardize: bo
         values.append(state.objective)
         return values[-2] - values[-1] < noise * abs(values[-1])
 
-    run = parts.method.start(problem, parts, problem.feasible(problem.null.copy()), 0)
+    run = WorkingSetRun(problem, problem.feasible(problem.null.copy()), "auto", exact=True)
     outcome = Driver(problem, Stopping(0.0, _STEPS, callback=settled), clock()).drive(run)
     if outcome.status != "interrupted":
         return failure
     x, intercepts = problem.coordinates.to_user(outcome.x)
-    return np.concatenate([np.ravel(x), np.ravel(intercepts) if model.intercept else [], [1.0]])
+    if gram.size:
+        problem.objective.fix_curvature(run.position.slot)
+        problem.model.gram(RowWeights(), 0, gram)
+        centre, gain = _coordinates(problem)
+        gram = _rebased(gram, 1 / gain, centre)
+    return np.concatenate([np.ravel(x), np.ravel(intercepts) if model.intercept else [], gram.ravel(), [1.0]])
+
+
+def _coordinates(problem: Problem) -> tuple[Vector, Vector]:
+    """The engine's columns are the raw ones less the first of these, times the second."""
+    coordinates, ones = problem.coordinates, np.ones(problem.coordinates.shape[0])
+    centre = 0 * ones if coordinates.centre is None else coordinates.centre
+    return centre, ones if coordinates.deviations is None else 1 / coordinates.deviations
+
+
+def _rebased(gram: Table, gain: Vector, shift: Vector) -> Table:
+    """The Gram matrix of the columns times `gain` plus `shift`, which needs a leading column of ones."""
+    gram = gram.copy()
+    for side in (gram, gram.T):
+        side[:, -gain.size :] = side[:, -gain.size :] * gain + side[:, :1] * shift
+    return gram
 
 
 def _middle(sample: Sample) -> Sample | None:

@@ -39,7 +39,7 @@ def test_a_tall_fit_takes_few_rounds_to_scikit_learns_optimum(rounds):
     x = peer.coef_[0]
     assert result.converged
     assert result.objective == pytest.approx(np.logaddexp(0, (1 - 2 * y) * (X @ x)).mean() + 0.0005 * x @ x, rel=1e-6)
-    assert len(rounds) <= 7
+    assert len(rounds) <= 6
 
 
 @pytest.mark.parametrize("standardize", [False, True])
@@ -56,6 +56,16 @@ def test_the_pilot_saves_iterations_and_keeps_the_optimum(loss, standardize):
     assert piloted.history["objective"][0] - local.objective < 0.1 * (cold.history["objective"][0] - local.objective)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_first_step_needs_no_round_for_its_gram_matrix_and_is_nearly_exact(intercept, monkeypatch):
+    monkeypatch.delattr("proxframe.cluster.model.gram_rows")
+    X, y = tall(3)
+    keywords = {"loss": "logistic", "prox": "l2:0.001", "intercept": intercept, "standardize": True}
+    result = pf.solve(*cut(X, y), **keywords, tol=0.1)
+    assert result.iterations == 1
+    assert result.objective == pytest.approx(pf.solve(X, y, **keywords, tol=1e-10).objective, rel=3e-5)
+
+
 def test_blocks_that_keep_nothing_give_the_same_bits(monkeypatch):
     keywords = {"loss": "logistic", "prox": "l1:0.002", "standardize": True}
     kept = pf.solve(*cut(*tall()), **keywords)
@@ -63,13 +73,15 @@ def test_blocks_that_keep_nothing_give_the_same_bits(monkeypatch):
     assert (pf.solve(*cut(*tall()), **keywords).x == kept.x).all()
 
 
-@pytest.mark.parametrize("trouble", ["sorted", "misleading", "nearly constant"])
+@pytest.mark.parametrize("trouble", ["sorted", "misleading", "rare", "nearly constant"])
 def test_slices_that_are_no_guide_do_no_harm(trouble):
     X, y = tall()
     if trouble == "sorted":
         X, y = X[y.argsort()], np.sort(y)
     elif trouble == "misleading":
         y = y ^ (np.abs(np.arange(ROWS) % HEIGHT - HEIGHT / 2) < HEIGHT / 20)
+    elif trouble == "rare":
+        X[:, 0] = np.arange(ROWS) < 50
     else:
         X[:, 0] += 1e7
     result = pf.solve(*cut(X, y), "logistic", "l2:0.001")
