@@ -27,7 +27,7 @@ def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded:
     """Take a Newton step on the intercepts and the `unbounded` coefficients. `gradient` is the last, of `slot`."""
     size, negligible = problem.penalty.size, 1e-26 * abs(problem.null_value)
     released, sums = unbounded, gradient[size:]
-    if coefficients := np.count_nonzero(unbounded != 0):
+    if coefficients := problem.penalty.n_unbounded:
         landing = x - problem.penalty.scales * gradient
         problem.penalty.shrink(base := landing.copy())
         released = unbounded * face(problem, landing, base, abs(problem.null_value))[0][:size]

@@ -62,7 +62,7 @@ class Certifier:
         self.convex = problem.convex and penalty.prox.convex
         self.gradient, self.stepped = np.empty(problem.null.size), np.empty(problem.null.size)
         self._unbounded = penalty.unbounded() if self.convex else np.zeros(penalty.size)
-        self._n_unbounded = int(np.count_nonzero(self._unbounded != 0))
+        self._n_unbounded = penalty.n_unbounded if self.convex else 0
         conjugates = loss is not None and loss.has_conjugate and (penalty.prox.has_conjugate or penalty.ridge > 0)
         self.has_gap = self.convex and conjugates and self._n_unbounded < penalty.size
         self._schedule = SolveSchedule(problem, tol, self.has_gap)
