@@ -202,6 +202,20 @@ class LinearModel:
                 block = -gram(-between)
                 yield c, d, block + gram(between) if between.max() > 0 else block
 
+    def row_gram(self, spreads: Vector) -> Table:
+        """Z diag(spreads) Z', where Z is the matrix in the engine's coordinates, with no column for the intercept."""
+        matrix, weights = self.sample.matrix, self.sample.labels.weights
+        columns, gram = (
+            (self._by_columns if isinstance(matrix, Sparse) else matrix).transposed(),
+            np.empty((weights.size,) * 2),
+        )
+        design, scaled = Design(columns, np.zeros(weights.size), np.ones(weights.size), False), spreads * self.gain**2
+        GramJob.of(design, RowWeighting(scaled, scaled, NOTHING), self.team, gram).build(0.0, 0.0)
+        if self.centre.any():  # it is the rows' weighted mean
+            gram -= np.einsum("i,ij->j", weights, gram)
+            gram -= np.einsum("ij,j->i", gram, weights)[:, np.newaxis]
+        return gram
+
     def _gram_source(self, features: Indices | None) -> tuple["LinearModel", Indices | None]:
         """Dense columns are read in place, unless they have been copied anyway."""
         copied = self._part is not None and self._part[0] is features

@@ -1,18 +1,22 @@
 """The rule behind method="auto". It looks at traits and shapes, never at names."""
 
+import math
 from typing import Any
 
 from proxframe.contracts import Prox
 from proxframe.data import Sample
+from proxframe.engine.handover import Successor
 from proxframe.engine.methods.gradient import Gradient
 from proxframe.engine.methods.lbfgs import LBFGS
 from proxframe.engine.methods.newton import Newton
 from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.methods.subgradient import Subgradient
 from proxframe.engine.parts import Method, Parts
-from proxframe.engine.quadratic.costs import newton_pays
+from proxframe.engine.quadratic.costs import factor_passes, newton_pays
 
-_LBFGS_PASSES, _GRADIENT_PASSES = 10.0, 100.0  # that a Newton step is worth
+# How many passes a Newton step is worth: against `lbfgs`, the same if it is the only step, and against `gradient`.
+_LBFGS_PASSES, _ONLY_STEP_PASSES, _GRADIENT_PASSES = 10.0, 25.0, 100.0
+_STEPS = 3.0  # factorisations that Newton's method needs unless the loss is quadratic
 _NEWTON = Newton()
 _HUGE = 10**6  # coefficients
 
@@ -29,19 +33,24 @@ def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
     return LBFGS() if prox.has_gradient else Gradient()
 
 
-def _lbfgs_for(sample: Sample) -> LBFGS:
-    """Where x is far larger than the data, the stored steps would be most of the memory."""
-    size = sample.matrix.n_columns * sample.outputs
-    return LBFGS(memory=3) if size > max(sample.matrix.entries, _HUGE) and not sample.remote else LBFGS()
-
-
 def refine_method(parts: Parts, sample: Sample) -> Method | None:
-    """By the shape. Unless g picks out a working set, Newton steps need a Gram matrix of every feature."""
+    """By the shape. Unless g picks out a working set, Newton steps need a Gram matrix of every feature or row."""
     prox = parts.prox
     if not isinstance(parts.method, Newton):
         return None
     if prox.has_gradient:
-        return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else _lbfgs_for(sample)
+        return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else _for_costly_steps(parts, sample)
     if prox.separable or prox.block_separable or prox.sparsifying:
         return None
     return None if not sample.remote and newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
+
+
+def _for_costly_steps(parts: Parts, sample: Sample) -> Method | None:
+    passes = min(factor_passes(sample, parts.loss))
+    if parts.loss.quadratic and passes < _ONLY_STEP_PASSES:
+        return None
+    if passes < math.inf:
+        return LBFGS(successor=Successor(_NEWTON, passes * (1 if parts.loss.quadratic else _STEPS)))
+    # Where x is far larger than the data, the stored steps would be most of the memory.
+    size = sample.matrix.n_columns * sample.outputs
+    return LBFGS(memory=3) if size > max(sample.matrix.entries, _HUGE) and not sample.remote else LBFGS()

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from proxframe.arrays import Vector
-from proxframe.contracts import QuadraticMirror, Range
+from proxframe.contracts import QuadraticMirror, Range, derived
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.descent.geometry import Iterates
 from proxframe.engine.descent.metric import REFIT_GROWTH, can_fit, fitted_metric
 from proxframe.engine.descent.quasi_newton import QuasiNewton
 from proxframe.engine.descent.run import DescentRun
+from proxframe.engine.handover import Handover, Successor
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
@@ -33,6 +34,7 @@ class LBFGS(Method):
     max_iter = 20_000
 
     memory: Annotated[int, Range(1, 1000, "[]")] = 10
+    successor: Successor | None = derived()  # `auto` names one, in case bad conditioning makes the run slow
 
     def objection(self, parts: Parts) -> str | None:
         step, prox = parts.step, parts.prox
@@ -52,7 +54,8 @@ class LBFGS(Method):
         assert isinstance(parts.mirror, QuadraticMirror)
         idle = {role: plugin(catalogue().defaults[role], role) for role in ("momentum", "restart")}
         geometry = QuasiNewton.of(problem, parts.mirror, self.memory)
-        return _QuasiNewtonRun(problem, replace(parts, **idle), geometry, x, seed)
+        run = _QuasiNewtonRun(problem, replace(parts, **idle), geometry, x, seed)
+        return Handover(run, problem, parts, self.successor) if self.successor else run
 
 
 class _QuasiNewtonRun(DescentRun):

@@ -10,18 +10,20 @@ from proxframe.fusion import Frozen, Given, kernel
 from proxframe.matrix.vectors import copy, dot, fill
 
 WIDEST = 16  # of the blocks that keep their own Hessian
-_MOST_STEPS = 50
+_MOST_STEPS, _GROWTH = 50, 1.3
 
 
 class BlockCycle(Cycle):
     """`bends` is constant on a block, and about the largest eigenvalue of the block's Hessian.
 
     One prox step goes only a little way if a block's columns are correlated or differ in scale. So a narrow block
-    takes several on its own Hessian, for as long as that is cheaper than reading its columns again.
+    takes several on its own Hessian, for as long as that is cheaper than reading its columns again. A wide one
+    backtracks, since its prox may never move it along the direction that has that eigenvalue.
     """
 
     starts: Indices  # of each block, not counting the intercepts
     hessians: Table  # each coordinate's row of its block's Hessian
+    limits: Vector  # each block's largest bend
     buffer: Vector
     work: Table  # two more
     update_cost: Given[float]  # nanoseconds to read a coordinate's slope and shift it
@@ -41,6 +43,7 @@ class BlockCycle(Cycle):
                 self._read_hessian(start, stop)
             largest = self._largest_eigenvalue(start, stop) if coupled else 0.0
             fill(self.bends[start:stop], least if largest < least else largest)
+            self.limits[unit] = self.bends[start] + self.ridge
 
     @kernel
     def _read_hessian(self, start: int, stop: int) -> None:
@@ -88,7 +91,9 @@ class BlockCycle(Cycle):
             for t in range(start, stop):
                 non_zeros += values[t] != 0.0
             if non_zeros or not skip_zeros:
-                decrease += self._visit(unit, start, stop)
+                decrease += (
+                    self._visit(unit, start, stop) if stop - start <= WIDEST else self._search(unit, start, stop)
+                )
         return decrease
 
     @kernel
@@ -97,7 +102,7 @@ class BlockCycle(Cycle):
         point, slopes, block = self.work[0, :size], self.work[1, :size], self.buffer[:size]
         for i in range(size):
             point[i], slopes[i] = self.values[start + i], self.form.slope(start + i)
-        affordable = size * self.update_cost / (100.0 + 2 * size * size) if size <= WIDEST else 0.0
+        affordable = size * self.update_cost / (100.0 + 2 * size * size)
         for taken in range(1, _MOST_STEPS):
             copy(slopes, block)
             self._step(unit, point, block)
@@ -113,6 +118,30 @@ class BlockCycle(Cycle):
         for i in range(size):
             self.move(start + i, point[i])
         return decrease
+
+    @kernel
+    def _search(self, unit: int, start: int, stop: int) -> float:
+        """One step on a wide block, as long as the curvature along it allows. The next tries a longer one."""
+        size, values, bends = stop - start, self.values[start:stop], self.bends[start:stop]
+        point, slopes, block = self.work[0, :size], self.work[1, :size], self.buffer[:size]
+        for i in range(size):
+            point[i], slopes[i] = values[i], self.form.slope(start + i)
+        while True:
+            copy(slopes, block)
+            self._step(unit, point, block)
+            bend, square, curved = bends[0], 0.0, 0.0
+            for i in range(size):
+                self.move(start + i, block[i])
+            for i in range(size):
+                square += (block[i] - point[i]) * (block[i] - point[i])
+                curved += (block[i] - point[i]) * (self.form.slope(start + i) - slopes[i])
+            curved += self.ridge * square
+            if not curved > bend * square or bend >= self.limits[unit]:
+                if 0.0 < 2 * curved < bend * square:
+                    fill(bends, bend / _GROWTH)
+                return 0.5 * bend * square
+            wanted = 2 * bend if curved < 2 * bend * square else curved / square
+            fill(bends, wanted if wanted < self.limits[unit] else self.limits[unit])
 
     @kernel
     def stationarity(self, values: Vector, slopes: Vector) -> float:

@@ -14,6 +14,8 @@ _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
 _BRIEF_STEP = 500_000
 _FACTORISATIONS = 30
+_CACHED, _STREAMED = 2e6, 2.5  # entries, and how many times as long a pass over more takes
+_PRODUCTS = 6  # passes that a step through the rows' Gram matrix takes besides
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 
@@ -89,3 +91,21 @@ def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
     one_pass = pass_cost(sample) + 4 * sample.matrix.n_rows * sample.outputs
     cheap = costs.gram + 0.02 * size**3 < passes * (one_pass + _CALLS)
     return gram_fits(sample, size) and (cheap or sample.remote)
+
+
+def factor_passes(sample: Sample, loss: Loss) -> tuple[float, float]:
+    """How many passes a Newton step on every coordinate costs, by a Gram matrix of the features or of the rows."""
+    if sample.remote:
+        return math.inf, math.inf
+    matrix, shared = sample.matrix, loss.quadratic or sample.outputs == 1
+    size = matrix.n_columns * (1 if shared else sample.outputs)
+    # A pass over more than the cache holds waits on memory, as a Gram matrix does not.
+    one_pass = (
+        pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * matrix.n_rows * sample.outputs + _CALLS
+    )
+    by_features = by_rows = math.inf
+    if gram_fits(sample, size):
+        by_features = estimate(sample, loss, matrix.n_columns, size).gram + 0.02 * size**3 + 10 * size**2
+    if shared and loss.diagonal_hessian and gram_fits(sample, rows := matrix.n_rows):
+        by_rows = gram_cost(matrix.transposed(), rows) + 0.02 * rows**3 + 10 * rows**2 + _PRODUCTS * one_pass
+    return by_features / one_pass, by_rows / one_pass

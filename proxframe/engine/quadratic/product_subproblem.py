@@ -5,7 +5,10 @@ import itertools
 import numpy as np
 
 from proxframe.arrays import Vector
+from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.newton_system import NewtonSystem
+from proxframe.engine.quadratic.row_space import RowSpace
+from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.engine.quadratic.subproblem import Subproblem
 
 _MOST_PRODUCTS = 250
@@ -13,13 +16,17 @@ _LEAST_DAMPING = 1e-14
 
 
 class ProductSubproblem(Subproblem):
-    """Its set holds every coordinate."""
+    """Its set holds every coordinate. Only `by_rows` is it preconditioned by more than the diagonal."""
+
+    def __init__(self, problem: Problem, chosen: WorkingSet, by_rows: bool) -> None:
+        super().__init__(problem, chosen)
+        self.rows = RowSpace(problem) if by_rows else None
 
     def _build(self, floor: float) -> None:
         self.damping = (_LEAST_DAMPING + floor / self.problem.bend) * self.problem.curvatures
 
     def accuracy(self, covered: bool) -> float:
-        return 1e-4 if self.quadratic else 0.1
+        return 1e-4 if self.quadratic or self.rows else 0.1
 
     def _in_order(self, vector: Vector) -> Vector:
         ordered = np.empty(vector.size)
@@ -44,5 +51,7 @@ class ProductSubproblem(Subproblem):
             gain, reached[0] = decrease - reached[0], decrease
             return remainder < enough or next(products) * gain < accuracy * decrease
 
-        move = NewtonSystem(self.problem, np.arange(values.size), extra).solve(gradient, settled, _MOST_PRODUCTS).move
-        return values + move[self.places]
+        system = NewtonSystem(
+            self.problem, np.arange(values.size), extra, self.rows.preconditioner(extra) if self.rows else None
+        )
+        return values + system.solve(gradient, settled, _MOST_PRODUCTS).move[self.places]

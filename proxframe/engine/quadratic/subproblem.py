@@ -116,7 +116,9 @@ class CycledSubproblem(Subproblem):
         if chosen.starts is None:
             self.cycle = CoordinateCycle(landings=spare, **fields)
         else:
-            fields.update(hessians=np.empty((values.size, WIDEST)), work=np.empty((2, values.size)))
+            fields.update(
+                hessians=np.empty((values.size, WIDEST)), work=np.empty((2, values.size)), limits=np.empty(order.size)
+            )
             self.cycle = BlockCycle(starts=chosen.starts, buffer=spare, update_cost=self._update_cost(), **fields)
         self.minimiser = Minimiser(
             cycle=self.cycle,

@@ -169,13 +169,17 @@ class Planner:
             or self.selector.jointly
             or sample.matrix.mapped
         )
+        smooth, by_rows = self.exact and self.updates == "auto" and problem.penalty.prox.has_gradient, False
+        if smooth and not sample.remote and chosen.features is None:
+            features, rows = costs.factor_passes(sample, self.loss)
+            by_rows = rows < features
+            wanted = not by_rows
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             return GramSubproblem(
                 problem, chosen, estimate._replace(exact=self.exact), last if isinstance(last, GramSubproblem) else None
             )
-        prox = problem.penalty.prox
-        if self.exact and self.updates == "auto" and prox.has_gradient:
-            return ProductSubproblem(problem, chosen)
+        if smooth:
+            return ProductSubproblem(problem, chosen, by_rows)
         self.residual_sets += 1
         return ResidualSubproblem(problem, chosen)

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso
+from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso, Ridge
 
 import proxframe as pf
 from proxframe.engine.penalty import Penalty
+from proxframe.engine.quadratic import costs
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.working_set import run
 from proxframe.engine.working_set.ranking import Ranking
@@ -80,7 +81,30 @@ def test_screening_drops_most_zeros_and_nothing_else(monkeypatch):
     assert not masks[-1][x != 0].any()
 
 
-def test_a_wide_smooth_problem_takes_conjugate_gradient_steps():
+@pytest.mark.parametrize("storage", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("loss", ["squared", "multitask"])
+def test_a_wide_ridge_goes_through_the_gram_matrix_of_its_rows(storage, loss):
+    X, z = correlated(40, 3000)
+    X, weights = (X + 3) * np.geomspace(0.01, 100, 3000), np.linspace(0.1, 2, 40)
+    y = z if loss == "squared" else np.column_stack([z, X[:, 0]])
+    fit = Ridge(1e-3 * weights.sum(), solver="svd").fit(X, y, weights)
+    result = pf.solve(storage(X), y, loss, "l2:1e-3", sample_weight=weights, method="newton", tol=1e-9)
+    np.testing.assert_allclose(result.x, fit.coef_.T, atol=1e-4 * abs(fit.coef_).max())
+    assert result.history["passes"][-1] < 60
+
+
+@pytest.mark.parametrize("shape", [(600, 500), (400, 1500)])
+def test_newton_steps_finish_what_lbfgs_is_slow_at(shape):
+    X, z = correlated(*shape)
+    X = X.cumsum(axis=1)
+    alone, helped = (pf.solve(X, z > 0, "logistic", "l2:0.01", method=method) for method in ("lbfgs", "auto"))
+    assert helped.objective == pytest.approx(alone.objective, rel=2e-6)
+    assert helped.parts["method"] == "lbfgs"
+    assert helped.iterations < alone.iterations / 2
+
+
+def test_a_wide_smooth_problem_takes_conjugate_gradient_steps(monkeypatch):
+    monkeypatch.setattr(costs, "gram_fits", lambda *_: False)
     X, y = correlated(80, 3000)
     centred = X - X.mean(0)
     expected = centred.T @ np.linalg.solve(centred @ centred.T + 80 * 0.01 * np.eye(80), y - y.mean())
@@ -94,7 +118,8 @@ def test_a_wide_smooth_problem_takes_conjugate_gradient_steps():
     [
         ((200, 10), "squared", "l1:0.1", {}, "newton"),
         ((200, 10), "squared", "l2:0.1", {}, "newton"),
-        ((20, 3000), "squared", "l2:0.1", {}, "lbfgs"),
+        ((20, 3000), "squared", "l2:0.1", {}, "newton"),
+        ((20, 3000), "huber", "l2:0.1", {}, "lbfgs"),
         ((200, 10), "squared", "simplex", {}, "newton"),
         ((20, 3000), "squared", "simplex", {}, "gradient"),
         ((200, 10), "squared", "l1:0.1", {"step": "bb"}, "gradient"),
@@ -146,3 +171,10 @@ def test_groups_of_columns_in_different_units(updates, width):
     prox = pf.plugin("group-lasso:0.3", groups=width, weights=np.ones(60 // width))
     result = pf.solve(X, y, prox=prox, method=f"coordinate:{updates}", intercept=False)
     assert result.objective == pytest.approx(optimum, rel=1e-6)
+
+
+def test_a_simplex_is_not_held_back_by_the_direction_that_it_never_moves_along():
+    ratios = 1 + 0.05 * np.random.default_rng(0).normal(size=(300, 30))
+    newton, other = (pf.solve(ratios, None, "portfolio", "simplex", method=name) for name in ("newton", "gradient"))
+    assert newton.objective == pytest.approx(other.objective, rel=2e-6)
+    assert newton.iterations < 8
