@@ -1,5 +1,6 @@
 """The term h(Kx) that a primal-dual method splits off: a loss of the scores, or a user's composite term."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifie
 from proxframe.engine.certificates.tangent import reach
 from proxframe.engine.objective import AHEAD, DERIVATIVES, NOTHING
 from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.preconditioner import gram_preconditioner
 from proxframe.engine.saddle.dual_point import DualPoints
 from proxframe.fusion import kernel
 from proxframe.matrix.vectors import dot
@@ -57,6 +59,10 @@ class Coupling:
         """f(x), writing its gradient. There is none by default, and the gradient stays zero."""
         return 0.0
 
+    def leading_far(self, residual: Vector) -> Vector:
+        """The entries of K'u + slopes, for the last u, that may lead along a direction which K hardly sees."""
+        return residual
+
     def natural_curvature(self) -> float:
         """A first guess at the dual step: the size of u over the size of Kx, in the rows' metric."""
         return 1.0
@@ -80,7 +86,11 @@ class Coupling:
         scale, tangled = certifier.scale(objective), problem.model is not None and not problem.penalty.separable
         if tangled and math.sqrt(steep * extent) < certifier.tol * scale:
             # Collinear columns can put the optimum as far off as a weak penalty allows.
-            extent = max(extent, min(reach(problem, at.x, scale), 1e12 * extent))
+            farthest = reach(problem, at.x, scale)
+            if farthest > 1e12 * extent:
+                real = self.leading_far(residual)
+                slack += math.sqrt(dot(real, scales * real) * min(farthest, 1e22 * extent))
+            extent = max(extent, min(farthest, 1e12 * extent))
         estimate = (slack + math.sqrt(steep * extent) + steep) / scale + outside
         trusted = settled and estimate < math.inf
         return Assessment(objective, max(estimate, FINEST) if trusted else math.inf, "stationarity")
@@ -147,6 +157,16 @@ class DataCoupling(Coupling):
 
     def backward(self, u: Vector) -> Vector:
         return self.duals.transposed(u.reshape(self.shape))
+
+    def leading_far(self, residual: Vector) -> Vector:
+        return residual * ~self.duals.is_rounding(residual) * self._collinear
+
+    @functools.cached_property
+    def _collinear(self) -> bool:
+        size = self.problem.null.size
+        self.problem.objective.fix_curvature(0, 1.0)
+        inverse = gram_preconditioner(self.problem, np.arange(size), np.zeros(size))
+        return inverse is not None and not inverse.exact
 
     def shrink(self, image: Vector, step: float) -> None:
         _shrink_scores(self.model.loss, self.labels, image.reshape(self.shape), step)

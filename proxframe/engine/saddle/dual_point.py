@@ -91,7 +91,7 @@ class DualPoints:
         problem, target = self.problem, gradient.copy()
         if slopes is not None:
             # A weak penalty on a large column has a dual ball that is hardly wider than this rounding.
-            target = np.where(self._is_rounding(gradient + slopes), -slopes, gradient)
+            target = np.where(self.is_rounding(gradient + slopes), -slopes, gradient)
             target[: problem.penalty.size][self.unbounded] = gradient[: problem.penalty.size][self.unbounded]
         target[released] = 0.0
         scale, conjugate = problem.penalty.dual(x, target, np.zeros(problem.penalty.size))
@@ -113,7 +113,7 @@ class DualPoints:
         penalty.shrink(moved)
         return (moved != x)[: penalty.size]
 
-    def _is_rounding(self, residual: Vector) -> NDArray:
+    def is_rounding(self, residual: Vector) -> NDArray:
         """Of X'u, for the u in the DIRECTION slot."""
         u, weights = self.model.slots[DIRECTION].copy(), self.model.sample.labels.weights
         sizes = self.column_sizes
@@ -126,7 +126,7 @@ class DualPoints:
         Each row moves in proportion to its room within the conjugate's domain. The solve is tried only once u and
         the scores in the CHECKED slot, where f is `value`, nearly meet Fenchel's equality.
         """
-        if self._is_rounding(gradient)[released].all():
+        if self.is_rounding(gradient)[released].all():
             return gradient
         model, u = self.model, self.model.slots[DIRECTION].copy()
         scores = model.slots[CHECKED] - (0.0 if model.sample.offset is None else model.sample.offset)
@@ -141,7 +141,7 @@ class DualPoints:
             u[0, rows] -= room[rows] * (block @ system.solve(self.design.uncentred(gradient)[columns], 1e-8))
             u = self.inside(u)
             gradient = self.transposed(u)
-            if self._is_rounding(gradient)[released].all():
+            if self.is_rounding(gradient)[released].all():
                 return gradient
         return None
 

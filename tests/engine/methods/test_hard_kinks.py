@@ -12,6 +12,7 @@ from soundness.trial import trials
         pytest.param(13533, id="a wide box magnifies the rounding of the duals"),
         pytest.param(14151, id="a step that would lose the penalty's slope"),
         pytest.param(11930, id="blocks whose sizes are far apart"),
+        pytest.param(20935, id="an optimum a billion times further off, along collinear columns"),
     ],
 )
 def test_auto_converges(seed):
