@@ -21,4 +21,7 @@ def proxframe_defaults() -> dict[str, str]:
         "decaying step": "sqrt-decay",
         "lbfgs step": "wolfe",
         "subgradient step": "polyak",
+        "binary loss": "logistic",
+        "classes loss": "multinomial",
+        "least-squares loss": "squared",
     }

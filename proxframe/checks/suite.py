@@ -12,7 +12,7 @@ from proxframe.api.solve import solve
 from proxframe.arrays import Vector
 from proxframe.contracts import Prox
 from proxframe.errors import SpecError
-from proxframe.registry import plugin
+from proxframe.registry import catalogue, plugin
 from proxframe.registry.describe import contract_of
 from proxframe.results.result import Result
 
@@ -105,16 +105,18 @@ class Suite:
         for index in range(count):
             yield self.rng.normal(size=size) * (1.0, 3.0, 0.1, 10.0)[index % 4]
 
-    def solve_planted(self, prox: Any = "none", near: Vector | None = None, **parts: Any) -> tuple[Result, float]:
+    def solve_planted(self, prox: Any = None, near: Vector | None = None, **parts: Any) -> tuple[Result, float]:
         """The engine's result on a least-squares problem whose minimiser is prox(near, 1), and F there."""
         near = self.rng.uniform(1, 4, SIZE) * np.resize([1, 1, -1], SIZE) if near is None else near
-        chosen = choose_parts(plugin("squared", "loss"), prox, RIDGE, "auto", mirror=parts.get("mirror"))
+        defaults = catalogue().defaults
+        loss, prox = plugin(defaults["least-squares loss"], "loss"), defaults["prox"] if prox is None else prox
+        chosen = choose_parts(loss, prox, RIDGE, "auto", mirror=parts.get("mirror"))
         g, rows = chosen.prox.bind((near.size, 1)), 10 * near.size + 20
         best, X, noise = prox_of(g, near, 1.0), self.rng.normal(size=(rows, near.size)), self.rng.normal(size=rows)
         # The residual whose gradient cancels that of the ridge and the subgradient near - best.
         residual = noise + X @ np.linalg.solve(X.T @ X, rows * (near - best + RIDGE * best) - X.T @ noise)
         y = X @ best + residual
-        result = solve(X, y, prox=prox, ridge=RIDGE, intercept=False, max_iter=5000, **parts)
+        result = solve(X, y, loss, prox, RIDGE, intercept=False, max_iter=5000, **parts)
 
         def objective(x: NDArray) -> float:
             return 0.5 * np.mean((X @ x - y) ** 2) + 0.5 * RIDGE * x @ x + g.value(np.ascontiguousarray(x))

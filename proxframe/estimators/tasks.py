@@ -18,7 +18,7 @@ from proxframe.data.targets import MAX_CLASSES, has_classes
 from proxframe.errors import InputError, ProxframeError, SpecError
 from proxframe.io import Dataset, Schema
 from proxframe.io.schema import Column
-from proxframe.registry import plugin
+from proxframe.registry import catalogue, plugin
 from proxframe.results.result import Result
 
 # The engine finds NaN and infinity in a pass that it needs anyway.
@@ -139,7 +139,7 @@ class Classifier(ClassifierMixin, LinearEstimator):
             classes, weights = np.asarray(y.unique() if hasattr(y, "unique") else np.unique(y)), sample_weight
         else:
             raise InputError("class_weight is not available for Dask input; pass sample_weight")
-        automatic = "multinomial" if len(classes) > 2 else "logistic"
+        automatic = catalogue().defaults["classes loss" if len(classes) > 2 else "binary loss"]
         loss = plugin(automatic if isinstance(self.loss, str) and self.loss == "auto" else self.loss, "loss")
         if not has_classes(loss):
             raise SpecError(f"{loss.label} is not for classes; use ProxRegressor")

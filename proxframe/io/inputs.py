@@ -1,32 +1,29 @@
 """From what the caller passed as X, which may be a Dataset or a frame, to arrays and a schema."""
 
 import os
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.errors import InputError, ProxframeWarning
+from proxframe.errors import InputError
 from proxframe.io.frames import as_frame, is_frame, read_frame
 from proxframe.io.request import Request
-from proxframe.io.schema import Column, Dataset, Schema, schema_of
+from proxframe.io.schema import Column, Dataset, Schema, recall
 from proxframe.text import TRUTHS, listing, quote
 
 
 def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, baselines: bool = False) -> Dataset:
-    """The data of a fit. Anything that is neither a Dataset nor a frame passes through untouched.
+    """The data of a fit. An array passes through untouched, with whatever `read_data` read beside it.
 
-    The arguments take the place of a Dataset's own. With a frame they may be column names. `baselines` drops the
+    The arguments take the place of the data's own. With a frame they may be column names. `baselines` drops the
     first level of each factor, which suits a fit with an intercept and no penalty.
     """
     if is_frame(X := as_frame(X)):
         data = _from_frame(X, Request(), y, sample_weight, offset)
     else:
         data = _with(X, y=y, sample_weight=sample_weight, offset=offset)
-        if not isinstance(X, Dataset):
-            data = _without_lost_roles(data)
     # A bare matrix keeps every column, so that X @ x holds.
     if (
         baselines
@@ -49,22 +46,11 @@ def _from_frame(frame: Any, request: Request, y: Any, sample_weight: Any, offset
     return _with(data, **{field: value for field, (value, name) in values.items() if not name})
 
 
-def _without_lost_roles(data: Dataset) -> Dataset:
-    """`X, y = read_data(..., weight=...)` leaves the weights behind, and the fit must not seem to have them."""
-    schema = data.schema
-    for name, keyword in ((schema.weight, "sample_weight"), (schema.offset, "offset")):
-        if name and getattr(data, keyword) is None:
-            cure = f"pass the dataset whole, or give {keyword}=dataset.{keyword}"
-            message = f"X was read with {quote(name)} as its {keyword}, which this fit does not use; {cure}"
-            warnings.warn(message, ProxframeWarning, stacklevel=2)
-    return replace(data, schema=replace(schema, weight=None, offset=None)) if schema.weight or schema.offset else data
-
-
 def _with(X: Any, **given: Any) -> Dataset:
     if isinstance(X, str | os.PathLike):
         raise InputError(f"X must be data, not a path; pass read_data({quote(os.fspath(X))})")
     given = {field: value for field, value in given.items() if value is not None}
-    return replace(X, **given) if isinstance(X, Dataset) else Dataset(X, schema=schema_of(X), **given)
+    return replace(X if isinstance(X, Dataset) else recall(X), **given)
 
 
 def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None, weights: Any = None) -> Dataset:
@@ -73,6 +59,8 @@ def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None,
         data = _from_frame(X, Request(like=replace(schema, target=(), weight=None)), y, weights, offset)
     else:
         data = _with(X, y=y, sample_weight=weights, offset=offset)
+        if not (schema.offset or isinstance(X, Dataset)):  # the model may not know of the one that X was read with
+            data = replace(data, offset=offset)
     if schema.columns is not None and data.schema.columns is None:
         data = _with_every_level(data, schema)
     if schema.offset and data.offset is None:

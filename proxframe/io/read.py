@@ -106,7 +106,7 @@ def read_data(
     if request.n_features not in (None, data.X.shape[1]):
         wanted = f"the model has {request.n_features}" if request.like else f"n_features is {request.n_features}"
         raise source.error(f"it has {data.X.shape[1]} features, but {wanted}")
-    remember(data.X, data.schema)
+    remember(data)
     return data
 
 

@@ -50,26 +50,9 @@ class Schema:
         return replace(self, columns=tuple(c._replace(baseline=dropped and bool(c.levels)) for c in self.columns))
 
 
-# By the id of a matrix that a reader returned, for as long as it lives. `X, y = read_data(...)` would otherwise
-# lose the index base and the coding, and a test file that differs in either would be misread.
-_ORIGINS: dict[int, Schema] = {}
-
-
-def remember(X: Any, schema: Schema) -> None:
-    _ORIGINS[id(X)] = schema
-    weakref.finalize(X, _ORIGINS.pop, id(X), None)
-
-
-def schema_of(X: Any) -> Schema:
-    """That of the file that X came from. A copy or a slice of X has an empty one."""
-    schema = _ORIGINS.get(id(X), Schema())
-    resized = schema.columns is not None and X.shape[1:] != (schema.width,)
-    return Schema() if resized else schema
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """What `read_data` returns. It unpacks as `X, y`; passed whole, it brings its weights and offsets too."""
+    """What `read_data` returns. It unpacks as `X, y`, and that X brings the weights, offsets and schema with it."""
 
     X: Any
     y: NDArray | None = None
@@ -96,3 +79,23 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary})"
+
+
+# By the id of a matrix that a reader returned, for as long as it lives. `X, y = read_data(...)` would otherwise lose
+# the weights and offsets, and the index base and the coding by which a test file must be read.
+_ORIGINS: dict[int, tuple[tuple[int, ...], dict[str, Any]]] = {}
+
+
+def remember(data: Dataset) -> None:
+    fields = {"sample_weight": data.sample_weight, "offset": data.offset, "schema": data.schema}
+    _ORIGINS[id(data.X)] = data.X.shape, fields
+    weakref.finalize(data.X, _ORIGINS.pop, id(data.X), None)
+
+
+def recall(X: Any) -> Dataset:
+    """X with what was read beside it, but for y. A copy or a slice of X comes alone."""
+    shape, fields = _ORIGINS.get(id(X), (None, {}))
+    if shape is None or X.shape == shape:
+        return Dataset(X, **fields)
+    # It was resized in place. An index base still holds.
+    return Dataset(X, schema=Schema(index_base=fields["schema"].index_base))

@@ -135,12 +135,16 @@ def test_several_columns_are_named_as_the_target(frame):
     assert np.array_equal(data.y, X[:, ::-1])
 
 
-def test_unpacking_does_not_lose_the_weights_in_silence(tmp_path):
-    pl.DataFrame({"a": X[:, 0], "w": 1 + X[:, 1] ** 2, "y": Y}).write_csv(tmp_path / "t.csv")
-    data = pf.read_data(tmp_path / "t.csv", "y", weight="w")
-    with pytest.warns(UserWarning, match="'w' as its sample_weight"):
-        pf.solve(*data)
-    assert pf.solve(*data, sample_weight=data.sample_weight).objective == pf.solve(data).objective
+def test_an_unpacked_matrix_brings_its_weights_and_offsets(tmp_path):
+    weights, offset = 1 + X[:, 1] ** 2, X[:, 1]
+    pl.DataFrame({"a": X[:, 0], "w": weights, "o": offset, "y": Y}).write_csv(tmp_path / "t.csv")
+    A, y = pf.read_data(tmp_path / "t.csv", "y", weight="w", offset="o")
+    fit, (slope, intercept) = pf.solve(A, y), np.polyfit(X[:, 0], Y - offset, 1, w=np.sqrt(weights))
+    np.testing.assert_allclose(fit.predict(A), slope * X[:, 0] + intercept + offset, atol=1e-6)
+    unweighted = pf.solve(A, y, sample_weight=np.ones(len(y)))
+    assert unweighted.x[0] == pytest.approx(np.polyfit(X[:, 0], Y - offset, 1)[0])
+    plain = pf.solve(A.copy(), y)
+    np.testing.assert_allclose(plain.predict(A), np.polyval(np.polyfit(X[:, 0], Y, 1), X[:, 0]), atol=1e-6)
 
 
 def test_a_path_is_no_matrix():
