@@ -11,9 +11,6 @@ from proxframe.contracts import BlockProx, Prox, SeparableProx
 from proxframe.contracts.prox import FAR
 from proxframe.fusion import kernel
 
-# The prox with this step is, to rounding, the maximiser in the conjugate's definition.
-_ENDLESS_STEP = 2.0**200
-
 
 def as_blocks(bound: Prox, size: int) -> BlockProx:
     """For a prox that is bound to `size` coordinates."""
@@ -84,9 +81,7 @@ class Singletons(_Adapter):
     def block_dual_norm(self, v: Vector, b: int) -> float:
         return abs(v[0]) * FAR / self.inner.value_at(math.copysign(FAR, v[0]), b) if v[0] else 0.0
 
-    @kernel(reorders=False)
+    @kernel
     def block_conjugate(self, v: Vector, b: int) -> float:
-        best = self.inner.prox_at(_ENDLESS_STEP * v[0], _ENDLESS_STEP, b)
-        # A prox that loses accuracy at such a step would understate the gap, so the maximiser is verified.
-        verified = abs(self.inner.prox_at(best + v[0], 1.0, b) - best) <= 1e-8 * (abs(best) + abs(v[0]))
-        return v[0] * best - self.inner.value_at(best, b) if verified else math.inf
+        value, error, allowed = self.inner.derived_conjugate_at(v[0], 1.0, b)
+        return value if error <= allowed else math.inf

@@ -13,6 +13,8 @@ from proxframe.fusion import kernel
 
 # So far out that g(FAR) / FAR is g's slope at infinity. A power of two, so that the division is exact.
 FAR = 2.0**400
+# The prox with this many natural steps is, to rounding, the maximiser in the conjugate's definition.
+_ENDLESS_STEP = 2.0**150
 
 
 class Prox(Plugin):
@@ -102,6 +104,11 @@ class Prox(Plugin):
         self.prox(x, step * scales[0])
 
     @kernel
+    def scaled_conjugate(self, v: Vector, scales: Vector) -> float:
+        """`conjugate`, given the natural steps, from which a separable prox derives its own."""
+        return self.conjugate(v)
+
+    @kernel
     def mark_unbounded(self, out: Vector) -> None:
         """Set out[j] to 1 for each coordinate that can run off to infinity at no cost in g.
 
@@ -175,3 +182,23 @@ class SeparableProx(Prox):
         for j in range(out.size):
             if self.value_at(FAR, j) < FAR**0.5 or self.value_at(-FAR, j) < FAR**0.5:
                 out[j] = 1.0
+
+    @kernel
+    def scaled_conjugate(self, v: Vector, scales: Vector) -> float:
+        total = errors = allowance = 0.0
+        for j in range(v.size):
+            value, error, allowed = self.derived_conjugate_at(v[j], scales[j], j)
+            total, errors, allowance = total + value, errors + error, allowance + allowed
+        return total if errors <= allowance else math.inf
+
+    @kernel(inline=True, reorders=False)
+    def derived_conjugate_at(self, v: float, scale: float, j: int) -> tuple[float, float, float]:
+        """g_j's conjugate at v, its error, and the error that is allowed. `scale` is a natural step.
+
+        A prox that loses accuracy at an endless step would understate the gap. So the maximiser is verified: the
+        error is how far a natural step moves it.
+        """
+        best = self.prox_at(_ENDLESS_STEP * scale * v, _ENDLESS_STEP * scale, j)
+        pushed = best + scale * v
+        miss = self.prox_at(pushed, scale, j) - best
+        return v * best - self.value_at(best, j), miss * (miss / scale), 1e-16 * pushed * (pushed / scale)

@@ -1,6 +1,5 @@
 """Everything that is added to the data term: the prox's g and the ridge. Neither touches the intercept."""
 
-import math
 
 import numpy as np
 
@@ -8,9 +7,6 @@ from proxframe.arrays import EPSILON, Vector
 from proxframe.contracts import Prox
 from proxframe.fusion import Given, Record, kernel, lazy
 from proxframe.matrix.vectors import dot
-
-# The prox with this many natural steps is, to rounding, the maximiser in the conjugate's definition.
-_ENDLESS_STEP = 2.0**100
 
 
 class Penalty(Record):
@@ -85,7 +81,7 @@ class Penalty(Record):
         scale = 1.0 / norm if norm > 1.0 else 1.0
         for j in range(size):
             v[j] *= scale
-        return scale, (self._derived_conjugate(v) if self.separable else self.prox.conjugate(v)) + scale * charge
+        return scale, self.prox.scaled_conjugate(v, self.scales) + scale * charge
 
     @kernel
     def _ridge_conjugate(self, v: Vector) -> float:
@@ -94,23 +90,6 @@ class Penalty(Record):
             best[j] = v[j] / self.ridge
         self.prox.prox(best, 1.0 / self.ridge)
         return dot(v, best) - self.value(best)
-
-    @kernel
-    def _derived_conjugate(self, v: Vector) -> float:
-        best, scales = self.spare, self.scales
-        for j in range(v.size):
-            best[j] = _ENDLESS_STEP * scales[j] * v[j]
-        self.prox.scaled_prox(best, _ENDLESS_STEP, scales)
-        value = dot(v, best) - self.prox.value(best)
-        # A prox that loses accuracy at such a step would understate the gap, so the maximiser is verified.
-        magnitude, error = 0.0, 0.0
-        for j in range(v.size):
-            v[j] = best[j] + scales[j] * v[j]
-            magnitude += v[j] * (v[j] / scales[j])
-        self.prox.scaled_prox(v, 1.0, scales)
-        for j in range(v.size):
-            error += (v[j] - best[j]) * ((v[j] - best[j]) / scales[j])
-        return value if error <= 1e-16 * magnitude else math.inf
 
     @kernel
     def _mark_unbounded(self, out: Vector) -> None:
