@@ -9,7 +9,7 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba.core import analysis, cgutils, lowering, types
+from numba.core import analysis, cgutils, ir_utils, lowering, types
 
 WORD = ir.IntType(64)
 # The members of Numba's array structure.
@@ -146,9 +146,11 @@ class LeanLower(lowering.Lower):
     def lower_expr(self, resty: Any, expr: Any) -> Any:
         if expr.op in ("getattr", "getiter", "iternext", "pair_first", "pair_second"):
             kind, builder = self.typeof(expr.value.name), self.builder
-            if expr.op == "getiter" and kind in _RANGES:
-                return self._start_range(resty, self.loadvar(expr.value.name))
-            if expr.op == "iternext" and kind in _RANGE_ITERATORS:
+            # Numba's iterator also counts what is left, by which a comprehension sizes the array that it allocates.
+            lean = not self.context.enable_nrt
+            if lean and expr.op == "getiter" and kind in _RANGES:
+                return self._start_range(resty, expr.value)
+            if lean and expr.op == "iternext" and kind in _RANGE_ITERATORS:
                 return self._step_range(resty, self.loadvar(expr.value.name))
             if expr.op.startswith("pair") and isinstance(kind.first_type, types.Integer):
                 return builder.extract_value(self.loadvar(expr.value.name), int(expr.op == "pair_second"))
@@ -156,10 +158,14 @@ class LeanLower(lowering.Lower):
                 return builder.extract_value(self.loadvar(expr.value.name), _SIZE)
         return super().lower_expr(resty, expr)
 
-    def _start_range(self, kind: Any, bounds: Any) -> Any:
+    def _start_range(self, kind: Any, range_var: Any) -> Any:
         """A range is (start, stop, step). Its iterator is the same, with the address of a counter for the start."""
         builder, iterator = self.builder, self.context.get_constant_null(kind)
-        start, stop, step = cgutils.unpack_tuple(builder, bounds, 3)
+        start, stop, step = cgutils.unpack_tuple(builder, self.loadvar(range_var.name), 3)
+        made = ir_utils.guard(ir_utils.get_definition, self.func_ir, range_var)
+        if not (getattr(made, "op", "") == "call" and 0 < len(made.args) < 3 and not made.vararg):
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, step)):
+                self.call_conv.return_user_exc(builder, ValueError, ("range() arg 3 must not be zero",))
         builder.store(start, counter := cgutils.alloca_once(builder, WORD))
         for member, value in enumerate((counter, stop, step)):
             iterator = builder.insert_value(iterator, value, member)

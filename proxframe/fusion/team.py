@@ -169,7 +169,8 @@ def _stop_all() -> None:
 
 
 # A forked child inherits no threads, and exiting would wait for these. Python's own pools use the same hook.
-threading._register_atexit(_stop_all)  # type: ignore[attr-defined]
+with contextlib.suppress(RuntimeError):  # the main thread has ended, and exiting waits out the last lingering
+    threading._register_atexit(_stop_all)  # type: ignore[attr-defined]
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_dismiss_lingering, after_in_child=_lingering.clear)
 

@@ -59,6 +59,19 @@ def test_ranges_rise_and_fall():
         assert walk(*bounds) == walk.py_func(*bounds)
 
 
+def test_a_range_with_a_step_of_zero_is_refused():
+    with pytest.raises(ValueError, match="must not be zero"):
+        walk(0, 5, 0)
+
+
+def test_a_comprehension_has_the_length_of_its_range():
+    @kernel(allocates=True)
+    def every_other(x):
+        return np.array([x[i] for i in range(0, x.size, 2)])
+
+    np.testing.assert_array_equal(every_other(np.arange(5.0)), [0, 2, 4])
+
+
 def test_a_stored_number_takes_the_type_of_the_array():
     table = np.zeros((3, 3), np.int32)
     scatter(table, np.array([-1, 0], np.int8), 2.9)
