@@ -1,5 +1,6 @@
 """Compressed sparse storage, by rows or by columns."""
 
+import bisect
 import copy
 from typing import Any
 
@@ -12,6 +13,7 @@ from proxframe.fusion.simd import STACK_BUFFER, WIDTH, add_first, load, splat, s
 from proxframe.matrix.base import Matrix
 
 _BLOCK_ENTRIES = 2**14
+_ENTRIES_PER_LINE = 16  # what starting and leaving a line costs
 _STRIP = 4 * WIDTH
 _CHUNK = STACK_BUFFER - _STRIP
 
@@ -90,14 +92,19 @@ class Sparse(Matrix):
     @kernel(reorders=False)
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
-        if self.ragged and not squared and starts[last] - starts[first] < _STRIP * (last - first):
+        short = starts[last] - starts[first] < _STRIP * (last - first)
+        if self.ragged and short and not squared:
             self._ragged_dots(first, last, v, out)
-            return
-        for line in range(first, last):
-            found = 0.0 if squared else line_dot(self, line, v, ones)
-            for k in range(np.uint64(starts[line]), np.uint64(starts[line + squared])):
-                found += np.float64(values[k]) * values[k] * v[positions[k]]
-            out[line] += found
+        elif short or squared:
+            for line in range(first, last):
+                found = 0.0
+                for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+                    value = 1.0 if ones else np.float64(values[k])
+                    found += (value * value if squared else value) * v[positions[k]]
+                out[line] += found
+        else:
+            for line in range(first, last):
+                out[line] += line_dot(self, line, v, ones)
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
@@ -183,9 +190,12 @@ class Sparse(Matrix):
         return min(max(_BLOCK_ENTRIES * self.n_rows // (self.entries + 1) // 8 * 8, 8), 512)
 
     def split(self, parts: int) -> Indices:
-        bounds = np.searchsorted(self.starts, np.arange(parts + 1) * self.entries // parts)
-        bounds[-1] = self.starts.size - 1
-        return bounds
+        def work(line: int) -> int:
+            return self.starts.item(line) + _ENTRIES_PER_LINE * line
+
+        lines = range(self.starts.size - 1)
+        cuts = [bisect.bisect_left(lines, work(len(lines)) * part // parts, key=work) for part in range(1, parts)]
+        return np.array([0, *cuts, len(lines)])
 
     def unwrap(self) -> Any:
         from scipy import sparse
