@@ -11,11 +11,13 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle, for_cycle
 from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle
 from proxframe.engine.quadratic.face import Face
-from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
+from proxframe.engine.quadratic.minimiser import Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.fusion import lazy
 
-_SPANS = 10.0
+_SPANS = 10.0  # times f at the start
+# A prox that is not convex jumps, and would jump far on a curvature that has vanished only where the model was taken.
+_LEAST_BEND, _LEAST_BEND_FOR_JUMPS = 1e-13, 0.01
 
 
 class Subproblem:
@@ -127,6 +129,7 @@ class CycledSubproblem(Subproblem):
             pauses=not self.compiled,
             rank=self.model.sample.matrix.n_rows * self.outputs,
             span=math.inf if self.quadratic else _SPANS * (abs(problem.null_value) + abs(problem.origin_value)),
+            least_bend=_LEAST_BEND if penalty.prox.convex else _LEAST_BEND_FOR_JUMPS,
             typical=self.problem.curvatures,
             places=self.places[self.lead - lead :],
             behind=behind,
@@ -135,7 +138,7 @@ class CycledSubproblem(Subproblem):
 
     @lazy
     def least_bends(self) -> Vector:
-        return LEAST_BEND * self.problem.curvatures[self.places]
+        return _LEAST_BEND * self.problem.curvatures[self.places]
 
     def retarget(self, problem: Problem) -> None:
         self.problem, self.cycle.prox = problem, for_cycle(problem.penalty.prox)

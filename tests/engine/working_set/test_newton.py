@@ -178,3 +178,14 @@ def test_a_simplex_is_not_held_back_by_the_direction_that_it_never_moves_along()
     newton, other = (pf.solve(ratios, None, "portfolio", "simplex", method=name) for name in ("newton", "gradient"))
     assert newton.objective == pytest.approx(other.objective, rel=2e-6)
     assert newton.iterations < 8
+
+
+def test_a_rare_feature_that_separates_does_not_keep_jumping_under_a_flat_penalty():
+    rng = np.random.default_rng(0)
+    X = (rng.random((3000, 30)) < np.geomspace(0.5, 2e-3, 30)) * 1.0
+    y = (rng.random(3000) < 1 / (1 + np.exp(1 - X @ rng.normal(size=30)))) | (X[:, -3:].sum(axis=1) > 0)
+    result = pf.solve(X, y, "logistic", "mcp:0.001")
+    residuals = result.predict_proba(X)[:, 1] - y
+    flat = np.abs(result.x) > 0.01
+    assert result.iterations < 60
+    assert np.abs(X.T @ residuals / 3000)[flat].max() < 1e-6
