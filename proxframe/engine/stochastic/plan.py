@@ -74,7 +74,8 @@ class Stochastic(Method):
             batch = max(1, min(_BATCH, matrix.n_rows // _FEWEST_STEPS))
             eager = math.ceil(covering / 2)
             if not may_be_lazy or eager <= _WIDEST_EAGER * batch:
-                batch = max(batch, eager)
+                # Twice that hides the cost of the features better, if it leaves enough steps.
+                batch = max(batch, eager, min(2 * eager, matrix.n_rows // _FEWEST_STEPS))
         batch = min(batch, matrix.n_rows)
         lazy = may_be_lazy and _LAZY_COST * batch < covering
         inner = self.inner or math.ceil(matrix.n_rows / batch)
