@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,23 @@ def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
     elif not math.isfinite(problem.null_value):  # zero is outside the loss's domain, as it is for a logarithm
         start[:size] = 1 / size
     return parts.method.admit(problem, parts, start, x0 is not None)
+
+
+def recoded(x0: Any, schema: Schema) -> Any:
+    """An earlier fit of the same table, with or without the factors' first levels, as `schema` has them."""
+    if not isinstance(x0, Model) or x0.schema.columns == schema.columns:
+        return x0
+    if x0.schema.with_baselines().columns != schema.with_baselines().columns:
+        return x0
+    pieces, intercept, first = [], x0.intercept, 0
+    for old, new in zip(x0.schema.columns or (), schema.columns or (), strict=True):
+        piece, first = x0.x[first : first + len(old.keys)], first + len(old.keys)
+        if old.baseline:
+            piece = np.insert(piece, 0, 0.0, axis=0)
+        if new.baseline:
+            piece, intercept = piece[1:] - piece[0], intercept + piece[0]
+        pieces.append(piece)
+    return replace(x0, x=np.concatenate(pieces), intercept=intercept, schema=schema)
 
 
 def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed: int, started: float) -> Outcome:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from proxframe.api.fit import report, run, starting_point
+from proxframe.api.fit import recoded, report, run, starting_point
 from proxframe.api.options import stopping_rule, whole
 from proxframe.api.pose import Inputs, posed
 from proxframe.engine.driver import State
@@ -53,5 +53,6 @@ def solve(
     roles = {"step": step, "momentum": momentum, "restart": restart, "mirror": mirror}
     with posed(inputs, loss, prox, ridge, method, **roles) as (problem, parts, schema):
         stopping = stopping_rule(parts.method, tol, max_iter, max_time, callback, progress)
-        outcome = run(problem, parts, starting_point(problem, parts, x0), stopping, whole("seed", seed), started)
+        start = starting_point(problem, parts, recoded(x0, schema))
+        outcome = run(problem, parts, start, stopping, whole("seed", seed), started)
     return report(problem, parts, outcome, started, schema)
