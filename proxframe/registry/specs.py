@@ -25,7 +25,9 @@ def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
         head, _, tail = spec.partition(":")
         cls: Any = catalogue().resolve(head, kind).plugin
         reusable = not parameters and "@" not in tail  # a file may change
-        built = _from_text(cls, tail) if reusable else _build(cls, _parse_parameters(cls, tail) | parameters)
+        if reusable and kind in (None, cls.kind):
+            return _from_text(cls, tail)
+        built = _build(cls, _parse_parameters(cls, tail) | parameters)
     elif isinstance(spec, Plugin):
         built = _build(type(spec), spec.parameters | parameters) if parameters else spec
     elif isinstance(spec, type) and issubclass(spec, Plugin):
@@ -46,7 +48,9 @@ def as_prox(spec: Spec | None) -> Any:
 @functools.lru_cache(256)
 def _from_text(cls: Any, text: str) -> Plugin:
     """Plugins are frozen, so one can serve many fits, and keeps its compiled form."""
-    return _build(cls, _parse_parameters(cls, text))
+    built = _build(cls, _parse_parameters(cls, text))
+    built.check_contract()
+    return built
 
 
 def _build(cls: type[Plugin], values: dict[str, Any]) -> Plugin:
