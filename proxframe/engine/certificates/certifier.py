@@ -53,7 +53,7 @@ class Certifier:
     lower_bound = -math.inf  # the best so far
     dual_gradient: Vector | None = None  # X'u at the dual point u that gave it, for a frugal method's screening
     newton_move: Vector | None = None  # to a clearly better point, if the last solve found one
-    _few_rows_failed = False
+    _few_rows_failed = _offered = False
     _previous = math.inf  # the last objective, where the problem is not convex
 
     def __init__(self, problem: Problem, tol: float, deadline: float = math.inf) -> None:
@@ -214,7 +214,9 @@ class Certifier:
                 careful = move_within_faces(problem, x, self.gradient, target, scale)
                 move, fall = max((move, fall), best_along(problem, x, objective, careful, target), key=lambda m: m[1])
             decrease, at_least = corrected(decrease, fall, objective), max(at_least, fall)
-            self.newton_move = move if fall > 0.5 * target else None
+            # A solve that was cut short can give one small move after another. The method gets every other turn.
+            self._offered = fall > (100 if self._offered and not last else 0.5) * target
+            self.newton_move = move if self._offered else None
         if decrease > target > fall and self._exact_solve_is_due(found.stationarity):
             decrease = min(decrease, self._solve_exactly(x, objective) * scale / _DECREMENT_MARGIN)
             at_least = min(at_least, 300 * target)  # the tangent's figure was no guide

@@ -58,6 +58,7 @@ def test_an_easy_problem_only_cycles(monkeypatch, prox):
         pytest.param(967, id="an exponential tail near a perfect fit"),
         pytest.param(5028, id="a model with no minimum, under a vanishing penalty"),
         pytest.param(5352, id="an envelope that is far too loose for one column"),
+        pytest.param(71329, id="the certificate's small moves must leave the method a turn"),
         pytest.param(21950, id="bounds that are tight before the envelope's point is"),
     ],
 )
