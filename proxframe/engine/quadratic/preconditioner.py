@@ -32,7 +32,8 @@ def gram_preconditioner(problem: Problem, free: Indices, extra: Vector) -> Preco
     gram, factors = np.empty((features.size + model.intercept,) * 2), []
     for output in range(outputs):
         own = (output_of == output).nonzero()[0]
-        part.gram(RowWeights(), output, gram)
+        if not (output and model.loss.quadratic):  # the outputs of a quadratic loss share their Hessian
+            part.gram(RowWeights(), output, gram)
         factor = Cholesky.with_room(own.size)
         factor.upper[: own.size, : own.size] = gram[np.ix_(rows[own], rows[own])]
         diagonal = np.arange(own.size)
