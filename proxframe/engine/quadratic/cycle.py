@@ -5,6 +5,8 @@ from typing import Any
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import Given, Record, kernel
 
+_MOST_STRETCH = 1e4
+
 
 class Cycle(Record):
     """The first `lead` coordinates are intercepts. Each of the others belongs to a unit of the prox."""
@@ -61,8 +63,12 @@ class CoordinateCycle(Cycle):
             if skip_zeros and values[t] == 0.0:
                 continue
             self.landings[t], value = self._step(t, values[t], self.form.slope(t))
-            decrease += self.move(t, value)
+            decrease += self._advance(t, value)
         return decrease
+
+    @kernel(inline=True)
+    def _advance(self, t: int, value: float) -> float:
+        return self.move(t, value)
 
     @kernel
     def stationarity(self, values: Vector, slopes: Vector) -> float:
@@ -87,3 +93,33 @@ class CoordinateCycle(Cycle):
         for t in range(own.size):
             total += prox.value_at(own[t], units[t]) + 0.5 * self.ridge * own[t] * own[t]
         return total
+
+
+class JumpingCycle(CoordinateCycle):
+    """For a prox that is not convex, under a loss that is not quadratic.
+
+    Such a prox jumps to zero and from it, and the model's curvature, which may have all but vanished, does not hold
+    that far. So once it is `restrained`, the prox steps by a bound on the curvature, and only a step that keeps its
+    sign is stretched to the model's length.
+    """
+
+    bounds: Vector
+    stretches: Vector
+    restrained: Given[bool] = False
+
+    @kernel
+    def pool_bends(self) -> None:
+        bends = self.bends
+        for t in range(bends.size):
+            ridge = self.ridge * (t >= self.lead)
+            bound = self.bounds[t] if self.restrained and self.bounds[t] > bends[t] else bends[t]
+            stretch = (bound + ridge) / (bends[t] + ridge)
+            bends[t], self.stretches[t] = bound, stretch if stretch < _MOST_STRETCH else _MOST_STRETCH
+
+    @kernel(inline=True)
+    def _advance(self, t: int, value: float) -> float:
+        old, stretch = self.values[t], self.stretches[t]
+        stretched = old + stretch * (value - old)
+        if t < self.lead or (old * value > 0.0 and old * stretched > 0.0):
+            return self.move(t, stretched) / stretch
+        return self.move(t, value)

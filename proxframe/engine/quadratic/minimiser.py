@@ -16,6 +16,8 @@ from proxframe.matrix.vectors import copy
 
 _EPOCHS, _ROUNDS = 6, 300  # in one round, and for one model
 _EPOCHS_PER_SOLVE = 6
+# No coordinate's curvature counts as less than this share of its typical one.
+LEAST_BEND = 1e-13
 
 
 class Minimiser(Record):
@@ -25,7 +27,6 @@ class Minimiser(Record):
     pauses: Given[bool]  # after each round, so that Python can hear Ctrl-C
     rank: Given[int]  # of the data, at most
     span: Given[float]  # far more than f can fall
-    least_bend: Given[float]  # no coordinate's curvature counts as less than this share of its typical one
     typical: Vector  # the curvature of each coordinate of the whole problem
     places: Indices  # of the cycle's coordinates among those
     behind: Vector  # the cycle's values, and its form's state, one epoch back
@@ -47,7 +48,7 @@ class Minimiser(Record):
         """Call it whenever the form's Hessian has changed."""
         cycle = self.cycle
         for t in range(cycle.bends.size):
-            bend, least = cycle.form.bend(t), self.least_bend * self.typical[self.places[t]]
+            bend, least = cycle.form.bend(t), LEAST_BEND * self.typical[self.places[t]]
             cycle.bends[t] = least if bend < least else bend
         cycle.pool_bends()
         for t in range(cycle.lead, cycle.bends.size):

@@ -9,15 +9,13 @@ from proxframe.arrays import Indices, Vector
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle, for_cycle
-from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle
+from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle, JumpingCycle
 from proxframe.engine.quadratic.face import Face
-from proxframe.engine.quadratic.minimiser import Minimiser
+from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.fusion import lazy
 
 _SPANS = 10.0  # times f at the start
-# A prox that is not convex jumps, and would jump far on a curvature that has vanished only where the model was taken.
-_LEAST_BEND, _LEAST_BEND_FOR_JUMPS = 1e-13, 0.01
 
 
 class Subproblem:
@@ -95,6 +93,9 @@ class Subproblem:
         """That the hardest model so far took, or would have taken without exact solves."""
         return 0.0
 
+    def restrain(self) -> None:
+        """A step has failed, perhaps because a prox that is not convex jumped too far."""
+
     def take_work(self) -> float:
         """Nanoseconds spent cycling, roughly, since it was last asked."""
         return 0.0
@@ -115,8 +116,12 @@ class CycledSubproblem(Subproblem):
         order = np.arange(values.size if chosen.starts is None else chosen.starts.size - 1)
         fields: dict[str, Any] = {"form": self.form, "prox": for_cycle(penalty.prox), "ridge": penalty.ridge}
         fields.update(lead=lead, units=chosen.units, values=values, origin=origin, bends=bends, order=order)
-        if chosen.starts is None:
+        if chosen.starts is None and (penalty.prox.convex or self.quadratic):
             self.cycle = CoordinateCycle(landings=spare, **fields)
+        elif chosen.starts is None:
+            steepest = self.model.loss.curvature_bound / problem.bend
+            bounds = problem.curvatures[self.places[self.lead - lead :]] * (steepest if steepest < math.inf else 1.0)
+            self.cycle = JumpingCycle(landings=spare, bounds=bounds, stretches=np.empty(bounds.size), **fields)
         else:
             fields.update(
                 hessians=np.empty((values.size, WIDEST)), work=np.empty((2, values.size)), limits=np.empty(order.size)
@@ -129,7 +134,6 @@ class CycledSubproblem(Subproblem):
             pauses=not self.compiled,
             rank=self.model.sample.matrix.n_rows * self.outputs,
             span=math.inf if self.quadratic else _SPANS * (abs(problem.null_value) + abs(problem.origin_value)),
-            least_bend=_LEAST_BEND if penalty.prox.convex else _LEAST_BEND_FOR_JUMPS,
             typical=self.problem.curvatures,
             places=self.places[self.lead - lead :],
             behind=behind,
@@ -138,7 +142,7 @@ class CycledSubproblem(Subproblem):
 
     @lazy
     def least_bends(self) -> Vector:
-        return _LEAST_BEND * self.problem.curvatures[self.places]
+        return LEAST_BEND * self.problem.curvatures[self.places]
 
     def retarget(self, problem: Problem) -> None:
         self.problem, self.cycle.prox = problem, for_cycle(problem.penalty.prox)
@@ -159,6 +163,10 @@ class CycledSubproblem(Subproblem):
     @property
     def epochs(self) -> float:
         return self.minimiser.hardest
+
+    def restrain(self) -> None:
+        if isinstance(self.cycle, JumpingCycle):
+            self.cycle.restrained = True
 
     def take_work(self) -> float:
         before, self._counted = self._counted, self.cycle.updates

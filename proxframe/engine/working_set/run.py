@@ -95,6 +95,8 @@ class WorkingSetRun(Run):
             if sub is None or missing:
                 outlook = Outlook(self.point, self.gradient, certifier.stepped, missing, self._screen())
                 self.sub = sub = planner.plan(outlook, sub)
+            if self.position.failed:
+                sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
             final = covered or missing < _FEW * sub.places.size
             if self.copying_pays and sub.chosen.features is not None:
