@@ -26,6 +26,8 @@ from proxframe.fusion.record import Given, Record
 # Places on the board, a cache line apart. A line for each thread follows them, with its part's claim and its duty.
 _LINE = 8
 _ROUND, _TASK_ADDRESS, _STOP, _UNFINISHED, _FAILED, _CLAIMS = 0, 1, 2, _LINE, _LINE + 1, 2 * _LINE
+_DUTIES = _CLAIMS + 1
+# Masking a duty with _ON_DUTY turns _LINGERING into _GONE, in one atomic step.
 _GONE, _LINGERING, _ON_DUTY = 0, 1, 2
 _LINGERED_NAPS = 500  # some 50 ms
 
@@ -127,7 +129,7 @@ class _Crew(Team):
 
     @kernel
     def _set_duty(self, home: int, duty: int) -> int:
-        return exchange(self.board, _CLAIMS + _LINE * home + 1, duty)
+        return exchange(self.board, _DUTIES + _LINE * home, duty)
 
     @kernel
     def _serve(self, home: int) -> None:
@@ -139,7 +141,7 @@ class _Crew(Team):
                 self._claim_parts(home)
             elif spins < SPINS_BEFORE_NAP + _LINGERED_NAPS:
                 spins = pause(spins)
-            elif mask(board, _CLAIMS + _LINE * home + 1, _ON_DUTY) == _ON_DUTY:  # else it has marked itself gone
+            elif mask(board, _DUTIES + _LINE * home, _ON_DUTY) == _ON_DUTY:  # else it has marked itself gone
                 spins = SPINS_BEFORE_NAP
             else:
                 return

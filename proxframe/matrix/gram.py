@@ -26,6 +26,7 @@ class Design(NamedTuple):
     centre: Vector
     gain: Vector
     intercept: bool
+    rising: bool = True  # each sparse row's positions, which `take_columns` can leave out of order
 
 
 def padded_table(rows: int, columns: int) -> Table:
@@ -83,7 +84,7 @@ class GramJob(Record):
         cls, design: Design, rows: RowWeighting, team: Team, out: Table, first: int = 0, columns: Indices | None = None
     ) -> "GramJob":
         """It writes rows and columns `first` onwards. Only a dense design can be cut down to some `columns`."""
-        matrix, centre, gain, intercept = design
+        matrix, centre, gain, intercept, rising = design
         counting = np.arange((matrix.n_columns if columns is None else columns.size) + intercept)
         size, tiled = counting.size, _tiled_cost(matrix, counting.size - intercept)
         cost = min(tiled, _scattered_cost(matrix))
@@ -103,7 +104,7 @@ class GramJob(Record):
             parts=parts,
         )
         if cost < tiled:
-            task = Scatter(sums=sums, matrix=matrix).run  # type: ignore[arg-type]
+            task = Scatter(sums=sums, matrix=matrix, halves=rising and not first).run  # type: ignore[arg-type]
         else:
             shape = parts, max(16, min(_PANEL_BYTES // (8 * size), 128, matrix.n_rows + WIDTH - 1)) // WIDTH * WIDTH
             panels, chosen, roots = padded_table(parts * shape[1], size), np.empty(shape, np.int64), np.empty(shape)

@@ -162,14 +162,15 @@ class SparseTiles(_Tiles):
 
 
 class Scatter(Record):
-    """Adds each sparse row's products one by one. With `first` at 0, each row's positions must rise."""
+    """Adds each sparse row's products one by one."""
 
     sums: Sums
     matrix: Sparse
+    halves: Given[bool]  # an entry meets only those before it, which serves if the positions rise and `first` is 0
 
     @kernel
     def run(self, part: int) -> None:
-        job, matrix = self.sums, self.matrix
+        job, matrix, halves = self.sums, self.matrix, self.halves
         values, positions, starts = matrix.values, matrix.positions, matrix.starts
         weights, sums, lead, first, origin = job.weights, job.table, job.lead, job.first, job.origin(part)
         job.clear(part)
@@ -186,5 +187,5 @@ class Scatter(Record):
                 if a >= first:
                     scaled, row = weight * values[k], np.uint64(origin + a)
                     sums[row, 0] += lead * scaled
-                    for other in range(start, stop if first else k + np.uint64(1)):
+                    for other in range(start, k + np.uint64(1) if halves else stop):
                         sums[row, np.uint64(lead) + positions[other]] += scaled * values[other]

@@ -38,7 +38,10 @@ def line_dot(lines: Any, line: int, v: Vector, ones: bool) -> float:
 
 
 class Sparse(Matrix):
-    """Each line's positions rise strictly. They are unsigned, which spares Numba's wrap-around checks."""
+    """Each line's positions rise strictly, unless `take_columns` was given columns out of order.
+
+    They are unsigned, which spares Numba's wrap-around checks.
+    """
 
     entry_cost = 0.45
 

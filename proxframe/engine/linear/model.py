@@ -58,6 +58,8 @@ class Moments(NamedTuple):
 class LinearModel:
     """f(x) = sum_i w_i loss(a_i.x + b + offset_i, y_i), and the buffers and threads that compute it."""
 
+    _rising = True  # the positions in each sparse row
+
     def __init__(self, sample: Sample, loss: Loss, intercept: bool, team: Team) -> None:
         self.loss, self.intercept, self.team = loss.bind(sample.labels), intercept, team
         self.slots = np.empty((seam.SLOTS, sample.outputs, sample.matrix.n_rows))
@@ -143,6 +145,8 @@ class LinearModel:
             part.slots, part._actions = self.slots, self._actions
             if "squares" in vars(self):
                 part.squares = self.squares[features]
+            if isinstance(source, Sparse) and source.by_rows:
+                part._rising = self._rising and bool((features[1:] > features[:-1]).all())
             matrix = take_columns(source, features, self.team, earlier)
             part._set_columns(replace(sample, matrix=matrix), self.centre[features], self.gain[features])
             self._part = features, part
@@ -172,9 +176,8 @@ class LinearModel:
     def _job(self, weights: Vector, sample: float, out: Table, first: int, features: Indices | None) -> GramJob:
         leverages = self._leverages if is_a_sample(sample, weights.size) else NOTHING
         rows = RowWeighting(weights, self.sample.labels.weights, leverages)
-        return GramJob.of(
-            Design(self._for_grams, self.centre, self.gain, self.intercept), rows, self.team, out, first, features
-        )
+        design = Design(self._for_grams, self.centre, self.gain, self.intercept, self._rising)
+        return GramJob.of(design, rows, self.team, out, first, features)
 
     def coupled_grams(self, weights: RowWeights, features: Indices | None) -> Iterator[tuple[int, int, Table]]:
         """The block of the Hessian between each pair of outputs, for a loss that couples a row's scores."""

@@ -68,6 +68,11 @@ class GramSubproblem(CycledSubproblem):
             rows_sampled=costs.rows_sampled if costs else 0.0,
         )
 
+    @property
+    def current(self) -> bool:
+        """Whether the matrix is of the set's present units, as it is not just after a trade."""
+        return getattr(self.approximation, "age", 0) >= 0
+
     def _builder(self) -> Callable[[float, float], None]:
         if self.compiled and self.costs:
             return Link(self.model.gram_job(self.costs.rows_sampled, 0, self.form.gram, 0, self.chosen.features).build)

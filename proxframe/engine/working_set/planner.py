@@ -134,7 +134,7 @@ class Planner:
             chosen = selector.working_set(units)
             if costs.root_cost(self.problem.model.sample, chosen.coordinates.size) < math.inf:
                 return RootSubproblem(self.problem, chosen, self.deadline)
-        if self.loss.quadratic and isinstance(last, GramSubproblem) and units.size < selector.n_units:
+        if self.loss.quadratic and isinstance(last, GramSubproblem) and last.current and units.size < selector.n_units:
             return self._grow(last, units)
         return self._subproblem(units, last)
 

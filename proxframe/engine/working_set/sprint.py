@@ -16,7 +16,10 @@ def enough_decrease(stationarity: float, wanted: float, scale: float) -> float:
 
 
 class Trade(Record):
-    """A set with room to spare trades its idle units for better ones, in place. The links are a `Ranking`'s."""
+    """A set with room to spare trades its idle units for better ones, in place. The links are a `Ranking`'s.
+
+    It rewrites the set's units and the subproblem's places, so nothing derived from them may have been kept.
+    """
 
     missing: Link[[Vector, Indices], int]
     score: Link[[Vector, Vector, Vector, Indices], int]

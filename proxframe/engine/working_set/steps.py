@@ -90,7 +90,7 @@ class Steps(Record):
         self.read()
         model.renew(objective, position.slot, position.floor)
         while not model.propose(self.values, self.slopes, accuracy, enough, proposal):
-            pass
+            pass  # it pauses so that Python can hear Ctrl-C
         self._place(1.0)
         trial, base, before = 1 - position.slot, model.penalty(self.values), position.value
         value, gain = objective.gradient(self.point, trial, self.gradient), model.penalty(proposal) - base

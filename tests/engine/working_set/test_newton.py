@@ -189,3 +189,18 @@ def test_a_rare_feature_that_separates_does_not_keep_jumping_under_a_flat_penalt
     flat = np.abs(result.x) > 0.01
     assert result.iterations < 60
     assert np.abs(X.T @ residuals / 3000)[flat].max() < 1e-6
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_scattered_groups_on_sparse_rows(intercept):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 400)) * (rng.random((300, 400)) < 0.05)
+    y, prox = (
+        X[:, :5].sum(axis=1) + rng.normal(size=300),
+        pf.plugin("group-lasso:0.004", groups=rng.integers(20, size=400)),
+    )
+    fits = [
+        pf.solve(A, y, prox=prox, intercept=intercept, method="newton:gram", max_iter=12)
+        for A in (X, sparse.csr_array(X))
+    ]
+    assert fits[1].objective == pytest.approx(fits[0].objective, rel=1e-6)
