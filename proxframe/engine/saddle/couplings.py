@@ -193,7 +193,9 @@ class DataCoupling(Coupling):
         if self.model.loss.smooth:
             return certifier.assess(at.x)
         if not self.duals.has_gap:
-            return super().assess(certifier, at, settled)
+            # Polishing may have pushed u beyond the loss's slopes, where it would hide a residual.
+            inside = self.duals.inside(at.u.reshape(self.shape)).ravel()
+            return super().assess(certifier, at._replace(u=inside), settled)
         if not self._tried_zero:  # it proves a perfect fit, near which u is all rounding
             self._tried_zero = True
             self.duals.assess(certifier, at.x, np.zeros(self.shape))

@@ -15,7 +15,7 @@ from proxframe.matrix.vectors import dot
 
 # An entry of X'u this small, beside the sizes of its column and of u, is rounding.
 _ROUNDING = 1e-14
-_BLUR = 1e-17
+_BLUR = 3e-17
 
 
 def assess_with_dual(certifier: Certifier, x: Vector, u: Table) -> Assessment:

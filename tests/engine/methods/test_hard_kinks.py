@@ -18,3 +18,9 @@ from soundness.trial import trials
 def test_auto_converges(seed):
     (trial,) = trials(seed, ["auto"])
     assert (trial.status, trial.fault) == ("converged", "")
+
+
+def test_duals_outside_the_range_of_slopes_prove_nothing():
+    proxes = "none l1 l2 weighted-l1 box total-variation group-lasso bare-lasso non-negative"
+    (trial,) = trials(50038, ["auto"], ("hinge", "quantile:0.3"), tuple(proxes.split()))  # hinge, total variation
+    assert (trial.status, trial.fault) == ("converged", "")
