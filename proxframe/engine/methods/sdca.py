@@ -73,7 +73,7 @@ class SdcaRun(SnapshotRun):
         conditioning, frame, ascent, penalty = self.conditioning, self.frame, self.ascent, self.problem.penalty
         # A loss with kinks has slopes of about 1, so over the distance that it must cover it bends by 1 / its value.
         bound = math.inf if ascent.smooth else 1 / (abs(self.anchor.objective) or 1.0)
-        conditioning.measure_bends(self.anchor.slot, bound)
+        conditioning.measure_bends(self.anchor.slot, bound, self.anchor.objective)
         diagonal = conditioning.fit_columns(lazy=False)
         convexity = np.zeros_like(diagonal)
         own = penalty.prox.strong_convexity

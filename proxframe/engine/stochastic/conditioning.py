@@ -17,6 +17,7 @@ from proxframe.matrix.vectors import dot
 
 # A flat row may bend once x has moved, so each counts as having this share of the mean curvature as well.
 _LEAST_BEND = 0.05
+_FLAT = 1e-3  # of the null model's curvature
 # A coordinate that the prox holds still takes steps of this share, which leaves the others more room.
 _HELD = 0.03
 # This share of the draws follows the weights alone, so that no row waits long.
@@ -37,13 +38,16 @@ class Conditioning:
         self.row_lipschitz = self.lipschitz = math.inf  # of the worst row as it is sampled, and of their sum
         self._top: Vector | None = None  # the direction of most curvature
 
-    def measure_bends(self, slot: int, bound: float) -> None:
+    def measure_bends(self, slot: int, bound: float, objective: float) -> None:
         """Take the curvature `bound` if it is finite, and else the curvature at the point in `slot`."""
         if bound < math.inf:
             self.bends = bound * self.weights
             return
         mean = self.problem.objective.fix_curvature(slot)
-        if 0 < mean < math.inf:
+        # Where every row is flat yet the fit is worse than none, as under huge margins, no halving would tame the step.
+        if objective > self.problem.null_value and mean < _FLAT * self.problem.bend:
+            self.bends = _FLAT * self.problem.bend * self.weights
+        elif 0 < mean < math.inf:
             bends = self.problem.model.slots[CURVATURES]
             self.bends = (bends[0] if len(bends) == 1 else bends.max(axis=0)) + _LEAST_BEND * mean * self.weights
 

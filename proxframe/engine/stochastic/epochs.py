@@ -93,7 +93,7 @@ class Epochs(SnapshotRun):
         conditioning, mirror = self.conditioning, self.parts.mirror
         assert isinstance(mirror, QuadraticMirror)
         bound = math.inf if mirror.preconditions else self.parts.loss.curvature_bound
-        conditioning.measure_bends(self.now.slot, bound)
+        conditioning.measure_bends(self.now.slot, bound, self.now.objective)
         if mirror.preconditions:
             diagonal = conditioning.fit_columns(self.plan.lazy)
             conditioning.fit_metric(mirror, diagonal, self.now.x, self._smooth_gradient(self.now))

@@ -212,3 +212,11 @@ def test_a_seed_and_a_thread_count_give_the_same_bits(method):
 def test_what_cannot_run_is_refused_with_an_alternative(keywords, advice):
     with pytest.raises(pf.SpecError, match=advice):
         pf.solve(*classification(), **keywords)
+
+
+@pytest.mark.parametrize("method", ["svrg", "saga", "sgd"])
+def test_a_start_at_which_every_row_is_flat(method):
+    X = np.random.default_rng(0).normal(size=(40, 5))
+    problem = X, X @ [2, -1, 0, 0, 0.5] > 0, "logistic", "l1:0.1"
+    result = pf.solve(*problem, method=method, x0=np.full(5, -1e4))
+    assert result.objective == pytest.approx(pf.solve(*problem).objective, rel=2e-6)
