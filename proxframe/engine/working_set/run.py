@@ -28,6 +28,7 @@ from proxframe.matrix import Sparse
 _SET_ACCURACY = 0.005
 _STEPS_PER_SET, _STEPS_PER_SPRINT = 8, 12
 _GAP_GOAL = 0.2  # the stationarity over tol^2 at which the gap is likely to be within tol
+_SOLVE_GOAL = 1e-4  # where there is no gap: a Newton solve that refutes a point costs many steps
 _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
@@ -126,7 +127,7 @@ class WorkingSetRun(Run):
         """The stationarity at which a certificate may pass. Unless g is curved, the gap falls only as its root."""
         penalty, tol = self.problem.penalty, self.certifier.tol
         if not self.certifier.has_gap:
-            return min(tol, NEARLY_STATIONARY)
+            return _SOLVE_GOAL * min(tol, NEARLY_STATIONARY)
         return tol if penalty.ridge > 0 or penalty.prox.smooth else _GAP_GOAL * tol * tol
 
     @property
