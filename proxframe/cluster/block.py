@@ -20,7 +20,8 @@ from proxframe.data import check_sample
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import as_finite, as_labels
 from proxframe.engine.linear.columns import shifted, survey
-from proxframe.engine.linear.model import LinearModel, RowWeights
+from proxframe.engine.linear.grams import RowWeights
+from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED, DIRECTION, SLOTS
 from proxframe.errors import InputError, PluginError
 from proxframe.fusion import Team

@@ -17,7 +17,8 @@ from proxframe.cluster.steps import Ledger, Step
 from proxframe.contracts import Loss
 from proxframe.engine import objective as seam
 from proxframe.engine.linear.columns import NEARLY_CONSTANT, Columns
-from proxframe.engine.linear.model import LinearModel, RowWeights
+from proxframe.engine.linear.grams import RowWeights
+from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import Objective, Request
 from proxframe.fusion import Team
 

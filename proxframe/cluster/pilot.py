@@ -17,7 +17,8 @@ from proxframe.cluster.sample import RemoteSample
 from proxframe.contracts import Labels
 from proxframe.data import Sample
 from proxframe.engine.driver import Driver, State, Stopping
-from proxframe.engine.linear.model import LinearModel, RowWeights
+from proxframe.engine.linear.grams import RowWeights
+from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.methods.newton import Newton
 from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare

@@ -1,6 +1,5 @@
 """The objective of a linear model held in this process."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,20 +9,17 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Loss
 from proxframe.data import Sample
 from proxframe.engine import objective as seam
+from proxframe.engine.linear.grams import Grams
 from proxframe.engine.linear.server import Server, sweep_over
 from proxframe.engine.linear.sweep import RowActions
 from proxframe.engine.objective import NOTHING, Objective, Request
 from proxframe.fusion import Link, Team, available_threads, lazy
 from proxframe.matrix import Matrix, Sparse
-from proxframe.matrix.gram import Design, GramJob, RowWeighting
 from proxframe.matrix.reshape import in_order, take_columns
 from proxframe.matrix.rows import Rows, rows_of
-from proxframe.matrix.sampling import is_a_sample, sample_rows
-from proxframe.matrix.vectors import dot
 
 # Waking a thread takes tens of microseconds, and handing it a part about one.
 _ENTRIES_PER_THREAD, _ENTRIES_PER_PART = 100_000, 20_000
-_PROBED_ROWS = 400
 
 # Freeing one large block makes glibc keep freed memory up to twice that size, where it would otherwise hand each
 # step's buffers back to the system and fault them in again. Those faults took a third of a medium fit's time.
@@ -40,13 +36,6 @@ def _work(sample: Sample) -> int:
     return (sample.matrix.entries + 8 * sample.matrix.n_rows) * sample.outputs
 
 
-class RowWeights(NamedTuple):
-    """How the rows' curvatures enter an approximate Hessian."""
-
-    floor: float = 0.0  # no second derivative counts as less
-    sample: float = 0.0  # about this many rows are used; 0 for all
-
-
 class Moments(NamedTuple):
     """Of the raw columns."""
 
@@ -55,10 +44,8 @@ class Moments(NamedTuple):
     gradient: Vector  # of f, at the point in the CHECKED slot
 
 
-class LinearModel:
+class LinearModel(Grams):
     """f(x) = sum_i w_i loss(a_i.x + b + offset_i, y_i), and the buffers and threads that compute it."""
-
-    _rising = True  # the positions in each sparse row
 
     def __init__(self, sample: Sample, loss: Loss, intercept: bool, team: Team) -> None:
         self.loss, self.intercept, self.team = loss.bind(sample.labels), intercept, team
@@ -128,10 +115,6 @@ class LinearModel:
             return np.array([request.value])
         return np.add.reduce(self.slots[seam.CURVATURES], axis=1)
 
-    def row_curvatures(self, floor: float) -> Table:
-        curvatures = self.slots[seam.CURVATURES]
-        return np.maximum(curvatures, floor * self.sample.labels.weights) if floor else curvatures
-
     def restricted(self, features: Indices, by_columns: bool = False) -> "LinearModel":
         """The model on a copy of some columns. It shares the slots, so either can go on from the other's point.
 
@@ -159,103 +142,9 @@ class LinearModel:
         own.evaluations += other.evaluations
         other.passes = other.evaluations = 0
 
-    def gram(
-        self, weights: RowWeights, output: int, out: Table, first: int = 0, features: Indices | None = None
-    ) -> None:
-        """Write one output's Hessian on the intercept and then the `features`, from row `first` on.
-
-        It follows `Objective.fix_curvature`.
-        """
-        self.gram_job(weights.sample, output, out, first, features).build(float(weights.floor), float(weights.sample))
-
-    def gram_job(self, sample: float, output: int, out: Table, first: int, features: Indices | None) -> GramJob:
-        """For `gram`, again and again, from at least `sample` rows."""
-        model, features = self._gram_source(features)
-        return model._job(self.slots[seam.CURVATURES, output], sample, out, first, features)
-
-    def _job(self, weights: Vector, sample: float, out: Table, first: int, features: Indices | None) -> GramJob:
-        leverages = self._leverages if is_a_sample(sample, weights.size) else NOTHING
-        rows = RowWeighting(weights, self.sample.labels.weights, leverages)
-        design = Design(self._for_grams, self.centre, self.gain, self.intercept, self._rising)
-        return GramJob.of(design, rows, self.team, out, first, features)
-
-    def coupled_grams(self, weights: RowWeights, features: Indices | None) -> Iterator[tuple[int, int, Table]]:
-        """The block of the Hessian between each pair of outputs, for a loss that couples a row's scores."""
-        model, features = self._gram_source(features)
-        diagonal, bends = self.row_curvatures(weights.floor), self.slots[seam.DIRECTION]
-        # One sample serves every pair, or the whole would not be positive semi-definite.
-        traces, factors = diagonal.sum(axis=0) + 1e-300, np.ones(diagonal.shape[1])
-        if is_a_sample(weights.sample, traces.size):
-            sample_rows(traces, model._leverages, weights.sample, factors)
-            factors /= traces
-        size = (model.shape[0] if features is None else features.size) + self.intercept
-        job = model._job(np.empty(traces.size), 0.0, np.empty((size, size)), 0, features)
-
-        def gram(row_weights: Vector) -> Table:
-            """It passes over negative weights."""
-            job.weights[:] = row_weights
-            job.build(0.0, 0.0)
-            return job.out
-
-        for d in range(self.shape[1]):
-            yield d, d, gram(diagonal[d] * factors)
-            bends[:], bends[d] = 0.0, 1.0
-            self.objective.hessian_product(NOTHING, NOTHING)
-            for c, between in enumerate(bends[:d] * factors):
-                block = -gram(-between)
-                yield c, d, block + gram(between) if between.max() > 0 else block
-
-    def row_gram(self, spreads: Vector) -> Table:
-        """Z diag(spreads) Z', where Z is the matrix in the engine's coordinates, with no column for the intercept."""
-        matrix, weights = self.sample.matrix, self.sample.labels.weights
-        columns, gram = (
-            (self._by_columns if isinstance(matrix, Sparse) else matrix).transposed(),
-            np.empty((weights.size,) * 2),
-        )
-        design, scaled = Design(columns, np.zeros(weights.size), np.ones(weights.size), False), spreads * self.gain**2
-        GramJob.of(design, RowWeighting(scaled, scaled, NOTHING), self.team, gram).build(0.0, 0.0)
-        if self.centre.any():  # it is the rows' weighted mean
-            gram -= np.einsum("i,ij->j", weights, gram)
-            gram -= np.einsum("ij,j->i", gram, weights)[:, np.newaxis]
-        return gram
-
-    def _gram_source(self, features: Indices | None) -> tuple["LinearModel", Indices | None]:
-        """Dense columns are read in place, unless they have been copied anyway."""
-        copied = self._part is not None and self._part[0] is features
-        if features is not None and (copied or isinstance(self.sample.matrix, Sparse)):
-            return self.restricted(features), None
-        return self, features
-
     def columns(self) -> Rows:
         return rows_of(self._by_columns.transposed())
 
     @lazy
-    def _for_grams(self) -> Matrix:
-        matrix = self.sample.matrix
-        return in_order(matrix, True, self.team) if isinstance(matrix, Sparse) else matrix
-
-    @lazy
     def _by_columns(self) -> Matrix:
         return in_order(self.sample.matrix, False, self.team)
-
-    def _is_even(self) -> bool:
-        """Whether a few rows of a tall, dense matrix show each column's mean square, so that no feature is rare."""
-        matrix = self.sample.matrix
-        if isinstance(matrix, Sparse) or matrix.n_rows < 32 * _PROBED_ROWS:
-            return False
-        rows = matrix.unwrap()[:: matrix.n_rows // _PROBED_ROWS]
-        seen = np.einsum("ij,ij->j", rows, rows, dtype=float) / len(rows)
-        return bool((np.abs(seen - self.squares) <= 0.4 * self.squares).all())
-
-    @lazy
-    def _leverages(self) -> Vector:
-        """Each row's share of its columns' squares, summed. It is high where a row holds a rare feature."""
-        if self._is_even():
-            return np.ones(self.sample.matrix.n_rows)
-        units, outputs = self.squares * self.gain, self.shape[1]
-        x = np.zeros(self.size)
-        x[: units.size * outputs : outputs] = inverse = 1 / (units + (units == 0))
-        if self.intercept:  # undoes the centring
-            x[-outputs] = dot(self.centre, inverse * self.gain)
-        self.objective.multiply(x, NOTHING, squared=True)
-        return np.abs(self.slots[seam.DIRECTION, 0]) + 1.0

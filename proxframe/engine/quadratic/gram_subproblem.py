@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Indices, Table
-from proxframe.engine.linear.model import RowWeights
+from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.approximation import GramApproximation
 from proxframe.engine.quadratic.costs import Costs

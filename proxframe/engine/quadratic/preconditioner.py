@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.linear.model import RowWeights
+from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import gram_fits
 from proxframe.matrix.cholesky import SHIFT, Cholesky

@@ -24,11 +24,8 @@ class ResidualSubproblem(CycledSubproblem):
         kind: Any = ResidualForm
         columns, own = self.part.columns(), {}
         if self.outputs == 1 and not self.model.sample.matrix.mapped:
-            weighed, units = (
-                columns.with_values(np.float32),
-                np.sqrt(problem.bend * self.part.squares[chosen.positions]),
-            )
-            kind, own = WeighedForm, {"weighed": weighed, "units": units + (units == 0)}
+            units = np.sqrt(problem.bend * self.part.squares[chosen.positions])
+            kind, own = WeighedForm, {"weighed": columns.with_values(np.float32), "units": units + (units == 0)}
         self.form = kind(
             columns=columns,
             roots=np.empty((self.outputs, height)),

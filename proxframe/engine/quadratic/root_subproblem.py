@@ -11,7 +11,7 @@ import numpy as np
 
 from proxframe.arrays import Table, Vector
 from proxframe.engine.envelope import Envelope
-from proxframe.engine.linear.model import RowWeights
+from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem

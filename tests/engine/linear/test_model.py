@@ -6,7 +6,8 @@ from scipy import sparse, special
 
 import proxframe as pf
 from proxframe.data import check_sample
-from proxframe.engine.linear.model import LinearModel, RowWeights
+from proxframe.engine.linear.grams import RowWeights
+from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import NOTHING
 from proxframe.fusion import Team
 

@@ -1,0 +1,142 @@
+"""The Gram matrices of a linear model: its Hessian on some features, and the products of its rows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxframe.arrays import Indices, Table, Vector
+from proxframe.data import Sample
+from proxframe.engine import objective as seam
+from proxframe.engine.objective import NOTHING
+from proxframe.fusion import Team, lazy
+from proxframe.matrix import Matrix, Sparse
+from proxframe.matrix.gram import Design, GramJob, RowWeighting
+from proxframe.matrix.reshape import in_order
+from proxframe.matrix.sampling import is_a_sample, sample_rows
+from proxframe.matrix.vectors import dot
+
+_PROBED_ROWS = 400
+
+
+class RowWeights(NamedTuple):
+    """How the rows' curvatures enter an approximate Hessian."""
+
+    floor: float = 0.0  # no second derivative counts as less
+    sample: float = 0.0  # about this many rows are used; 0 for all
+
+
+class Grams:
+    """The part of `LinearModel` that builds them. It reads these of the model's attributes."""
+
+    sample: Sample
+    shape: tuple[int, int]
+    size: int
+    intercept: bool
+    centre: Vector
+    gain: Vector
+    team: Team
+    slots: NDArray
+    objective: Any
+    squares: Any
+    restricted: Any
+    _part: Any
+    _by_columns: Any
+    _rising = True  # the positions in each sparse row
+
+    def row_curvatures(self, floor: float) -> Table:
+        curvatures = self.slots[seam.CURVATURES]
+        return np.maximum(curvatures, floor * self.sample.labels.weights) if floor else curvatures
+
+    def gram(
+        self, weights: RowWeights, output: int, out: Table, first: int = 0, features: Indices | None = None
+    ) -> None:
+        """Write one output's Hessian on the intercept and then the `features`, from row `first` on.
+
+        It follows `Objective.fix_curvature`.
+        """
+        self.gram_job(weights.sample, output, out, first, features).build(float(weights.floor), float(weights.sample))
+
+    def gram_job(self, sample: float, output: int, out: Table, first: int, features: Indices | None) -> GramJob:
+        """For `gram`, again and again, from at least `sample` rows."""
+        model, features = self._gram_source(features)
+        return model._job(self.slots[seam.CURVATURES, output], sample, out, first, features)
+
+    def _job(self, weights: Vector, sample: float, out: Table, first: int, features: Indices | None) -> GramJob:
+        leverages = self._leverages if is_a_sample(sample, weights.size) else NOTHING
+        rows = RowWeighting(weights, self.sample.labels.weights, leverages)
+        design = Design(self._for_grams, self.centre, self.gain, self.intercept, self._rising)
+        return GramJob.of(design, rows, self.team, out, first, features)
+
+    def coupled_grams(self, weights: RowWeights, features: Indices | None) -> Iterator[tuple[int, int, Table]]:
+        """The block of the Hessian between each pair of outputs, for a loss that couples a row's scores."""
+        model, features = self._gram_source(features)
+        diagonal, bends = self.row_curvatures(weights.floor), self.slots[seam.DIRECTION]
+        # One sample serves every pair, or the whole would not be positive semi-definite.
+        traces, factors = diagonal.sum(axis=0) + 1e-300, np.ones(diagonal.shape[1])
+        if is_a_sample(weights.sample, traces.size):
+            sample_rows(traces, model._leverages, weights.sample, factors)
+            factors /= traces
+        size = (model.shape[0] if features is None else features.size) + self.intercept
+        job = model._job(np.empty(traces.size), 0.0, np.empty((size, size)), 0, features)
+
+        def gram(row_weights: Vector) -> Table:
+            """It passes over negative weights."""
+            job.weights[:] = row_weights
+            job.build(0.0, 0.0)
+            return job.out
+
+        for d in range(self.shape[1]):
+            yield d, d, gram(diagonal[d] * factors)
+            bends[:], bends[d] = 0.0, 1.0
+            self.objective.hessian_product(NOTHING, NOTHING)
+            for c, between in enumerate(bends[:d] * factors):
+                block = -gram(-between)
+                yield c, d, block + gram(between) if between.max() > 0 else block
+
+    def row_gram(self, spreads: Vector) -> Table:
+        """Z diag(spreads) Z', where Z is the matrix in the engine's coordinates, with no column for the intercept."""
+        matrix, weights = self.sample.matrix, self.sample.labels.weights
+        columns = (self._by_columns if isinstance(matrix, Sparse) else matrix).transposed()
+        gram = np.empty((weights.size,) * 2)
+        design, scaled = Design(columns, np.zeros(weights.size), np.ones(weights.size), False), spreads * self.gain**2
+        GramJob.of(design, RowWeighting(scaled, scaled, NOTHING), self.team, gram).build(0.0, 0.0)
+        if self.centre.any():  # it is the rows' weighted mean
+            gram -= np.einsum("i,ij->j", weights, gram)
+            gram -= np.einsum("ij,j->i", gram, weights)[:, np.newaxis]
+        return gram
+
+    def _gram_source(self, features: Indices | None) -> tuple["Grams", Indices | None]:
+        """Dense columns are read in place, unless they have been copied anyway."""
+        copied = self._part is not None and self._part[0] is features
+        if features is not None and (copied or isinstance(self.sample.matrix, Sparse)):
+            return self.restricted(features), None
+        return self, features
+
+    @lazy
+    def _for_grams(self) -> Matrix:
+        matrix = self.sample.matrix
+        return in_order(matrix, True, self.team) if isinstance(matrix, Sparse) else matrix
+
+    def _is_even(self) -> bool:
+        """Whether a few rows of a tall, dense matrix show each column's mean square, so that no feature is rare."""
+        matrix = self.sample.matrix
+        if isinstance(matrix, Sparse) or matrix.n_rows < 32 * _PROBED_ROWS:
+            return False
+        rows = matrix.unwrap()[:: matrix.n_rows // _PROBED_ROWS]
+        seen = np.einsum("ij,ij->j", rows, rows, dtype=float) / len(rows)
+        return bool((np.abs(seen - self.squares) <= 0.4 * self.squares).all())
+
+    @lazy
+    def _leverages(self) -> Vector:
+        """Each row's share of its columns' squares, summed. It is high where a row holds a rare feature."""
+        if self._is_even():
+            return np.ones(self.sample.matrix.n_rows)
+        units, outputs = self.squares * self.gain, self.shape[1]
+        x = np.zeros(self.size)
+        x[: units.size * outputs : outputs] = inverse = 1 / (units + (units == 0))
+        if self.intercept:  # undoes the centring
+            x[-outputs] = dot(self.centre, inverse * self.gain)
+        self.objective.multiply(x, NOTHING, squared=True)
+        return np.abs(self.slots[seam.DIRECTION, 0]) + 1.0
