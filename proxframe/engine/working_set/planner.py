@@ -51,7 +51,7 @@ class Planner:
         assert problem.loss
         self.problem, self.loss, self.updates, self.exact = problem, problem.loss, updates, exact
         self.selector = Selector(problem.penalty, problem.model.shape)
-        self.residual_sets = 0
+        self.residual_sets = self._last_support = 0
         self.epochs = 25.0  # that a step is expected to need
         self.thorough = False  # cycling has proved too slow
         self.deadline = math.inf
@@ -121,6 +121,10 @@ class Planner:
         room = max(room, int(_GROWTH * basis))
         if last:  # few are wanted now, so few more will be
             room = min(room, 4 * missing + room // 2 + 8)
+        # A prox that is not separable may admit a cluster whole or not at all, so that part of it gets nowhere.
+        if self.selector.jointly and last and support == self._last_support:
+            room = max(room, int(np.count_nonzero(stepped)))
+        self._last_support = support
         units = np.empty(support + room, np.int64)
         count = ranking.choose(units)
         return units[:count] if 0 < count <= _MOST * n_units else np.arange(n_units)

@@ -204,3 +204,10 @@ def test_scattered_groups_on_sparse_rows(intercept):
         for A in (X, sparse.csr_array(X))
     ]
     assert fits[1].objective == pytest.approx(fits[0].objective, rel=1e-6)
+
+
+def test_a_cluster_that_is_larger_than_the_first_set_enters_whole():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 400)) + rng.normal(size=(300, 1))
+    problem = X, X[:, 0] + rng.normal(size=300) > 0, "logistic", "slope:0.141"
+    assert pf.solve(*problem).objective == pytest.approx(pf.solve(*problem, method="gradient").objective, rel=2e-6)
