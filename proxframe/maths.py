@@ -1,4 +1,4 @@
-"""Scalar helpers for plugin kernels.
+"""Helpers for plugin kernels.
 
 `exp`, `log` and `log1p` are branch-free polynomials, accurate to a few units in the last place. Unlike the
 library calls behind `math`, they let the caller's loop vectorise, which makes a loss several times faster.
@@ -10,6 +10,7 @@ from typing import Any
 from numba.core import cgutils, errors, types
 from numba.extending import intrinsic
 
+from proxframe.arrays import Vector
 from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 
@@ -70,6 +71,14 @@ def require_entries(values: Any, count: int) -> None:
     """Raise SpecError if `values` is an array of any other size. `entry` does not check, and `bind` may be skipped."""
     if _count(values, count) != count:
         raise SpecError("x does not have the size that the prox's parameters are for")
+
+
+@kernel
+def dot(a: Vector, b: Vector) -> float:
+    total = 0.0
+    for j in range(a.size):
+        total += a[j] * b[j]
+    return total
 
 
 @kernel(inline=True, reorders=False)

@@ -17,8 +17,8 @@ from proxframe.engine.descent.bregman import mirror_start
 from proxframe.engine.descent.online import FORMS, Learner, Weighted, WeightedProx
 from proxframe.engine.penalty import Penalty
 from proxframe.errors import InputError, SpecError, suggest
+from proxframe.maths import dot
 from proxframe.matrix.convert import as_numbers, is_sparse
-from proxframe.matrix.vectors import dot
 from proxframe.registry import Spec, plugin
 
 # A stream goes in pieces of about this many entries, which bounds the memory and the wait for Ctrl-C.

@@ -8,7 +8,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.penalty import Penalty
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 _NUDGE = 1e-7  # of a unit's largest entry, for the prox's Jacobian
 _REACH = 1e3

@@ -12,7 +12,8 @@ from proxframe.engine.objective import Objective, Request
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty
 from proxframe.fusion import Kernel, Link, Record, portable
-from proxframe.matrix.vectors import add_scaled, copy, dot, extrapolate, fill
+from proxframe.maths import dot
+from proxframe.matrix.vectors import add_scaled, copy, extrapolate, fill
 
 # Hessian products are central differences of gradients, this share of x's size apart.
 _NUDGE = 1e-6

@@ -1,12 +1,11 @@
 """Everything that is added to the data term: the prox's g and the ridge. Neither touches the intercept."""
 
-
 import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
 from proxframe.contracts import Prox
 from proxframe.fusion import Given, Record, kernel, lazy
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 
 class Penalty(Record):

@@ -14,7 +14,7 @@ from proxframe.engine.function import calibrated
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Method, Parts, Run, Wrapper
 from proxframe.engine.problem import Problem
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import math
 from proxframe.arrays import Table, Vector
 from proxframe.fusion import Record, kernel
 from proxframe.fusion.simd import WIDTH, add_gram_tile
+from proxframe.maths import dot
 from proxframe.matrix.gram import padded_table
-from proxframe.matrix.vectors import add_scaled, dot, fill
+from proxframe.matrix.vectors import add_scaled, fill
 
 # This share of the diagonal is added to it, so that a singular matrix factorises too.
 SHIFT = 1e-12

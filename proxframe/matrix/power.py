@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 Product = Callable[[Vector], Vector]
 

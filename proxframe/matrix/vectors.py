@@ -5,14 +5,6 @@ from proxframe.fusion import kernel
 
 
 @kernel
-def dot(a: Vector, b: Vector) -> float:
-    total = 0.0
-    for j in range(a.size):
-        total += a[j] * b[j]
-    return total
-
-
-@kernel
 def sum_of(v: Vector) -> float:
     total = 0.0
     for j in range(v.size):

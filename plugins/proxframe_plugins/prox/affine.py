@@ -6,15 +6,8 @@ import numpy as np
 from numba import njit
 
 from proxframe.contracts import Array, Prox, SpecError, Table, Vector, derived, kernel
+from proxframe.maths import dot
 from proxframe_plugins.prox.norms import SLACK, mark_all, norm
-
-
-@kernel
-def _dot(a: Vector, b: Vector) -> float:
-    total = 0.0
-    for j in range(a.size):
-        total += a[j] * b[j]
-    return total
 
 
 @dataclass(frozen=True)
@@ -65,7 +58,7 @@ class Affine(Prox):
             raise SpecError("x does not have an entry for each column of the matrix of 'affine'")
         for i in range(basis.shape[0]):
             row = basis[i]
-            excess = _dot(row, x) - unit * self.levels[i]
+            excess = dot(row, x) - unit * self.levels[i]
             squares += excess * excess
             for j in range(x.size if correct else 0):
                 x[j] -= excess * row[j]

@@ -10,7 +10,7 @@ from proxframe.engine.objective import DERIVATIVES, DIRECTION
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.newton_system import NewtonSystem
 from proxframe.engine.quadratic.preconditioner import gram_preconditioner
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 _PRODUCTS = 30
 

@@ -19,7 +19,7 @@ from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost, step_cost
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 Kind = Literal["gap", "stationarity"]
 

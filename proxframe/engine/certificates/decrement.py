@@ -21,7 +21,7 @@ from proxframe.engine.quadratic.preconditioner import gram_preconditioner
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.fusion import clock
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 _ROUNDS = 4
 _FAIR_SHARE = 1e-3

@@ -13,8 +13,8 @@ from proxframe.engine.certificates.tangent import Tangent
 from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.preconditioner import gram_preconditioner
+from proxframe.maths import dot
 from proxframe.matrix.gram import gram_cost
-from proxframe.matrix.vectors import dot
 
 _ROWS_PER_FEATURE, _SPARE_ROWS = 3, 300
 _WORTH_SAVING = 1e5  # nanoseconds for a Gram matrix

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 # Beside a large x, a weak penalty's slope is lost in the rounding of a natural step. This many steps recover it.
 _LONG_STEP = 1e9

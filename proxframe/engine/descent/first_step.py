@@ -9,8 +9,8 @@ from proxframe.arrays import Vector
 from proxframe.engine.descent.metric import Metric
 from proxframe.engine.objective import NOTHING
 from proxframe.engine.problem import Problem
+from proxframe.maths import dot
 from proxframe.matrix.power import power_steps, random_direction
-from proxframe.matrix.vectors import dot
 
 # Power iteration approaches L from below.
 _INFLATION = 1.05

@@ -10,7 +10,8 @@ from proxframe.engine.descent.first_step import lipschitz_step, local_step
 from proxframe.engine.descent.metric import Metric
 from proxframe.engine.problem import Problem
 from proxframe.fusion import Record, kernel
-from proxframe.matrix.vectors import add_scaled, dot, extrapolate
+from proxframe.maths import dot
+from proxframe.matrix.vectors import add_scaled, extrapolate
 
 
 class Iterates(Record):

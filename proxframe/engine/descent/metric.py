@@ -9,7 +9,7 @@ from proxframe.contracts import Mirror, QuadraticMirror
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CURVATURES, DIRECTION, NOTHING
 from proxframe.engine.problem import Problem
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 # A metric is refitted each time that the iterations have grown by this factor.
 REFIT_GROWTH = 3

@@ -7,7 +7,7 @@ from typing import Any
 from proxframe.arrays import Table, Vector
 from proxframe.contracts import Array, BregmanProx, Loss, Mirror, Prox, Search, Step
 from proxframe.fusion import Record, kernel
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 FORMS = ("stabilised", "dual-averaging", "plain")
 _STABILISED, _AVERAGING = 0, 1

@@ -10,7 +10,8 @@ from proxframe.engine.descent.geometry import Geometry, Iterates, Move
 from proxframe.engine.descent.metric import Metric, first_metric
 from proxframe.engine.problem import Problem
 from proxframe.fusion import kernel
-from proxframe.matrix.vectors import add_scaled, copy, dot
+from proxframe.maths import dot
+from proxframe.matrix.vectors import add_scaled, copy
 
 
 class QuasiNewton(Geometry):

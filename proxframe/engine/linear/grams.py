@@ -11,11 +11,11 @@ from proxframe.data import Sample
 from proxframe.engine import objective as seam
 from proxframe.engine.objective import NOTHING
 from proxframe.fusion import Team, lazy
+from proxframe.maths import dot
 from proxframe.matrix import Matrix, Sparse
 from proxframe.matrix.gram import Design, GramJob, RowWeighting
 from proxframe.matrix.reshape import in_order
 from proxframe.matrix.sampling import is_a_sample, sample_rows
-from proxframe.matrix.vectors import dot
 
 _PROBED_ROWS = 400
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.linear.model import LinearModel
+from proxframe.maths import dot
 from proxframe.matrix import Matrix
 from proxframe.matrix.convert import is_sparse
-from proxframe.matrix.vectors import dot
 
 _LARGEST_FACTOR = 5000  # rows and columns: 200 MB
 _SMALL_WORK = 2e7  # of a dense Gram matrix that takes no longer than SciPy's calls on a sparse one

@@ -9,7 +9,7 @@ from proxframe.arrays import Vector
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED
 from proxframe.errors import InputError
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 # Below this share of f, a step's decrease is too fine for the values to judge, and the step is the last.
 _FINE = 1e-11

@@ -7,9 +7,10 @@ from proxframe.engine import objective as seam
 from proxframe.engine.linear import sweep as stage
 from proxframe.engine.linear.sweep import RowActions, Sweep
 from proxframe.fusion import Link, Record, Team, kernel
+from proxframe.maths import dot
 from proxframe.matrix import Matrix
 from proxframe.matrix.base import even_bounds
-from proxframe.matrix.vectors import add_scaled, dot, fill
+from proxframe.matrix.vectors import add_scaled, fill
 
 _ROWS_PER_PART = 2048
 _BLOCK_ENTRIES = 2**14

@@ -7,7 +7,8 @@ from proxframe.contracts import Labels, Loss
 from proxframe.engine import objective as seam
 from proxframe.engine.objective import Request
 from proxframe.fusion import Link, Record, kernel
-from proxframe.matrix.vectors import add_scaled, copy, dot, extrapolate, fill, sum_of
+from proxframe.maths import dot
+from proxframe.matrix.vectors import add_scaled, copy, extrapolate, fill, sum_of
 
 # Stages, which add up. The first three go over blocks of rows; the others are for storage that must go by columns.
 MULTIPLY, APPLY, TRANSPOSE, MULTIPLY_COLUMNS, TRANSPOSE_COLUMNS = 1, 2, 4, 8, 16

@@ -7,7 +7,8 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Prox
 from proxframe.engine.quadratic.cycle import Cycle
 from proxframe.fusion import Frozen, Given, kernel
-from proxframe.matrix.vectors import copy, dot, fill
+from proxframe.maths import dot
+from proxframe.matrix.vectors import copy, fill
 
 WIDEST = 16  # of the blocks that keep their own Hessian
 _MOST_STEPS, _GROWTH = 50, 1.3

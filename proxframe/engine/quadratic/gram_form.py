@@ -2,7 +2,8 @@
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Given, Record, kernel
-from proxframe.matrix.vectors import add_scaled, dot
+from proxframe.maths import dot
+from proxframe.matrix.vectors import add_scaled
 
 
 class GramForm(Record):

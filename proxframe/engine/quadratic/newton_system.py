@@ -9,7 +9,7 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.preconditioner import Preconditioner
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 
 class Solution(NamedTuple):

@@ -4,8 +4,9 @@ import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Given, Record, kernel, share
+from proxframe.maths import dot
 from proxframe.matrix.rows import Rows
-from proxframe.matrix.vectors import copy, dot, fill
+from proxframe.matrix.vectors import copy, fill
 
 
 class ResidualForm(Record):

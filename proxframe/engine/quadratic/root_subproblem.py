@@ -17,7 +17,7 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.rounds import Quadratic, Rounds
 from proxframe.engine.quadratic.selection import WorkingSet
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 _UNRESOLVED = 1e-10  # eigenvalues of a Gram matrix with a unit diagonal, in which rounding starts to show
 _DAMPING = 1e-23  # of each coordinate's curvature

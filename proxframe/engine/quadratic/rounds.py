@@ -15,7 +15,7 @@ from proxframe.engine.envelope import Envelope
 from proxframe.engine.line_root import line_root
 from proxframe.engine.linear.normal_equations import NormalEquations
 from proxframe.fusion import clock
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 _ROUNDS, _NEWTON_STEPS, _ALL_STEPS = 24, 30, 200
 _TIGHTENING, _TIGHTEST = 8.0, 1e12

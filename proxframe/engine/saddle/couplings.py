@@ -15,7 +15,7 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.preconditioner import gram_preconditioner
 from proxframe.engine.saddle.dual_point import DualPoints
 from proxframe.fusion import kernel
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 
 class Iterate(NamedTuple):

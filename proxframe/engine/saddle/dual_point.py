@@ -11,7 +11,7 @@ from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.linear.normal_equations import Design, NormalEquations
 from proxframe.engine.objective import CHECKED, DIRECTION, NOTHING
 from proxframe.engine.problem import Problem
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 # An entry of X'u this small, beside the sizes of its column and of u, is rounding.
 _ROUNDING = 1e-14

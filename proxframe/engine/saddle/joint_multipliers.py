@@ -13,8 +13,8 @@ from proxframe.engine.envelope import Envelope
 from proxframe.engine.line_root import line_root
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.multipliers import Multipliers, RowEnvelopes
+from proxframe.maths import dot
 from proxframe.matrix.convert import is_sparse
-from proxframe.matrix.vectors import dot
 
 _TIGHTEST = 1e9  # beyond this, rounding in x swamps the slopes of the envelope
 _VISIBLE_SHIFT = 1e11

@@ -20,7 +20,7 @@ from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import DataCoupling, Iterate
 from proxframe.fusion import Record, kernel
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 _NEWTON_STEPS = 8  # in one iteration
 _LONGEST_ROUND = 80  # Newton steps: by then, rounding is what keeps a round from ending

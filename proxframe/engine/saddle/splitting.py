@@ -17,8 +17,8 @@ from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import Coupling, Iterate
 from proxframe.fusion import kernel
+from proxframe.maths import dot
 from proxframe.matrix.power import power_step, random_direction
-from proxframe.matrix.vectors import dot
 
 _POWER_STEPS = 30
 

@@ -9,9 +9,8 @@ from proxframe.contracts import Labels, Loss
 from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.engine.stochastic.estimate import LOOKAHEAD
 from proxframe.fusion import Record, kernel
-from proxframe.maths import clip
+from proxframe.maths import clip, dot
 from proxframe.matrix.rows import Rows
-from proxframe.matrix.vectors import dot
 
 # A Newton step this much shorter than the last leaves an error of about its cube, relative to the last.
 _NEWTON_STEPS, _SETTLED = 4, 1e-3

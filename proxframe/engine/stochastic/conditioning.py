@@ -10,10 +10,10 @@ from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
 from proxframe.engine.stochastic.frame import Frame
 from proxframe.engine.stochastic.sampling import draw
+from proxframe.maths import dot
 from proxframe.matrix.power import power_step
 from proxframe.matrix.reshape import in_order
 from proxframe.matrix.rows import rows_of
-from proxframe.matrix.vectors import dot
 
 # A flat row may bend once x has moved, so each counts as having this share of the mean curvature as well.
 _LEAST_BEND = 0.05

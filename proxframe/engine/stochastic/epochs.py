@@ -20,7 +20,7 @@ from proxframe.engine.stochastic.sampling import draw
 from proxframe.engine.stochastic.snapshots import Snapshot, SnapshotRun
 from proxframe.engine.stochastic.steps import EagerSteps, LazySteps, Steps
 from proxframe.fusion import Link
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 UNFINISHED = 4.0  # an epoch with less `settling` than this was still under way when it ended
 _MAX_ATTEMPTS = 60

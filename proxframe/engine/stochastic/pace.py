@@ -7,7 +7,7 @@ import numpy as np
 from proxframe.arrays import Vector
 from proxframe.contracts import ACCEPT, Search, Step
 from proxframe.engine.stochastic.plan import Plan
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 # A guarded rule may go down to this share of the limit. Below it, a poor optimum or secant would stall the run.
 _SHORTEST = 1 / 16

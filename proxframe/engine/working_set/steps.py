@@ -9,7 +9,7 @@ from proxframe.engine.line_root import line_root
 from proxframe.engine.objective import Objective
 from proxframe.engine.problem import Problem, rounding
 from proxframe.fusion import Given, Record, kernel, portable
-from proxframe.matrix.vectors import dot
+from proxframe.maths import dot
 
 _STEEPEST = 100
 
