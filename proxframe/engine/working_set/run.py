@@ -126,6 +126,8 @@ class WorkingSetRun(Run):
     def _goal(self) -> float:
         """The stationarity at which a certificate may pass. Unless g is curved, the gap falls only as its root."""
         penalty, tol = self.problem.penalty, self.certifier.tol
+        # A quadratic loss is solved outright once the set is right, for less than the certificates on the way.
+        tol = min(tol, _LOOSEST) if self.planner.loss.quadratic and self.sub and self.sub.compiled else tol
         if not self.certifier.has_gap:
             return _SOLVE_GOAL * min(tol, NEARLY_STATIONARY)
         return tol if penalty.ridge > 0 or penalty.prox.smooth else _GAP_GOAL * tol * tol
