@@ -37,7 +37,7 @@ TITLES = {
 
 
 def cells(row: Row) -> list[str]:
-    target = row["target"] + (": **missed**" if row["met"] is False else "")
+    target = row["target"] + (": **missed**" if row["target"] and row["met"] is False else "")
     if "value" in row:
         return [row["case"], "", "", row.get("note", ""), f"{row['value']:.3g} {row['unit']}", target]
     if not row.get("ratio"):
@@ -112,7 +112,8 @@ def main() -> None:
             if rows:
                 # The first fits are slow, and may come from a run of their own.
                 earlier = results.get(suite, []) if suite == "sweep" else []
-                results[suite] = [row for row in earlier if row["target"] not in {new["target"] for new in rows}] + rows
+                replaced = {row["target"] for row in ranking(rows)} if earlier else ()
+                results[suite] = [row for row in earlier if row["target"] not in replaced] + rows
     page = DOCS / "benchmarks.md"
     tables = [section(suite, results[suite]) for suite in TITLES if suite in results]
     page.write_text("\n".join([page.read_text().partition(MARKER)[0] + MARKER, *tables]))
