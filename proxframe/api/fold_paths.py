@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxframe.api.folds import Fold, Folds, known_classes, subsample
+from proxframe.api.folds import Fold, Folds, known_classes
 from proxframe.api.follow import follow
 from proxframe.api.held_out import Fits, held_out_scores
 from proxframe.arrays import Indices, Vector
 from proxframe.data import Sample
+from proxframe.data.sample import subsample
 from proxframe.engine.driver import Stopping
 from proxframe.engine.linear.model import team_for
 from proxframe.engine.objective import NOTHING

@@ -14,7 +14,6 @@ from proxframe.arrays import Indices
 from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.errors import InputError
-from proxframe.matrix.reshape import take_rows
 
 _FORMS = "a count, a label for each row, a list of (train, test) pairs or a scikit-learn splitter"
 
@@ -140,11 +139,3 @@ def known_classes(sample: Sample, loss: Loss, fold: Fold) -> tuple[Sample, Fold]
         classes=sample.classes[known],
     )
     return narrowed, Fold(fold.train, fold.test[known[classes[fold.test]]])
-
-
-def subsample(sample: Sample, rows: Indices) -> Sample:
-    """A copy in the same storage, with weights that sum to 1 again."""
-    weights = sample.labels.weights[rows]
-    labels = Labels(targets=sample.labels.targets.take(rows, axis=1), weights=weights / weights.sum())
-    offset = None if sample.offset is None else sample.offset.take(rows, axis=1)
-    return replace(sample, matrix=take_rows(sample.matrix, rows), labels=labels, offset=offset)

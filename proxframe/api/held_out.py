@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.api.folds import Fold, subsample
+from proxframe.api.folds import Fold
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Loss
 from proxframe.data import Sample
+from proxframe.data.sample import subsample
 from proxframe.data.targets import has_classes
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED

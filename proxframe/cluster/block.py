@@ -221,19 +221,9 @@ def _checked(name: str, data: Dataset) -> tuple[Outline, Dataset]:
         weight = 1 / check_weights(weights, rows).max() if heaviest else 0.0
     y_columns = 0 if data.y is None else np.size(data.y) // rows
     dropped = 0 if data.kept is None else data.kept.size - rows
-    outline = Outline(
-        name,
-        (rows, features),
-        entries,
-        heaviest,
-        weight,
-        y_columns,
-        dropped,
-        data.schema,
-        data.offset is not None,
-        None,
-    )
-    return outline._replace(labels=few_labels(data) if weight and y_columns == 1 else None), data
+    labels, has_offset = few_labels(data) if weight and y_columns == 1 else None, data.offset is not None
+    shape = rows, features
+    return Outline(name, shape, entries, heaviest, weight, y_columns, dropped, data.schema, has_offset, labels), data
 
 
 def _build(data: Dataset, setup: Setup) -> LinearModel:

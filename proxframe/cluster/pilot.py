@@ -5,7 +5,6 @@ From zero, Newton's method spends most of its passes on getting close. The slice
 
 import math
 import pickle
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,8 @@ from proxframe.arrays import Table, Vector
 from proxframe.cluster.block import unpickled
 from proxframe.cluster.model import RemoteModel
 from proxframe.cluster.sample import RemoteSample
-from proxframe.contracts import Labels
 from proxframe.data import Sample
+from proxframe.data.sample import subsample
 from proxframe.engine.driver import Driver, State, Stopping
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
@@ -26,7 +25,6 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.run import WorkingSetRun
 from proxframe.errors import ProxframeError
 from proxframe.fusion import clock
-from proxframe.matrix import as_matrix
 
 _SHARE = 1 / 12  # of a partition's rows
 _LEAST_ROWS = 25  # in a slice, for each coefficient. With fewer, the fits share a bias that their mean keeps
@@ -127,12 +125,7 @@ def _middle(sample: Sample) -> Sample | None:
     """Neighbouring rows need no copy. None if they have no weight, or lack a class."""
     n_rows = sample.matrix.n_rows
     rows = slice(int(n_rows * (1 - _SHARE) / 2), math.ceil(n_rows * (1 + _SHARE) / 2))
-    weights, targets = sample.labels.weights[rows], np.ascontiguousarray(sample.labels.targets[:, rows])
+    weights, targets = sample.labels.weights[rows], sample.labels.targets[:, rows]
     if not weights.any() or (sample.classes is not None and not np.ptp(targets[:, weights > 0], axis=1).all()):
         return None
-    return replace(
-        sample,
-        matrix=as_matrix(sample.matrix.unwrap()[rows]),
-        labels=Labels(targets=targets, weights=weights / weights.sum()),
-        offset=None if sample.offset is None else np.ascontiguousarray(sample.offset[:, rows]),
-    )
+    return subsample(sample, rows)

@@ -19,8 +19,9 @@ _PROBES = (-1e6, -1.0, -1e-6, 1e-6, 1.0, 1e6)
 def without_empty_columns(sample: Sample, prox: Prox) -> tuple[Sample, Indices | None]:
     """The sample on the columns that hold anything, and those columns; or itself and None."""
     matrix = sample.matrix
-    wasteful = isinstance(matrix, Sparse) and matrix.n_columns > _HARMLESS + 2 * matrix.entries
-    if not (isinstance(matrix, Sparse) and wasteful and _ignores_zeros(prox, (matrix.n_columns, sample.outputs))):
+    if not isinstance(matrix, Sparse) or matrix.n_columns <= _HARMLESS + 2 * matrix.entries:
+        return sample, None
+    if not _ignores_zeros(prox, (matrix.n_columns, sample.outputs)):
         return sample, None
     used, matrix = matrix.compacted()
     return replace(sample, matrix=matrix), used

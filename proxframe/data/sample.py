@@ -1,17 +1,18 @@
 """The rows that a fit learns from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.arrays import Table, Vector
+from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
 from proxframe.data.targets import as_finite, code_targets, require
 from proxframe.errors import InputError
 from proxframe.matrix import Matrix, as_matrix
 from proxframe.matrix.convert import require_finite
+from proxframe.matrix.reshape import take_rows
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,11 @@ def check_offset(offset: Any, n_rows: int, outputs: int) -> Table | None:
     if len(offsets) not in (1, outputs):
         raise InputError(f"offset has {len(offsets)} columns, but the loss has {outputs} scores a row")
     return np.ascontiguousarray(np.broadcast_to(offsets, (outputs, n_rows)))
+
+
+def subsample(sample: Sample, rows: Indices | slice) -> Sample:
+    """In the same storage, with weights that sum to 1 again."""
+    weights = sample.labels.weights[rows]
+    labels = Labels(targets=np.ascontiguousarray(sample.labels.targets[:, rows]), weights=weights / weights.sum())
+    offset = None if sample.offset is None else np.ascontiguousarray(sample.offset[:, rows])
+    return replace(sample, matrix=take_rows(sample.matrix, rows), labels=labels, offset=offset)

@@ -18,9 +18,9 @@ def _parts(team: Team, entries: int) -> int:
     return min(team.size, 1 + entries // _ENTRIES_PER_PART)
 
 
-def take_rows(matrix: Matrix, rows: Indices) -> Matrix:
-    """In the same storage and order."""
-    if not isinstance(matrix, Dense):
+def take_rows(matrix: Matrix, rows: Indices | slice) -> Matrix:
+    """In the same storage and order. A slice of dense rows needs no copy."""
+    if isinstance(rows, slice) or not isinstance(matrix, Dense):
         return as_matrix(matrix.unwrap()[rows])
     values = matrix.values.take(rows, axis=int(not matrix.by_rows))
     return Dense.over(values if matrix.by_rows else values.T, matrix.by_rows)

@@ -36,3 +36,10 @@ def extrapolate(x: Vector, behind: Vector, weight: float, out: Vector) -> None:
     """out = x + weight * (x - behind)"""
     for j in range(out.size):
         out[j] = x[j] + weight * (x[j] - behind[j])
+
+
+@kernel(reorders=False)
+def extrapolate_in_place(x: Vector, behind: Vector, weight: float) -> None:
+    """The same into x, whose old value is left in `behind`."""
+    for j in range(x.size):
+        x[j], behind[j] = x[j] + weight * (x[j] - behind[j]), x[j]

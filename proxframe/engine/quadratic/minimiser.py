@@ -12,7 +12,7 @@ from proxframe.engine.quadratic.cycle import Cycle
 from proxframe.engine.quadratic.face import Face
 from proxframe.fusion import Given, Record, kernel
 from proxframe.matrix.sampling import shuffle
-from proxframe.matrix.vectors import copy
+from proxframe.matrix.vectors import copy, extrapolate_in_place
 
 _EPOCHS, _ROUNDS = 6, 300  # in one round, and for one model
 _EPOCHS_PER_SOLVE = 6
@@ -112,8 +112,8 @@ class Minimiser(Record):
         """Extrapolate, and shuffle the order. Returns whether the point moved."""
         cycle, following = self.cycle, 0.5 + math.sqrt(0.25 + self.rho * self.rho)
         weight = (self.rho - 1.0) / following if self.rho > 1.0 else 0.0
-        _extrapolate(cycle.values, self.behind, weight)
-        _extrapolate(cycle.form.state, self.state_behind, weight)
+        extrapolate_in_place(cycle.values, self.behind, weight)
+        extrapolate_in_place(cycle.form.state, self.state_behind, weight)
         self.rho, self.random = following, shuffle(cycle.order, self.random)
         return weight > 0.0
 
@@ -153,10 +153,3 @@ class Minimiser(Record):
 def _forget(face: Face | None) -> None:
     if face is not None:
         face.forget()
-
-
-@kernel(reorders=False)
-def _extrapolate(now: Vector, before: Vector, weight: float) -> None:
-    """Leaves the old value of `now` in `before`."""
-    for i in range(now.size):
-        now[i], before[i] = now[i] + weight * (now[i] - before[i]), now[i]

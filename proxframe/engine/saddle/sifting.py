@@ -21,9 +21,10 @@ from proxframe.engine.saddle.dual_point import DualPoints
 from proxframe.engine.stochastic.ascent import Ascent
 from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.engine.stochastic.estimate import LOOKAHEAD
-from proxframe.engine.stochastic.sampling import shuffle
 from proxframe.fusion import kernel
 from proxframe.maths import clip
+from proxframe.matrix.sampling import shuffle
+from proxframe.matrix.vectors import extrapolate_in_place
 
 _GAIN = 0.07  # an iteration aims to cut the gap to this share
 _PASSES, _MOST_PASSES, _FEWEST_VISITS = 5, 50, 20_000  # an iteration's budget, which doubles while the sieve is right
@@ -127,9 +128,7 @@ class Sieve(Ascent):
     @kernel
     def _extrapolate(self, count: int, weight: float) -> None:
         """Go on by this share of the last sweep's move, which was of `count` rows. Those that it dropped stay put."""
-        now, before = self.coefficients, self.coefficients_behind
-        for j in range(now.size):
-            now[j], before[j] = now[j] + weight * (now[j] - before[j]), now[j]
+        extrapolate_in_place(self.coefficients, self.coefficients_behind, weight)
         drift = weight * (self.drift - self.drift_behind)
         self.bias, self.bias_behind = self.bias + weight * (self.bias - self.bias_behind), self.bias
         self.drift, self.drift_behind = self.drift + drift, self.drift

@@ -49,7 +49,7 @@ class Ascent(Record):
             loss=model.loss,
             rows=conditioning.rows,
             labels=sample.labels,
-            offset=np.empty((0, 0)) if sample.offset is None else sample.offset,
+            offset=model.offset,
             smooth=model.loss.smooth,
             searches=model.loss.smooth and not model.loss.provides("prox"),
             duals=np.zeros((outputs, n_rows)),
