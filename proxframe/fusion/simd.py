@@ -26,9 +26,9 @@ _LANES = _LanesType("lanes")
 register_model(_LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _DOUBLES))
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any, fastmath: tuple[str, ...] = ()) -> Any:
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [a.type for a in args]), name)
-    return builder.call(function, args, fastmath=fastmath)
+    return builder.call(function, args)
 
 
 def _fma(builder: Any, *args: Any) -> Any:
@@ -62,23 +62,53 @@ def _access(builder: Any, args: Any) -> tuple[Any, Any, Any]:
     )
 
 
+def _masked_load(builder: Any, pointer: Any, bits: int, mask: Any) -> Any:
+    kind = pointer.type.pointee
+    return _call(builder, f"llvm.masked.load.v{WIDTH}f{bits}.p0", kind, pointer, _INT(bits // 8), mask, kind(None))
+
+
+def _widened(builder: Any, lanes: Any) -> Any:
+    return lanes if lanes.type == _DOUBLES else builder.fpext(lanes, _DOUBLES)
+
+
 @intrinsic
 def load(_: Any, array: Any, start: Any, left: Any) -> Any:
     """The entries of a float32 or float64 array from flat position `start`, padded with zeros."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, whole, mask = _access(builder, args)
-        kind, bits = pointer.type.pointee, array.dtype.bitwidth
-        result = cgutils.alloca_once(builder, kind)
+        result = cgutils.alloca_once(builder, pointer.type.pointee)
         with builder.if_else(whole, likely=True) as (then, otherwise):
             with then:
-                builder.store(builder.load(pointer, align=bits // 8), result)
+                builder.store(builder.load(pointer, align=array.dtype.bitwidth // 8), result)
             with otherwise:
-                name = f"llvm.masked.load.v{WIDTH}f{bits}.p0"
-                builder.store(_call(builder, name, kind, pointer, _INT(bits // 8), mask, kind(None)), result)
-        return builder.load(result) if bits == 64 else builder.fpext(builder.load(result), _DOUBLES)
+                builder.store(_masked_load(builder, pointer, array.dtype.bitwidth, mask), result)
+        return _widened(builder, builder.load(result))
 
     return _LANES(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def load_before(_: Any, array: Any, stop: Any, count: Any) -> Any:
+    """The `count` entries before flat position `stop` in the last lanes, and zeros in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _lanes_at(builder, args[0], builder.sub(args[1], WORD(WIDTH)))
+        mask = builder.not_(_first(builder, builder.sub(WORD(WIDTH), args[2])))
+        return _widened(builder, _masked_load(builder, pointer, array.dtype.bitwidth, mask))
+
+    return _LANES(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def until_aligned(_: Any, array: Any, position: Any) -> Any:
+    """How many entries after a flat position the first load starts that lies within one cache line."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        entries = builder.udiv(builder.ptrtoint(data_of(builder, args[0]), WORD), WORD(array.dtype.bitwidth // 8))
+        return builder.and_(builder.neg(builder.add(entries, args[1])), WORD(WIDTH - 1))
+
+    return types.int64(array, types.int64), emit
 
 
 @intrinsic
@@ -151,11 +181,14 @@ def stack_buffer(_: Any) -> Any:
 
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
-    """The sum of the lanes."""
+    """The sum of the lanes. It adds half to half, so rotating the lanes changes no bit of it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name, double = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()
-        return _call(builder, name, double, double(-0.0), args[0], fastmath=("reassoc",))
+        lanes = args[0]
+        while half := lanes.type.count // 2:
+            orders = [ir.VectorType(_INT, half)(list(range(first, first + half))) for first in (0, half)]
+            lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, order) for order in orders))
+        return builder.extract_element(lanes, _INT(0))
 
     return types.float64(_LANES), emit
 
@@ -198,7 +231,7 @@ def turn_square(_: Any, source: Any, lines: Any, first: Any, out: Any, row: Any,
             place = builder.gep(data_of(builder, args[1]), [builder.select(builder.icmp_signed("<", j, last), j, last)])
             pointer = _lanes_in(builder, args[0], builder.load(place), args[2])
             lanes = builder.load(pointer, align=source.dtype.bitwidth // 8)
-            square.append(lanes if lanes.type == _DOUBLES else builder.fpext(lanes, _DOUBLES))
+            square.append(_widened(builder, lanes))
         orders = [_ORDER([i // 2 + shift + i % 2 * WIDTH for i in range(WIDTH)]) for shift in (0, half)]
         for _ in range(3):  # three perfect shuffles of eight lines are a transposition
             square = [builder.shuffle_vector(square[j], square[j + half], one) for j in range(half) for one in orders]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import kernel
-from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, store, times, total
+from proxframe.fusion.simd import WIDTH, fma, load, load_before, prefetch, splat, store, times, total, until_aligned
 from proxframe.matrix.base import Matrix, even_bounds
 
 # A block of short rows stays in the first level of cache, and one of long rows in the second.
@@ -15,14 +15,37 @@ _FIRST_LEVEL_BYTES, _SECOND_LEVEL_BYTES = 28 * 2**10, 2**18
 _FETCHING_PAYS = 2**22  # bytes of the matrix
 # Going across columns, memory is slow unless each is read in long runs.
 _RUN = 1024
+# Loads that straddle cache lines slow a pass by a sixth. On a run this long, avoiding them is worth a partial load.
+_ALIGNING_PAYS = 96
+
+
+@kernel(inline=True)
+def _squares_if(squared: bool, a: Any, b: Any, c: Any, d: Any) -> Any:
+    return (times(a, a), times(b, b), times(c, c), times(d, d)) if squared else (a, b, c, d)
 
 
 @kernel(inline=True)
 def _across(values: NDArray, origins: Any, j: int, left: int, squared: bool) -> Any:
     """The lanes at position j of the four lines that start at `origins`."""
     a, b = load(values, origins[0] + j, left), load(values, origins[1] + j, left)
-    c, d = load(values, origins[2] + j, left), load(values, origins[3] + j, left)
-    return (times(a, a), times(b, b), times(c, c), times(d, d)) if squared else (a, b, c, d)
+    return _squares_if(squared, a, b, load(values, origins[2] + j, left), load(values, origins[3] + j, left))
+
+
+@kernel(inline=True)
+def _across_before(values: NDArray, origins: Any, j: int, count: int, squared: bool) -> Any:
+    a, b = load_before(values, origins[0] + j, count), load_before(values, origins[1] + j, count)
+    c, d = load_before(values, origins[2] + j, count), load_before(values, origins[3] + j, count)
+    return _squares_if(squared, a, b, c, d)
+
+
+@kernel(inline=True)
+def _whole_lanes(values: NDArray, origin: int, start: int, stop: int) -> tuple[int, int]:
+    """The part of a run that is read in whole loads: aligned ones, for the line at `origin`, if the run is long.
+
+    Each lane still sums every eighth entry in order, so results do not depend on where the matrix lies in memory.
+    """
+    begin = start + until_aligned(values, origin + start) * (stop - start >= _ALIGNING_PAYS)
+    return begin, stop - (stop - begin) % WIDTH
 
 
 @kernel(inline=True)
@@ -86,18 +109,23 @@ class Dense(Matrix):
     @kernel
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, lookahead = self.values, self.lookahead
-        length, left = values.shape[1], (stop - start) % WIDTH
-        end, zero = stop - left, splat(0.0)
-        tail = load(v, end, left)
-        for a in range(first, last, 4):
+        length, zero = values.shape[1], splat(0.0)
+        begin, end = _whole_lanes(values, first * length, start, stop)
+        head, tail = load_before(v, begin, begin - start), load(v, end, stop - end)
+        # A block of rows stored by columns has just been combined, and its last columns are the nearest in cache.
+        backwards = stop - start < length
+        for onward in range(first, last, 4):
+            a = first + (last - 1 - onward) // 4 * 4 if backwards else onward
             # Four lines share each load of v. Past the last line, it stands in for the missing ones.
             b, c, d = a + (a + 1 < last), a + 2 * (a + 2 < last), a + 3 * (a + 3 < last)
             origins = a * length, b * length, c * length, d * length
             sums = zero, zero, zero, zero
-            for j in range(start, end, WIDTH):
+            if begin > start:
+                sums = _add_products(sums, _across_before(values, origins, begin, begin - start, squared), head)
+            for j in range(begin, end, WIDTH):
                 sums = _add_products(sums, _across(values, origins, j, WIDTH, squared), load(v, j, WIDTH))
                 _fetch(values, origins[0] + j, origins[2] + j, lookahead)
-            sums = _add_products(sums, _across(values, origins, end, left, squared), tail)
+            sums = _add_products(sums, _across(values, origins, end, stop - end, squared), tail)
             _fetch(values, origins[0] + end, origins[2] + end, lookahead)
             before = out[a]
             out[d] += total(sums[3])
@@ -108,9 +136,10 @@ class Dense(Matrix):
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, lookahead = self.values, self.lookahead
-        length, left = values.shape[1], (stop - start) % WIDTH
-        end, following = stop - left, _next_line(v, first, last)
-        tail = load(out, end, left)  # held throughout, since a load would wait long for a partial store
+        length, following = values.shape[1], _next_line(v, first, last)
+        begin, end = _whole_lanes(values, first * length, start, stop)
+        # Both are held throughout, since a load would wait long for a partial store.
+        head, tail = load(out, start, begin - start), load(out, end, stop - end)
         while following < last:
             # Four lines share each load and store of `out`. Any that are missing are the first again, at no weight.
             a = following
@@ -121,13 +150,16 @@ class Dense(Matrix):
             (at_a, weight_a), (at_b, weight_b) = _line(v, a, a, last, length), _line(v, b, a, last, length)
             (at_c, weight_c), (at_d, weight_d) = _line(v, c, a, last, length), _line(v, d, a, last, length)
             origins, weights = (at_a, at_b, at_c, at_d), (weight_a, weight_b, weight_c, weight_d)
-            for j in range(start, end, WIDTH):
+            if begin > start:
+                head = _add_weighted(head, _across(values, origins, start, begin - start, squared), weights)
+            for j in range(begin, end, WIDTH):
                 lines = _across(values, origins, j, WIDTH, squared)
                 store(out, j, WIDTH, _add_weighted(load(out, j, WIDTH), lines, weights))
                 _fetch(values, at_b + j, at_d + j, lookahead)
-            tail = _add_weighted(tail, _across(values, origins, end, left, squared), weights)
+            tail = _add_weighted(tail, _across(values, origins, end, stop - end, squared), weights)
             _fetch(values, at_b + end, at_d + end, lookahead)
-        store(out, end, left, tail)
+        store(out, start, begin - start, head)
+        store(out, end, stop - end, tail)
 
     @property
     def entries(self) -> int:

@@ -8,7 +8,7 @@ from proxframe.fusion import Link, Record, Team, kernel, share
 from proxframe.matrix.base import Matrix
 from proxframe.matrix.convert import as_matrix
 from proxframe.matrix.dense import Dense
-from proxframe.matrix.sparse import Sparse
+from proxframe.matrix.sparse import Sparse, fetch_ahead
 
 _ENTRIES_PER_PART = 20_000
 _GATHERED_ROWS = 16
@@ -161,9 +161,11 @@ class _Sieve(Record):
     def run(self, part: int) -> None:
         values, positions, starts, places = self.matrix.values, self.matrix.positions, self.matrix.starts, self.places
         kept_values, kept_positions, kept_starts = self.out.values, self.out.positions, self.out.starts
-        kept = np.uint64(starts[self.bounds[part]] + part)
+        kept, fetching = np.uint64(starts[self.bounds[part]] + part), self.matrix.is_large()
         for line in range(self.bounds[part], self.bounds[part + 1]):
             for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+                if fetching:
+                    fetch_ahead(values, positions, k, False)
                 place = places[positions[k]]
                 kept_values[kept], kept_positions[kept] = values[k], place  # overwritten if it is not wanted
                 kept += np.uint64(place >= 0)

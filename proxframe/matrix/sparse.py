@@ -9,31 +9,60 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import kernel, lazy
-from proxframe.fusion.simd import STACK_BUFFER, WIDTH, add_first, load, splat, stack_buffer, store, total
+from proxframe.fusion.simd import STACK_BUFFER, WIDTH, add_first, load, prefetch, splat, stack_buffer, store, total
 from proxframe.matrix.base import Matrix
 
 _BLOCK_ENTRIES = 2**14
 _ENTRIES_PER_LINE = 16  # what starting and leaving a line costs
 _STRIP = 4 * WIDTH
 _CHUNK = STACK_BUFFER - _STRIP
+_FETCHING_PAYS, _LOOKAHEAD = 2**20, 512  # entries
+_ONE, _TWO, _THREE, _FOUR = map(np.uint64, (1, 2, 3, 4))
+
+
+@kernel(inline=True)
+def fetch_ahead(values: NDArray, positions: NDArray, k: Any, ones: bool) -> None:
+    """Every mispredicted end of a line stalls the processor's own prefetching, which halves a product's speed."""
+    prefetch(positions, np.int64(k) + _LOOKAHEAD)
+    if not ones:
+        prefetch(values, np.int64(k) + _LOOKAHEAD)
+
+
+@kernel(inline=True)
+def _entry(values: NDArray, k: Any, ones: bool, squared: bool) -> float:
+    value = 1.0 if ones else np.float64(values[k])
+    return value * value if squared else value
+
+
+@kernel(inline=True)
+def _last_three(k: Any, end: Any) -> Any:
+    """The one to three entries from k on, with repeats. A loop over them would mispredict its exit."""
+    last = end - _ONE
+    return k, k + np.uint64(k < last), last
 
 
 @kernel(inline=True, reorders=False)  # a vectorised gather is slower than this
-def line_dot(lines: Any, line: int, v: Vector, ones: bool) -> float:
+def line_dot(lines: Any, line: int, v: Vector, ones: bool, fetching: bool) -> float:
     """Of a long line of compressed storage. It keeps four sums, since one would wait on each addition."""
     values, positions = lines.values, lines.positions
     k, end = np.uint64(lines.starts[line]), np.uint64(lines.starts[line + 1])
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     a = b = c = d = 0.0
-    while k + four <= end:
+    while k + _FOUR <= end:
+        if fetching:
+            fetch_ahead(values, positions, k, ones)
         a += (1.0 if ones else values[k]) * v[positions[k]]
-        b += (1.0 if ones else values[k + one]) * v[positions[k + one]]
-        c += (1.0 if ones else values[k + two]) * v[positions[k + two]]
-        d += (1.0 if ones else values[k + three]) * v[positions[k + three]]
-        k += four
-    while k < end:
-        a += (1.0 if ones else values[k]) * v[positions[k]]
-        k += one
+        b += (1.0 if ones else values[k + _ONE]) * v[positions[k + _ONE]]
+        c += (1.0 if ones else values[k + _TWO]) * v[positions[k + _TWO]]
+        d += (1.0 if ones else values[k + _THREE]) * v[positions[k + _THREE]]
+        k += _FOUR
+    if k < end:
+        p, q, r = _last_three(k, end)
+        a += _entry(values, p, ones, False) * v[positions[p]]
+        second, third = (
+            _entry(values, q, ones, False) * v[positions[q]],
+            _entry(values, r, ones, False) * v[positions[r]],
+        )
+        b, c = b + (second if q > p else 0.0), c + (third if r > q else 0.0)
     return (a + b) + (c + d)
 
 
@@ -92,6 +121,11 @@ class Sparse(Matrix):
         compact.n_columns = max(used.size, 1)
         return used.astype(np.int64) if used.size else np.zeros(1, np.int64), compact
 
+    @kernel(inline=True)
+    def is_large(self) -> bool:
+        """Whether a loop over the entries should `fetch_ahead`."""
+        return self.starts[-1] > _FETCHING_PAYS
+
     @kernel(reorders=False)
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
@@ -102,12 +136,11 @@ class Sparse(Matrix):
             for line in range(first, last):
                 found = 0.0
                 for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-                    value = 1.0 if ones else np.float64(values[k])
-                    found += (value * value if squared else value) * v[positions[k]]
+                    found += _entry(values, k, ones, squared) * v[positions[k]]
                 out[line] += found
         else:
             for line in range(first, last):
-                out[line] += line_dot(self, line, v, ones)
+                out[line] += line_dot(self, line, v, ones, self.is_large())
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
@@ -115,23 +148,39 @@ class Sparse(Matrix):
         if self.ragged and self.by_rows and not squared and starts[last] - starts[first] < _STRIP * (last - first):
             self._ragged_combine(first, last, v, out)
             return
+        fetching, squared = self.is_large(), squared and not ones
         for line in range(first, last):
-            weight = v[line]
-            if weight != 0.0:
-                for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-                    value = 1.0 if ones else np.float64(values[k])
-                    out[positions[k]] += (value * value if squared else value) * weight
+            weight, k, end = v[line], np.uint64(starts[line]), np.uint64(starts[line + 1])
+            if weight == 0.0:
+                continue
+            while k + _FOUR <= end:
+                if fetching:
+                    fetch_ahead(values, positions, k, ones)
+                for each in range(4):
+                    at = k + np.uint64(each)
+                    out[positions[at]] += _entry(values, at, ones, squared) * weight
+                k += _FOUR
+            if k < end:
+                p, q, r = _last_three(k, end)
+                i, j, m = positions[p], positions[q], positions[r]
+                out[i], out[j], out[m] = (  # all are read first, so a repeat is added once
+                    out[i] + _entry(values, p, ones, squared) * weight,
+                    out[j] + _entry(values, q, ones, squared) * weight,
+                    out[m] + _entry(values, r, ones, squared) * weight,
+                )
 
     # Where lengths vary, a loop over each line's own entries spends most of its time on mispredicted exits.
     # So one flat loop goes over a chunk of entries, and another over the chunk's lines, a strip at a time.
 
     @kernel(reorders=False)
     def _ragged_dots(self, line: int, last: int, v: Vector, out: Vector) -> None:
-        starts, terms, ones = self.starts, stack_buffer(), self.ones
+        starts, terms, ones, fetching = self.starts, stack_buffer(), self.ones, self.is_large()
         for chunk in range(starts[line], starts[last], _CHUNK):
             end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
             values, positions, k = self.values[chunk:end], self.positions[chunk:end], 0
             for i in range(values.size):
+                if fetching:
+                    fetch_ahead(values, positions, i, ones)
                 terms[i] = v[positions[i]] if ones else values[i] * v[positions[i]]
             while line < last:
                 line_end = starts[line + 1]
@@ -151,7 +200,7 @@ class Sparse(Matrix):
 
     @kernel
     def _ragged_combine(self, line: int, last: int, v: Vector, out: Vector) -> None:
-        starts, weights, ones = self.starts, stack_buffer(), self.ones
+        starts, weights, ones, fetching = self.starts, stack_buffer(), self.ones, self.is_large()
         for chunk in range(starts[line], starts[last], _CHUNK):
             end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
             values, positions, k = self.values[chunk:end], self.positions[chunk:end], 0
@@ -170,6 +219,8 @@ class Sparse(Matrix):
                     break
                 k, line = until, line + 1
             for i in range(values.size):
+                if fetching:
+                    fetch_ahead(values, positions, i, ones)
                 out[positions[i]] += weights[i] if ones else values[i] * weights[i]
 
     @property

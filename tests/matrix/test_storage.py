@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from proxframe.fusion import Team
-from proxframe.matrix import as_matrix
+from proxframe.matrix import Dense, as_matrix
 from proxframe.matrix.gram import Design, GramJob, RowWeighting
 from proxframe.matrix.reshape import in_order, take_columns
 from proxframe.matrix.sampling import sample_rows
@@ -57,6 +57,42 @@ def test_products_over_lines(storage, shape, squared):
     out = np.ones(length)
     matrix.combine(first, last, 0, length, across, out, squared)
     np.testing.assert_allclose(out, 1 + across[first:] @ lines[first:], atol=1e-10)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("start", "stop"), [(0, 400), (3, 398), (128, 256)])
+def test_dense_products_do_not_depend_on_where_the_matrix_lies(dtype, start, stop):
+    rng, results = np.random.default_rng(5), []
+    lines, across = rng.normal(size=(11, 400)).astype(dtype), rng.normal(size=11)
+    along = np.full(400, np.nan)
+    along[start:stop] = rng.normal(size=stop - start)
+    for shift in range(16):
+        placed = np.full(lines.size + 32, np.nan, dtype)[shift : shift + lines.size].reshape(lines.shape)
+        placed[:, start:stop] = lines[:, start:stop]
+        matrix, dots, combined = Dense.over(placed.T, by_rows=False), np.zeros(11), np.zeros(400)
+        matrix.dots(0, 11, start, stop, along, dots, False)
+        matrix.combine(0, 11, start, stop, across, combined, False)
+        results.append(np.concatenate([dots, combined]))
+    run = lines[:, start:stop].astype(np.float64)
+    expected = np.concatenate([run @ along[start:stop], np.zeros(start), across @ run, np.zeros(400 - stop)])
+    np.testing.assert_allclose(results[0], expected, atol=1e-12)
+    np.testing.assert_array_equal(results, [results[0]] * 16)
+
+
+@pytest.mark.parametrize("shape", [(100_000, 40), (10_000, 400)])
+@pytest.mark.parametrize("ones", [False, True])
+def test_products_of_a_sparse_matrix_that_is_large_enough_to_prefetch(shape, ones, team):
+    X, rng = random_matrix(shape), np.random.default_rng(6)
+    lines = sparse.csr_array((X != 0) * 1.0 if ones else X)
+    matrix = as_matrix(lines)
+    assert matrix.is_large()
+    count, length = lines.shape
+    along, across, dots, combined = rng.normal(size=length), rng.normal(size=count), np.zeros(count), np.zeros(length)
+    matrix.dots(0, count, 0, length, along, dots, False)
+    matrix.combine(0, count, 0, length, across, combined, False)
+    np.testing.assert_allclose(dots, lines @ along, atol=1e-9)
+    np.testing.assert_allclose(combined, across @ lines, atol=1e-9)
+    np.testing.assert_array_equal(densely(take_columns(matrix, np.arange(0, length, 7), team)), lines[:, ::7].toarray())
 
 
 @pytest.mark.parametrize("storage", STORAGES)
