@@ -85,14 +85,14 @@ class Link(Fused, Generic[P, R]):
     """A kernel bound to a record, such as `Link(matrix.multiply)`. Its annotations give the signature."""
 
     def __init__(self, method: Callable[P, R]) -> None:
-        self.method = typing.cast(Any, method)
+        self.method: Any = method
         record = self.method.__self__
         key = self.method.__func__, record._numba_type_._code
-        if key not in _resolved:
-            _resolved[key] = _resolve(key[0], record._numba_type_)
-        self._numba_type_, function = _resolved[key]
-        self._words = array.array("q", [function, record._address])
-        self._address = self._words.buffer_info()[0]
+        self._numba_type_, function = _resolved.get(key) or _resolved.setdefault(
+            key, _resolve(key[0], record._numba_type_)
+        )
+        self._words = words = array.array("q", (function, record._address))
+        self._address = words.buffer_info()[0]
 
     def __call__(self, *args: P.args, **keywords: P.kwargs) -> R:
         return self.method(*args, **keywords)

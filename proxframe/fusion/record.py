@@ -2,7 +2,6 @@
 
 import array
 import inspect
-import operator
 import struct
 from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform
 
@@ -94,11 +93,34 @@ def _kind_of(annotation: Any) -> Any:
     return bare if bare in _NUMBERS else np.ndarray if annotation in (Vector, Table, Indices, NDArray) else None
 
 
-def _getter(names: list[str]) -> Any:
-    """Picks a tuple out of a dictionary, as `itemgetter` does only for two names or more."""
-    if len(names) > 1:
-        return operator.itemgetter(*names)
-    return staticmethod(lambda fields: (fields[names[0]],) if names else ())
+_INITIALISER = """
+def __init__(self, {parameters}):
+    _words = _array("q", _pack({words}))
+    _key = {key}
+    self.__dict__ = _fields = {{{fields} "_words": _words, "_address": _words.buffer_info()[0]}}
+    _fields["_numba_type_"] = _types.get(_key) or self._new_type(_key)
+"""
+
+
+def _initialiser(cls: type["Record"]) -> Any:
+    """Written out field by field, as a dataclass's is. A small fit builds dozens, and a loop is half as fast."""
+    kinds = cls._kinds
+    numbers, arrays, others = ([name for name in kinds if kinds[name] in group] for group in _GROUPS)
+    parameters = [f"{name}=_defaults[{name!r}]" if name in cls._defaults else name for name in kinds]
+    addresses = [f"{name}._address if isinstance({name}, _Fused) else id({name})" for name in others]
+    keys = [f"{name}._numba_type_._code if isinstance({name}, _Fused) else _type_key({name})" for name in others]
+    source = _INITIALISER.format(
+        parameters=", ".join(["*", *parameters] if parameters else []),
+        words=", ".join([*numbers, *(f"id({name})" for name in arrays), *addresses]),
+        key=", ".join([f"_fingerprint(({', '.join(arrays)},))" if arrays else "None", *keys]),
+        fields="".join(f"{name!r}: {name}, " for name in kinds),
+    )
+    layout = struct.Struct("".join({float: "d", bool: "?7x"}.get(kind, "q") for kind in kinds.values()))
+    scope: dict[str, Any] = {"_array": array.array, "_pack": layout.pack, "_fingerprint": compute_fingerprint}
+    scope.update(_Fused=Fused, _type_key=type_key, _types=cls._types, _defaults=cls._defaults)
+    exec(source, scope)
+    scope["__init__"].__qualname__ = f"{cls.__name__}.__init__"
+    return scope["__init__"]
 
 
 @dataclass_transform(kw_only_default=True)
@@ -114,48 +136,29 @@ class Record(Fused):
     _annotations: ClassVar[dict[str, Any]] = {}
     _defaults: ClassVar[dict[str, Any]] = {}
     _kinds: ClassVar[dict[str, Any]]  # in the order of the words: numbers, arrays and the rest
-    _numbers: ClassVar[Any]
-    _arrays: ClassVar[Any]
-    _others: ClassVar[list[str]]
-    _layout: ClassVar[struct.Struct]
     _types: ClassVar[dict[Any, FusedType]]
+    _words: array.array
 
     def __init_subclass__(cls) -> None:
         own = {name: kind for name, kind in inspect.get_annotations(cls).items() if "ClassVar" not in str(kind)}
         cls._defaults = cls._defaults | {name: vars(cls)[name] for name in own if name in vars(cls)}
         cls._annotations = cls._annotations | own
         kinds = {name: _kind_of(annotation) for name, annotation in cls._annotations.items()}
-        numbers, arrays, others = ([name for name in kinds if kinds[name] in group] for group in _GROUPS)
-        cls._kinds = {name: kinds[name] for name in numbers + arrays + others}
+        cls._kinds = {name: kind for group in _GROUPS for name, kind in kinds.items() if kind in group}
         for index, (name, kind) in enumerate(cls._kinds.items()):
             setattr(cls, name, _number(index, kind) if cls._annotations[name] in _NUMBERS else _Held(name, index, kind))
-        cls._numbers, cls._arrays, cls._others, cls._types = _getter(numbers), _getter(arrays), others, {}
-        cls._layout = struct.Struct("".join({float: "d", bool: "?7x"}.get(kind, "q") for kind in cls._kinds.values()))
+        cls._types, cls.__init__ = {}, Record.__init__  # type: ignore[method-assign]
 
     def __init__(self, **given: Any) -> None:
-        # A small solve builds dozens of records, so this is written for speed.
-        self.__dict__ = fields = self._defaults | given
-        if len(fields) != len(self._kinds):
-            raise TypeError(f"{type(self).__name__} lacks or does not take {fields.keys() ^ self._kinds.keys()}")
-        arrays = self._arrays(fields)
-        words, key = [*self._numbers(fields), *map(id, arrays)], [compute_fingerprint(arrays) if arrays else None]
-        for name in self._others:
-            value = fields[name]
-            if isinstance(value, Fused):
-                words.append(value._address)
-                key.append(value._numba_type_._code)
-            else:
-                words.append(id(value))
-                key.append(type_key(value))
-        self._words = packed = array.array("q", self._layout.pack(*words))
-        self._address = packed.buffer_info()[0]
-        self._numba_type_ = self._types.get(tuple(key)) or self._new_type(tuple(key))
+        """The first record of a class replaces this with the class's own."""
+        type(self).__init__ = own = _initialiser(type(self))  # type: ignore[method-assign]
+        own(self, **given)
 
     @lazy
     def _floats(self) -> Any:
         return memoryview(self._words).cast("B").cast("d")
 
-    def _new_type(self, key: tuple[Any, ...]) -> FusedType:
+    def _new_type(self, key: Any) -> FusedType:
         keys = [kind if kind in _NUMBERS else type_key(vars(self)[name]) for name, kind in self._kinds.items()]
         return self._types.setdefault(key, fused_type(type(self), tuple(self._kinds), tuple(keys)))
 
