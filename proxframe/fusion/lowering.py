@@ -67,6 +67,14 @@ class LeanLower(lowering.Lower):
             if target in self._loop_marks:
                 self.builder.block.terminator.set_metadata("llvm.loop", self._loop_marks[target])
 
+    def post_lower(self) -> None:
+        """A division is never regrouped. LLVM would turn (a / b) * x[i] into a * x[i] / b, inside the loop."""
+        for block in self.function.blocks:
+            for instruction in block.instructions:
+                if instruction.opname == "fdiv":
+                    instruction.flags = ["contract"]  # Numba flags only those that have no flags yet
+        super().post_lower()
+
     @functools.cached_property
     def _loop_marks(self) -> dict[int, Any]:
         """For the head of each loop. LLVM wants a node that starts with itself."""
