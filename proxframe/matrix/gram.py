@@ -83,7 +83,7 @@ class GramJob(Record):
     def of(
         cls, design: Design, rows: RowWeighting, team: Team, out: Table, first: int = 0, columns: Indices | None = None
     ) -> "GramJob":
-        """It writes rows and columns `first` onwards. Only a dense design can be cut down to some `columns`."""
+        """Its first build keeps the `first` rows of `out`. Only a dense design can be cut down to some `columns`."""
         matrix, centre, gain, intercept, rising = design
         counting = np.arange((matrix.n_columns if columns is None else columns.size) + intercept)
         size, tiled = counting.size, _tiled_cost(matrix, counting.size - intercept)
@@ -98,20 +98,30 @@ class GramJob(Record):
             gain=gain,
             lead=intercept,
             centred=cost == tiled,
-            table=padded_table(parts * (size - first + WIDTH), size),
+            table=padded_table(parts * (size + WIDTH), size),
             units=np.empty((2, size)),
             first=first,
             parts=parts,
         )
         if cost < tiled:
-            task = Scatter(sums=sums, matrix=matrix, halves=rising and not first).run  # type: ignore[arg-type]
+            task = Scatter(sums=sums, matrix=matrix, rising=rising).run  # type: ignore[arg-type]
         else:
             shape = parts, max(16, min(_PANEL_BYTES // (8 * size), 128, matrix.n_rows + WIDTH - 1)) // WIDTH * WIDTH
             panels, chosen, roots = padded_table(parts * shape[1], size), np.empty(shape, np.int64), np.empty(shape)
             tiles = SparseTiles if isinstance(matrix, Sparse) else DenseTiles
             task = tiles(sums=sums, matrix=matrix, panels=panels, chosen=chosen, roots=roots).run
         spare = np.empty(rows.leverages.size)
-        return cls(sums=sums, task=Link(task), team=team, spare=spare, out=out, **rows._asdict())
+        weights, floors, leverages = rows
+        return cls(
+            sums=sums,
+            task=Link(task),
+            team=team,
+            weights=weights,
+            floors=floors,
+            leverages=leverages,
+            spare=spare,
+            out=out,
+        )
 
     @kernel
     def build(self, floor: float, count: float) -> None:
@@ -126,3 +136,4 @@ class GramJob(Record):
         sums.read_units()
         self.team.run(self.task, sums.parts)
         sums.collect(self.out)
+        sums.first = 0

@@ -24,7 +24,7 @@ class Sums(Record):
     centred: Given[bool]  # the sums are of centred columns already, which cancels no digits
     table: Table  # each part's rows `first` onwards, of which the lower triangle counts
     units: Table  # the centre and the gain of each row of the Gram matrix
-    first: Given[int]
+    first: int  # how many rows the result holds already
     parts: Given[int]
 
     @kernel(inline=True)
@@ -166,11 +166,12 @@ class Scatter(Record):
 
     sums: Sums
     matrix: Sparse
-    halves: Given[bool]  # an entry meets only those before it, which serves if the positions rise and `first` is 0
+    rising: Given[bool]  # each row's positions
 
     @kernel
     def run(self, part: int) -> None:
-        job, matrix, halves = self.sums, self.matrix, self.halves
+        job, matrix = self.sums, self.matrix
+        halves = self.rising and job.first == 0  # then an entry need meet only those before it
         values, positions, starts = matrix.values, matrix.positions, matrix.starts
         weights, sums, lead, first, origin = job.weights, job.table, job.lead, job.first, job.origin(part)
         job.clear(part)

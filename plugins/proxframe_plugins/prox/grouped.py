@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from proxframe.contracts import Array, BlockProx, Indices, IntegerArray, Range, SpecError, Vector, derived, kernel
+from proxframe.contracts import Array, BlockProx, Indices, IntegerArray, Prox, Range, SpecError, Vector, derived, kernel
 from proxframe.maths import require_entries
 
 
@@ -40,10 +40,15 @@ class Grouped(BlockProx):
         return np.repeat(self.groups, shape[1])
 
     def bind(self, shape: tuple[int, int]) -> Self:
-        bound = super().bind(shape)
+        if isinstance(self.groups, int):
+            width, members = min(self.groups, shape[0]) * shape[1], np.arange(shape[0] * shape[1])
+            starts = np.minimum(np.arange(0, members.size + width, width), members.size)
+            bound = Prox.bind(self, shape).replace(members=members, starts=starts, width=width)
+        else:
+            bound = super().bind(shape)
         if self.weights is not None and self.weights.shape != (bound.starts.size - 1,):
             raise SpecError(f"{self.label}: weights has {self.weights.size} entries for {bound.starts.size - 1} groups")
-        return bound.replace(width=min(self.groups, shape[0]) * shape[1] if isinstance(self.groups, int) else 0)
+        return bound
 
     gathered_value, gathered_prox = BlockProx.value, BlockProx.scaled_prox
     gathered_dual_norm, gathered_subgradient = BlockProx.dual_norm, BlockProx.subgradient

@@ -84,6 +84,7 @@ class Server(Record):
             self._run(after)
         if sweep.backward and sweep.column_bounds.size:
             self._run(stage.TRANSPOSE_COLUMNS)
+            sweep.returning = not sweep.returning
         for part in range(1, totals.shape[0]):
             add_scaled(totals[0], 1.0, totals[part])
         request.value, request.extra, request.passes = (

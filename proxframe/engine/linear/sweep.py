@@ -116,6 +116,7 @@ class Sweep(Record):
     source: int = 0  # the slot that holds u
     forward: bool = False  # whether X x, and X'u, are needed
     backward: bool = False
+    returning: bool = False  # X'u by columns goes to and fro, to start on those that are still in cache
 
     @kernel
     def run(self, part: int) -> None:
@@ -183,8 +184,10 @@ class Sweep(Record):
                 self.combine(first, last, 0, height, self.coefficients[c], self.products[part, c], self._squares())
             return
         self._clear(0, first, last)
-        for j in range(first, last, self.block_columns):
-            self._transpose(0, j, j + self.block_columns if j + self.block_columns < last else last, 0, height)
+        size = self.block_columns
+        for onward in range(first, last, size):
+            j = first + (last - 1 - onward) // size * size if self.returning else onward
+            self._transpose(0, j, j + size if j + size < last else last, 0, height)
 
     @kernel(inline=True)
     def _squares(self) -> bool:

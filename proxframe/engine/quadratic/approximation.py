@@ -33,7 +33,7 @@ class GramApproximation(Record):
     def renew(self, objective: Objective, slot: int, floor: float) -> None:
         if self.age < 0:
             objective.fix_curvature(slot)
-            self.build(floor, self.rows_sampled)
+            self.build(0.0 if self.exact else floor, self.rows_sampled)
             self.age = 0
             self.refresh()
         elif self.age > 0:

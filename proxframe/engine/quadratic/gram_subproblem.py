@@ -27,6 +27,8 @@ class GramSubproblem(CycledSubproblem):
     With `costs`, it samples rows, makes secant updates and solves faces exactly, where they say that it pays.
     """
 
+    _inherited = 0  # rows of the matrix, which its first build keeps
+
     def __init__(
         self, problem: Problem, chosen: WorkingSet, costs: Costs | None, last: "GramSubproblem | None" = None
     ) -> None:
@@ -75,7 +77,8 @@ class GramSubproblem(CycledSubproblem):
 
     def _builder(self) -> Callable[[float, float], None]:
         if self.compiled and self.costs:
-            return Link(self.model.gram_job(self.costs.rows_sampled, 0, self.form.gram, 0, self.chosen.features).build)
+            job = self.model.gram_job(self.costs.rows_sampled, 0, self.form.gram, self._inherited, self.chosen.features)
+            return Link(job.build)
         own = weakref.proxy(self)  # a cycle of references would keep the data alive after the fit
         return lambda floor, rows: own._fill(RowWeights(floor, rows))
 
@@ -91,7 +94,9 @@ class GramSubproblem(CycledSubproblem):
     def _fill(self, weights: RowWeights) -> None:
         gram = self.form.gram
         if self.single:
-            self.model.gram(weights, 0, gram, 0, self.chosen.features)
+            first, self._inherited = self._inherited, 0
+            if first < self.form.size:
+                self.model.gram(weights, 0, gram, first, self.chosen.features)
             return
         gram[: self.form.size, : self.form.size] = 0.0
         rows, outputs = self._rows_and_outputs()
@@ -117,11 +122,7 @@ class GramSubproblem(CycledSubproblem):
             old, first = old.take(kept, 0).take(kept, 1), kept.size
         if form.gram is not old:
             form.gram[:first, :first] = old[:first, :first]
-        if first < form.size:
-            self.model.gram(RowWeights(), 0, form.gram, first, self.chosen.features)
-        self.approximation.age = 0
-        self.minimiser.keeps_face = kept is None
-        self.minimiser.refresh()
+        self._inherited, self.minimiser.keeps_face = first, kept is None
 
 
 def _room(size: int, last: GramSubproblem | None) -> int:

@@ -154,7 +154,8 @@ class Planner:
                 coordinates = (
                     wanted.repeat(np.diff(old.starts)) if self.selector.blocks and old.starts is not None else wanted
                 )
-                kept = np.fromiter(dict.fromkeys(old.positions[coordinates].tolist()), np.int64)
+                kept = old.positions[coordinates]
+                kept = np.fromiter(dict.fromkeys(kept.tolist()), np.int64) if old.outputs > 1 else kept
         sub = self._subproblem(np.concatenate([staying, marks.nonzero()[0]]), last, staying.size)
         if isinstance(sub, GramSubproblem):
             sub.inherit(last, kept)
