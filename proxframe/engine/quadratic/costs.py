@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 from proxframe.contracts import Loss
 from proxframe.data import Sample
+from proxframe.matrix import Dense
 from proxframe.matrix.gram import gram_cost
 
 _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
 _BRIEF_STEP = 500_000
+_SINGLE_PRECISION = 0.45  # the time that updates take on a float32 copy of dense columns, as a share
+_GRAM_UPDATE = 0.05  # for each entry of a row
 _FACTORISATIONS = 30
 _CACHED, _STREAMED = 2e6, 2.5  # entries, and how many times as long a pass over more takes
 _PRODUCTS = 6  # passes that a step through the rows' Gram matrix takes besides
@@ -23,7 +26,7 @@ _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 class Costs(NamedTuple):
     rows_sampled: float  # for a Gram matrix; 0 for all
     gram: float  # to build it
-    epoch: float  # of residual updates over every coordinate
+    epoch: float  # what one of residual updates, over every coordinate, costs beyond one of Gram updates
     step: float  # to test a step and take the next gradient
     exact: bool = True  # whether exact solves may be used
 
@@ -58,10 +61,11 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     builds = 1 / 2 if loss.quadratic else blocks * min(1, (rows or math.inf) / matrix.n_rows)
     epoch = 2 * pass_cost(sample) * features / matrix.n_columns
     step = _CALLS + epoch / 2 + 4 * matrix.n_rows * outputs + 0.3 * size**2
-    # Residual updates know only the Hessian's diagonal, and without the rest take several times as many steps.
-    return Costs(
-        rows, builds * gram_cost(matrix, features) + size**2 / 2, epoch * (1 if loss.diagonal_hessian else 4), step
-    )
+    if not loss.diagonal_hessian:  # residual updates know only the diagonal, and take several times as many steps
+        epoch *= 4
+    elif outputs == 1 and isinstance(matrix, Dense):
+        epoch = _SINGLE_PRECISION * epoch - _GRAM_UPDATE * size**2
+    return Costs(rows, builds * gram_cost(matrix, features) + size**2 / 2, epoch, step)
 
 
 def gram_fits(sample: Sample, size: int) -> bool:
