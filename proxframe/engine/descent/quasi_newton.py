@@ -26,7 +26,7 @@ class QuasiNewton(Geometry):
     shares: Vector
     ascent: Vector  # H gradient
     # The textbook spread is s.r / r.r, which the stiffest directions decide. The pairs soon cover those, so its
-    # geometric mean with s.s / s.r suits the rest better.
+    # geometric mean with s.s / s.r suits the rest better. Once old pairs are dropped, it goes half as far.
     bold: bool
     spread: float = 1.0
     count: int = 0
@@ -114,8 +114,10 @@ class QuasiNewton(Geometry):
         self.stale = True
         if sr > 1e-12 * self.spread * rr and rr > 0.0:
             self.products[row], self.newest = sr, row
-            self.spread = math.sqrt(ss / rr) if self.bold else sr / rr
-            self.count += self.count + 1 < self.products.size
+            self.spread, has_room = sr / rr, self.count + 1 < self.products.size
+            if self.bold:
+                self.spread = math.sqrt(ss / rr) if has_room else math.sqrt(self.spread) * math.sqrt(math.sqrt(ss / rr))
+            self.count += has_room
         else:  # f is straight or concave this way, so the old metric only holds the steps back
             self.count = 0
             self.spread *= 2.0 if sr < 0.0 else 1.0
