@@ -7,6 +7,7 @@ library calls behind `math`, they let the caller's loop vectorise, which makes a
 import math
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cgutils, errors, types
 from numba.extending import intrinsic
 
@@ -71,6 +72,17 @@ def require_entries(values: Any, count: int) -> None:
     """Raise SpecError if `values` is an array of any other size. `entry` does not check, and `bind` may be skipped."""
     if _count(values, count) != count:
         raise SpecError("x does not have the size that the prox's parameters are for")
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """The larger, or NaN if either is. Unlike a comparison, it lets a loop that seeks the largest vectorise."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type] * 2)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.maximum.f64"), args)
+
+    return types.float64(types.float64, types.float64), emit
 
 
 @kernel

@@ -60,3 +60,17 @@ def test_xlogx_is_continuous_at_zero():
 )
 def test_entry_reads_an_array_a_number_or_the_default(values, expected):
     assert kernel(lambda values: maths.entry(values, 1, 9.0))(values) == expected
+
+
+@pytest.mark.parametrize("special", [-math.inf, -0.5, math.inf, math.nan])
+def test_larger_finds_the_largest_of_a_long_vector_and_keeps_nan(special):
+    @kernel
+    def largest(x):
+        found = -math.inf
+        for j in range(x.size):
+            found = maths.larger(found, x[j])
+        return found
+
+    x = RNG.normal(size=301) - 10
+    x[77] = special
+    np.testing.assert_equal(largest(x), x.max())

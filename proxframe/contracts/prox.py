@@ -10,6 +10,7 @@ from proxframe.contracts.parameters import parameters_of
 from proxframe.contracts.plugin import Plugin
 from proxframe.errors import SpecError
 from proxframe.fusion import kernel
+from proxframe.maths import larger
 
 # So far out that g(FAR) / FAR is g's slope at infinity. A power of two, so that the division is exact.
 FAR = 2.0**400
@@ -173,8 +174,8 @@ class SeparableProx(Prox):
         largest = 0.0
         for j in range(v.size):
             slope = self.value_at(math.copysign(FAR, v[j]), j) * (1.0 / FAR)
-            if abs(v[j]) > largest * slope:
-                largest = abs(v[j]) / slope if slope > 0.0 else math.inf
+            ratio = abs(v[j]) / (slope if slope > 0.0 else 0.0)
+            largest = larger(largest, ratio if ratio > 0.0 else 0.0)  # passes over the 0 / 0 of an unpenalised entry
         return largest
 
     @kernel

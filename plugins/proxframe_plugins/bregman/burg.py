@@ -5,6 +5,7 @@ from typing import Any
 from numba import njit
 
 from proxframe.contracts import BregmanProx, Vector, kernel
+from proxframe.maths import larger
 from proxframe_plugins.bregman.within_bounds import WithinBounds
 
 
@@ -18,7 +19,7 @@ class BurgSimplex(BregmanProx):
     def prox(self, mirror: Any, penalty: Any, dual: Vector, step: float, out: Vector) -> None:
         largest, total = -math.inf, penalty.total
         for j in range(dual.size):
-            largest = dual[j] if dual[j] > largest else largest
+            largest = larger(largest, dual[j])
         for j in range(dual.size):
             dual[j] -= largest
         # 1 / sum is concave in the level, so Newton's method climbs to the root from below.

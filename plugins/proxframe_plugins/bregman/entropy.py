@@ -5,7 +5,7 @@ from typing import Any
 from numba import njit
 
 from proxframe.contracts import BregmanProx, Vector, kernel
-from proxframe.maths import entry, log
+from proxframe.maths import entry, larger, log
 from proxframe_plugins.bregman.within_bounds import WithinBounds
 from proxframe_plugins.mirrors.entropy import weight_of
 
@@ -23,7 +23,7 @@ class EntropySimplex(BregmanProx):
         if not 1e-3 < mass / penalty.total < 1e3:  # rare, since the last point was normalised
             largest = -math.inf
             for j in range(dual.size):
-                largest = dual[j] if dual[j] > largest else largest
+                largest = larger(largest, dual[j])
             for j in range(dual.size):
                 dual[j] -= largest
             mass = _exponentiate(dual, out)

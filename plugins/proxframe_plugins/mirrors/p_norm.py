@@ -5,7 +5,7 @@ from typing import Annotated
 from numba import njit
 
 from proxframe.contracts import Mirror, Range, Vector, kernel
-from proxframe.maths import exp, log
+from proxframe.maths import exp, larger, log
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class PNorm(Mirror):
 def _norm(x: Vector, p: float) -> float:
     largest = total = 0.0
     for j in range(x.size):
-        largest = largest if abs(x[j]) <= largest else abs(x[j])
+        largest = larger(largest, abs(x[j]))
     for j in range(x.size):
         total += exp(p * log(abs(x[j]) / largest))
     return 0.0 if largest == 0.0 else largest * total ** (1.0 / p)

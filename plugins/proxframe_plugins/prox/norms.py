@@ -3,6 +3,7 @@
 import math
 
 from proxframe.contracts import Vector, kernel
+from proxframe.maths import larger
 
 # A constraint counts as met within this relative error, so that a projected point has a finite value.
 SLACK = 1e-10
@@ -29,8 +30,7 @@ def absolute_sum(x: Vector) -> float:
 def largest_magnitude(x: Vector) -> float:
     largest = 0.0
     for i in range(x.size):
-        if abs(x[i]) > largest:
-            largest = abs(x[i])
+        largest = larger(largest, abs(x[i]))
     return largest
 
 
