@@ -114,7 +114,7 @@ class SparseRows(Rows):
 
     @kernel(inline=True)
     def long_dot(self, i: int, v: Vector) -> float:
-        return line_dot(self, i, v, False, False)
+        return line_dot(self, i, v, ones=False, fetching=False)
 
     @kernel(inline=True)
     def fetch(self, i: int) -> None:

@@ -29,7 +29,14 @@ def fetch_ahead(values: NDArray, positions: NDArray, k: Any, ones: bool) -> None
 
 
 @kernel(inline=True)
-def _entry(values: NDArray, k: Any, ones: bool, squared: bool) -> float:
+def _fetch_strip(values: NDArray, positions: NDArray, k: int, ones: bool) -> None:
+    """Of the next chunk."""
+    for ahead in range(_CHUNK - _LOOKAHEAD, _CHUNK - _LOOKAHEAD + _STRIP, WIDTH):
+        fetch_ahead(values, positions, k + ahead, ones)
+
+
+@kernel(inline=True)
+def _entry(values: NDArray, k: Any, ones: bool, squared: bool = False) -> float:
     value = 1.0 if ones else np.float64(values[k])
     return value * value if squared else value
 
@@ -50,17 +57,17 @@ def line_dot(lines: Any, line: int, v: Vector, ones: bool, fetching: bool) -> fl
     while k + _FOUR <= end:
         if fetching:
             fetch_ahead(values, positions, k, ones)
-        a += (1.0 if ones else values[k]) * v[positions[k]]
-        b += (1.0 if ones else values[k + _ONE]) * v[positions[k + _ONE]]
-        c += (1.0 if ones else values[k + _TWO]) * v[positions[k + _TWO]]
-        d += (1.0 if ones else values[k + _THREE]) * v[positions[k + _THREE]]
+        a += _entry(values, k, ones) * v[positions[k]]
+        b += _entry(values, k + _ONE, ones) * v[positions[k + _ONE]]
+        c += _entry(values, k + _TWO, ones) * v[positions[k + _TWO]]
+        d += _entry(values, k + _THREE, ones) * v[positions[k + _THREE]]
         k += _FOUR
     if k < end:
         p, q, r = _last_three(k, end)
-        a += _entry(values, p, ones, False) * v[positions[p]]
+        a += _entry(values, p, ones) * v[positions[p]]
         second, third = (
-            _entry(values, q, ones, False) * v[positions[q]],
-            _entry(values, r, ones, False) * v[positions[r]],
+            _entry(values, q, ones) * v[positions[q]],
+            _entry(values, r, ones) * v[positions[r]],
         )
         b, c = b + (second if q > p else 0.0), c + (third if r > q else 0.0)
     return (a + b) + (c + d)
@@ -129,26 +136,28 @@ class Sparse(Matrix):
     @kernel(reorders=False)
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
-        short = starts[last] - starts[first] < _STRIP * (last - first)
-        if self.ragged and short and not squared:
-            self._ragged_dots(first, last, v, out)
+        short, fetching = starts[last] - starts[first] < _STRIP * (last - first), self.is_large()
+        if self.ragged and short:
+            self._ragged_dots(first, last, v, out, squared)
         elif short or squared:
             for line in range(first, last):
                 found = 0.0
                 for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+                    if fetching:
+                        fetch_ahead(values, positions, k, ones)
                     found += _entry(values, k, ones, squared) * v[positions[k]]
                 out[line] += found
         else:
             for line in range(first, last):
-                out[line] += line_dot(self, line, v, ones, self.is_large())
+                out[line] += line_dot(self, line, v, ones, fetching)
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
-        if self.ragged and self.by_rows and not squared and starts[last] - starts[first] < _STRIP * (last - first):
-            self._ragged_combine(first, last, v, out)
+        if self.ragged and self.by_rows and starts[last] - starts[first] < _STRIP * (last - first):
+            self._ragged_combine(first, last, v, out, squared)
             return
-        fetching, squared = self.is_large(), squared and not ones
+        fetching, ragged = self.is_large(), self.ragged
         for line in range(first, last):
             weight, k, end = v[line], np.uint64(starts[line]), np.uint64(starts[line + 1])
             if weight == 0.0:
@@ -160,7 +169,10 @@ class Sparse(Matrix):
                     at = k + np.uint64(each)
                     out[positions[at]] += _entry(values, at, ones, squared) * weight
                 k += _FOUR
-            if k < end:
+            if not ragged:
+                for at in range(k, end):
+                    out[positions[at]] += _entry(values, at, ones, squared) * weight
+            elif k < end:
                 p, q, r = _last_three(k, end)
                 i, j, m = positions[p], positions[q], positions[r]
                 out[i], out[j], out[m] = (  # all are read first, so a repeat is added once
@@ -173,19 +185,21 @@ class Sparse(Matrix):
     # So one flat loop goes over a chunk of entries, and another over the chunk's lines, a strip at a time.
 
     @kernel(reorders=False)
-    def _ragged_dots(self, line: int, last: int, v: Vector, out: Vector) -> None:
+    def _ragged_dots(self, line: int, last: int, v: Vector, out: Vector, squared: bool) -> None:
         starts, terms, ones, fetching = self.starts, stack_buffer(), self.ones, self.is_large()
         for chunk in range(starts[line], starts[last], _CHUNK):
             end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
             values, positions, k = self.values[chunk:end], self.positions[chunk:end], 0
             for i in range(values.size):
-                if fetching:
-                    fetch_ahead(values, positions, i, ones)
                 terms[i] = v[positions[i]] if ones else values[i] * v[positions[i]]
+            for i in range(values.size if squared and not ones else 0):
+                terms[i] *= values[i]
             while line < last:
                 line_end = starts[line + 1]
                 sums, until = splat(0.0), (line_end if line_end < end else end) - chunk
                 while True:
+                    if fetching:
+                        _fetch_strip(values, positions, k, ones)
                     sums = add_first(sums, load(terms, k, WIDTH), until - k)
                     sums = add_first(sums, load(terms, k + WIDTH, WIDTH), until - k - WIDTH)
                     sums = add_first(sums, load(terms, k + 2 * WIDTH, WIDTH), until - k - 2 * WIDTH)
@@ -199,7 +213,7 @@ class Sparse(Matrix):
                 k, line = until, line + 1
 
     @kernel
-    def _ragged_combine(self, line: int, last: int, v: Vector, out: Vector) -> None:
+    def _ragged_combine(self, line: int, last: int, v: Vector, out: Vector, squared: bool) -> None:
         starts, weights, ones, fetching = self.starts, stack_buffer(), self.ones, self.is_large()
         for chunk in range(starts[line], starts[last], _CHUNK):
             end = chunk + _CHUNK if chunk + _CHUNK < starts[last] else starts[last]
@@ -208,6 +222,8 @@ class Sparse(Matrix):
                 line_end = starts[line + 1]
                 weight, until = splat(v[line]), (line_end if line_end < end else end) - chunk
                 while True:  # what spills past the line's end is overwritten by the next line
+                    if fetching:
+                        _fetch_strip(values, positions, k, ones)
                     store(weights, k, WIDTH, weight)
                     store(weights, k + WIDTH, WIDTH, weight)
                     store(weights, k + 2 * WIDTH, WIDTH, weight)
@@ -218,9 +234,9 @@ class Sparse(Matrix):
                 if line_end > end:
                     break
                 k, line = until, line + 1
+            for i in range(values.size if squared and not ones else 0):
+                weights[i] *= values[i]
             for i in range(values.size):
-                if fetching:
-                    fetch_ahead(values, positions, i, ones)
                 out[positions[i]] += weights[i] if ones else values[i] * weights[i]
 
     @property
