@@ -63,7 +63,9 @@ def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed:
 
 def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, schema: Schema | None = None) -> Result:
     """The result, with a warning if it has not converged."""
-    point, assessment, status, history = outcome
+    point, assessment, status, history, finisher = outcome
+    if finisher:
+        parts = Parts(parts.loss, parts.prox, parts.ridge, finisher)
     arrays = history.arrays()
     message = ending(status, assessment)
     if status != "converged":

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
 from proxframe.engine.history import SLICE_LIMIT, History, Log
-from proxframe.engine.parts import Run
+from proxframe.engine.parts import Method, Run
 from proxframe.engine.problem import Problem
 from proxframe.fusion import clock
 
@@ -56,6 +56,7 @@ class Outcome(NamedTuple):
     assessment: Assessment
     status: Status
     history: History
+    finisher: Method | None
 
 
 class _Checked(NamedTuple):
@@ -94,7 +95,7 @@ class Driver:
         last = status in ("converged", "max-iter", "no-minimiser") or self._best.iteration < 0
         found, x, _ = self.latest if last else self._best
         self.history.certify(found.certificate)
-        return Outcome(x, found, status, self.history)
+        return Outcome(x, found, status, self.history, run.finisher)
 
     def _loop(self, run: Run) -> Status:
         stopping, history = self.stopping, self.history

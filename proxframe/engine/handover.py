@@ -1,33 +1,36 @@
-"""Changing to another method in the middle of a run, once the first has proved slow."""
+"""Changing to another run in the middle of a fit, once the first has proved slow."""
 
-import math
-from typing import NamedTuple
+from collections.abc import Callable
 
+from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
-from proxframe.engine.parts import Method, Parts, Run, Wrapper
+from proxframe.engine.parts import Method, Run, Wrapper
 from proxframe.engine.problem import Problem
 
 
-class Successor(NamedTuple):
-    method: Method  # it takes no step rule or other role
-    passes: float  # that it is expected to cost
-
-
 class Handover(Wrapper):
-    """The first method may cost as much as its successor would, or twice that if it is nearly done."""
+    """Once a certificate is wanting and `is_due(certificate, tol)`, the run that `successor(x)` starts takes over.
 
-    def __init__(self, run: Run, problem: Problem, parts: Parts, successor: Successor) -> None:
+    `method` is the successor's, if that is another than the first run's.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        is_due: Callable[[float, float], bool],
+        successor: Callable[[Vector], Run],
+        method: Method | None = None,
+    ) -> None:
         super().__init__(run)
-        self.problem, self.parts, self.method = problem, parts, successor.method
-        self.begun, self.allowance = problem.objective.passes, successor.passes
+        self.successor, self.method = successor, method
+        self.is_due: Callable[[float, float], bool] | None = is_due
 
     def assess(self, certifier: Certifier) -> Assessment:
         found = self.run.assess(certifier)
-        unfinished = found.certificate > certifier.tol > 0 and not (found.unbounded or certifier.hurried)
-        allowance = self.allowance * (1 if found.certificate > 100 * certifier.tol else 2)
-        if not (unfinished and self.problem.objective.passes - self.begun >= allowance):
+        unfinished = found.certificate > certifier.tol and not (found.unbounded or certifier.hurried)
+        if not (unfinished and self.is_due and self.is_due(found.certificate, certifier.tol)):
             return found
-        self.run, self.allowance = self.method.start(self.problem, self.parts, self.x.copy(), 0), math.inf
+        self.run, self.is_due, self.finisher = self.successor(self.x.copy()), None, self.method
         self.patience = self.run.patience
         return self.run.assess(certifier)
 

@@ -42,6 +42,7 @@ class Run:
     first_slice = 1  # iterations, before the driver has timed any
     wants_check = False  # the last slice ended where a certificate is due, whatever `check_interval` said
     lowest_is_best = True  # an unfinished run returns its lowest point, and not its last
+    finisher: "Method | None" = None  # another method, once that has taken over
 
     @property
     def x(self) -> Vector:

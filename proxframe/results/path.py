@@ -35,7 +35,7 @@ class Point(NamedTuple):
 
     @classmethod
     def of(cls, alpha: float, outcome: Outcome, seconds: float) -> "Point":
-        x, assessment, status, history = outcome
+        x, assessment, status, history, _ = outcome
         places = (x != 0).nonzero()[0]
         if 2 * places.size > x.size:
             return cls(alpha, slice(None), x, assessment, status, history, seconds)

@@ -1,4 +1,4 @@
-"""Problems of the random sweep that need more than the usual steps."""
+"""Problems of the random sweep that need more than the usual steps, against its independent solver."""
 
 import pytest
 
@@ -6,14 +6,47 @@ from soundness.trial import trials
 
 
 @pytest.mark.parametrize(
-    ("seed", "status"),
+    "seed",
     [
-        pytest.param(1363, "converged", id="the squared hinge under a vanishing penalty"),
-        pytest.param(10641, "converged", id="only the last solve finds the way on"),
-        pytest.param(1683, "precision", id="a perfect fit by coefficients that cancel"),
+        pytest.param(79, id="a ball around nearly equal columns"),
+        pytest.param(5, id="total variation, which its tangent cannot certify"),
+        pytest.param(403, id="wide data and a vanishing penalty"),
+        pytest.param(247, id="nearly separable classes and weak groups"),
+        pytest.param(220, id="a loss whose curvature switches on"),
+        pytest.param(599, id="a kinked loss and groups"),
+        pytest.param(1406, id="a kinked loss on collinear columns"),
+        pytest.param(763, id="a kinked loss and a bare prox that leaves nothing"),
+        pytest.param(2384, id="a kinked loss, no gap and a loose tolerance"),
+        pytest.param(967, id="an exponential tail near a perfect fit"),
+        pytest.param(5028, id="a model with no minimum, under a vanishing penalty"),
+        pytest.param(5352, id="an envelope that is far too loose for one column"),
+        pytest.param(71329, id="the certificate's small moves must leave the method a turn"),
+        pytest.param(21950, id="bounds that are tight before the envelope's point is"),
+        pytest.param(10580, id="separable classes under a vanishing penalty"),
+        pytest.param(13533, id="a wide box magnifies the rounding of the duals"),
+        pytest.param(14151, id="a step that would lose the penalty's slope"),
+        pytest.param(11930, id="blocks whose sizes are far apart"),
+        pytest.param(20935, id="an optimum a billion times further off, along collinear columns"),
+        pytest.param(1363, id="the squared hinge under a vanishing penalty"),
+        pytest.param(10641, id="only the last solve finds the way on"),
     ],
 )
-def test_the_ending(seed, status):
+def test_auto_converges(seed):
     (trial,) = trials(seed, ["auto"])
-    assert trial.status == status
-    assert trial.fault == ("" if status == "converged" else "auto failed")
+    assert (trial.status, trial.fault) == ("converged", "")
+
+
+def test_duals_outside_the_range_of_slopes_prove_nothing():
+    proxes = "none l1 l2 weighted-l1 box total-variation group-lasso bare-lasso non-negative"
+    (trial,) = trials(50038, ["auto"], ("hinge", "quantile:0.3"), tuple(proxes.split()))  # hinge, total variation
+    assert (trial.status, trial.fault) == ("converged", "")
+
+
+def test_rounding_at_a_kink_counts_against_the_gap():
+    (trial,) = trials(3106, ["auto"])  # the hinge loss, with coefficients of 1e8 along collinear columns
+    assert trial.fault in ("", "auto failed")
+
+
+def test_a_perfect_fit_by_coefficients_that_cancel_names_the_precision_limit():
+    (trial,) = trials(1683, ["auto"])
+    assert (trial.status, trial.fault) == ("precision", "auto failed")

@@ -5,9 +5,8 @@ from typing import Any
 
 from proxframe.contracts import Prox
 from proxframe.data import Sample
-from proxframe.engine.handover import Successor
 from proxframe.engine.methods.gradient import Gradient
-from proxframe.engine.methods.lbfgs import LBFGS
+from proxframe.engine.methods.lbfgs import LBFGS, Successor
 from proxframe.engine.methods.newton import Newton
 from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.methods.subgradient import Subgradient

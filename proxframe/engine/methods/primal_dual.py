@@ -8,6 +8,7 @@ import numpy as np
 from proxframe.arrays import Vector
 from proxframe.contracts import Loss, SeparableProx, derived
 from proxframe.data import Sample
+from proxframe.engine.handover import Handover
 from proxframe.engine.linear.normal_equations import is_crowded
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
@@ -61,7 +62,8 @@ class PrimalDual(Method):
         if self.composite:
             return Splitting(problem, Composite(problem, self.composite[0], self.composite[1], rng), x, rng)
         if self.newton and can_sift(problem):
-            return Sifting(problem, x, rng, lambda reached: Multipliers(problem, reached))
+            run = Sifting(problem, x, rng)
+            return Handover(run, lambda *_: run.is_slow(), lambda reached: Multipliers(problem, reached))
         if self._takes_newton_steps(parts, problem.model.sample):
             return (Multipliers if isinstance(parts.prox, SeparableProx) else JointMultipliers)(problem, x)
         return Splitting(problem, DataCoupling(problem), x, rng)

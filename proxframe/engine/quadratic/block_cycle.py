@@ -1,12 +1,10 @@
 """Cyclic descent a block at a time. A prox that is not separable makes one block of the whole set."""
 
 import math
-from dataclasses import dataclass
 
 from proxframe.arrays import Indices, Table, Vector
-from proxframe.contracts import Prox
 from proxframe.engine.quadratic.cycle import Cycle
-from proxframe.fusion import Frozen, Given, kernel
+from proxframe.fusion import Given, kernel
 from proxframe.maths import dot
 from proxframe.matrix.vectors import copy, fill
 
@@ -172,22 +170,3 @@ class BlockCycle(Cycle):
         for t in range(own.size):
             total += 0.5 * self.ridge * own[t] * own[t]
         return total
-
-
-@dataclass(frozen=True)
-class _OneBlock(Frozen):
-    """A prox that is not separable, as the only block of a cycle."""
-
-    whole: Prox
-
-    @kernel
-    def block_value(self, x: Vector, b: int) -> float:
-        return self.whole.value(x)
-
-    @kernel
-    def block_prox(self, x: Vector, step: float, b: int) -> None:
-        self.whole.prox(x, step)
-
-
-def for_cycle(prox: Prox) -> Frozen:
-    return prox if prox.separable or prox.block_separable else _OneBlock(prox)

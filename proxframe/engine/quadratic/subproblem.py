@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Indices, Vector
+from proxframe.combinators.as_blocks import as_blocks
+from proxframe.contracts import Prox
 from proxframe.engine.objective import Objective
+from proxframe.engine.penalty import Penalty
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle, for_cycle
+from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle
 from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle, JumpingCycle
 from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
@@ -114,7 +117,7 @@ class CycledSubproblem(Subproblem):
         problem, penalty, chosen = self.problem, self.problem.penalty, self.chosen
         values, origin, bends, spare, behind = np.zeros((5, lead + chosen.coordinates.size))
         order = np.arange(values.size if chosen.starts is None else chosen.starts.size - 1)
-        fields: dict[str, Any] = {"form": self.form, "prox": for_cycle(penalty.prox), "ridge": penalty.ridge}
+        fields: dict[str, Any] = {"form": self.form, "prox": _for_cycle(penalty), "ridge": penalty.ridge}
         fields.update(lead=lead, units=chosen.units, values=values, origin=origin, bends=bends, order=order)
         if chosen.starts is None and (penalty.prox.convex or self.quadratic):
             self.cycle = CoordinateCycle(landings=spare, **fields)
@@ -145,7 +148,7 @@ class CycledSubproblem(Subproblem):
         return LEAST_BEND * self.problem.curvatures[self.places]
 
     def retarget(self, problem: Problem) -> None:
-        self.problem, self.cycle.prox = problem, for_cycle(problem.penalty.prox)
+        self.problem, self.cycle.prox = problem, _for_cycle(problem.penalty)
 
     def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         out = np.empty(values.size)
@@ -174,3 +177,8 @@ class CycledSubproblem(Subproblem):
 
     def _update_cost(self) -> float:
         return 15 + 0.15 * self.form.state.size / self.outputs
+
+
+def _for_cycle(penalty: Penalty) -> Prox:
+    """A prox that is not separable is the only block of its cycle."""
+    return penalty.prox if penalty.separable else as_blocks(penalty.prox, penalty.size)

@@ -7,7 +7,6 @@ and such rows get further steps of their own.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -166,14 +165,9 @@ def can_sift(problem: Problem) -> bool:
 
 
 class Sifting(Run):
-    """Where the gap closes slowly, as on badly scaled columns, the run that `successor(x)` starts takes over."""
-
-    def __init__(
-        self, problem: Problem, x: Vector, rng: np.random.Generator, successor: Callable[[Vector], Run]
-    ) -> None:
-        self.problem, self.rng, self.successor, self._x = problem, rng, successor, x
+    def __init__(self, problem: Problem, x: Vector, rng: np.random.Generator) -> None:
+        self.problem, self.rng, self._x = problem, rng, x
         self.duals = DualPoints(problem)
-        self.heir: Run | None = None
         conditioning, penalty = Conditioning(problem, rng), problem.penalty
         self.frame = frame = conditioning.frame
         self.n_rows, size = conditioning.matrix.n_rows, frame.size
@@ -198,32 +192,26 @@ class Sifting(Run):
 
     @property
     def x(self) -> Vector:
-        return self.heir.x if self.heir else self._x
+        return self._x
 
     def advance(self, iterations: int, log: Log) -> bool:
-        for done in range(iterations):
-            if not self.heir and self._is_slow():
-                self.heir = self.successor(self._x)
-                self.patience = self.heir.patience
-            if self.heir:
-                return self.heir.advance(iterations - done, log)
+        for _ in range(iterations):
             self._sweep()
             log.add(self._survey(self._x), math.nan, False, self.problem.objective)
         return True
 
     def assess(self, certifier: Certifier) -> Assessment:
-        if self.heir:
-            return self.heir.assess(certifier)
         found = self.duals.assess(certifier, self._x, self.sieve.duals)
         self.allowed = certifier.tol * certifier.scale(found.objective)
         return found
 
     def check_interval(self, iteration: int) -> int:
-        if self.heir or not self.gaps[-1] > self.allowed > 0:
+        if not self.gaps[-1] > self.allowed > 0:
             return 1
         return max(1, min(3, int(math.log(self.allowed / self.gaps[-1], _GAIN))))
 
-    def _is_slow(self) -> bool:
+    def is_slow(self) -> bool:
+        """Whether the gap has all but stopped closing, as it does on badly scaled columns."""
         return len(self.gaps) > _PATIENCE and not min(self.gaps[-_PATIENCE:]) < 0.5 * min(self.gaps[:-_PATIENCE])
 
     def _sweep(self) -> None:

@@ -99,7 +99,7 @@ def test_newton_steps_finish_what_lbfgs_is_slow_at(shape):
     X = X.cumsum(axis=1)
     alone, helped = (pf.solve(X, z > 0, "logistic", "l2:0.01", method=method) for method in ("lbfgs", "auto"))
     assert helped.objective == pytest.approx(alone.objective, rel=2e-6)
-    assert helped.parts["method"] == "lbfgs"
+    assert helped.parts["method"] == "newton"
     assert helped.iterations < alone.iterations / 2
 
 

@@ -1,4 +1,4 @@
-"""Problems that cycling cannot finish, against the sweep's independent solver."""
+"""Problems that cycling cannot finish."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from scipy.optimize import brentq
 import proxframe as pf
 from proxframe.engine.working_set import planner
 from soundness.strangers import BareLasso
-from soundness.trial import trials
 
 
 def unscaled(spread=4, rows=200):
@@ -41,35 +40,6 @@ def test_a_prox_with_only_the_required_kernels_matches_its_separable_twin(loss):
 def test_an_easy_problem_only_cycles(monkeypatch, prox):
     monkeypatch.delattr(planner, "RootSubproblem")
     assert pf.solve(*unscaled(0), prox=prox).converged
-
-
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(79, id="a ball around nearly equal columns"),
-        pytest.param(5, id="total variation, which its tangent cannot certify"),
-        pytest.param(403, id="wide data and a vanishing penalty"),
-        pytest.param(247, id="nearly separable classes and weak groups"),
-        pytest.param(220, id="a loss whose curvature switches on"),
-        pytest.param(599, id="a kinked loss and groups"),
-        pytest.param(1406, id="a kinked loss on collinear columns"),
-        pytest.param(763, id="a kinked loss and a bare prox that leaves nothing"),
-        pytest.param(2384, id="a kinked loss, no gap and a loose tolerance"),
-        pytest.param(967, id="an exponential tail near a perfect fit"),
-        pytest.param(5028, id="a model with no minimum, under a vanishing penalty"),
-        pytest.param(5352, id="an envelope that is far too loose for one column"),
-        pytest.param(71329, id="the certificate's small moves must leave the method a turn"),
-        pytest.param(21950, id="bounds that are tight before the envelope's point is"),
-    ],
-)
-def test_hard_problems_of_the_sweep(seed):
-    (trial,) = trials(seed, ["auto"])
-    assert (trial.status, trial.fault) == ("converged", "")
-
-
-def test_rounding_at_a_kink_counts_against_the_gap():
-    (trial,) = trials(3106, ["auto"])  # the hinge loss, with coefficients of 1e8 along collinear columns
-    assert trial.fault in ("", "auto failed")
 
 
 def test_a_path_changes_over_at_each_alpha_that_needs_it():
