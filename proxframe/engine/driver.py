@@ -126,6 +126,7 @@ class Driver:
 
     def _assess(self, run: Run) -> Assessment:
         found, best = run.assess(self.certifier), self._best.assessment
+        found = self.certifier.with_rounding(run.answer, found)
         # The point is copied, as an interrupt may leave the run in the middle of a step.
         self.latest = _Checked(found, run.answer.copy(), self.history.iterations)
         # Objectives that differ by rounding alone are told apart by their certificates.
@@ -143,9 +144,10 @@ class Driver:
             return "converged"
         if not math.isfinite(found.objective):
             return "diverged"
-        if able and (tol == 0 or (found.certificate > 4 * FINEST and self._progresses(found, run.patience))):
+        finest = 4 * FINEST + (1.1 * found.rounding if found.rounding > tol else 0.0)
+        if able and (tol == 0 or (found.certificate > finest and self._progresses(found, run.patience))):
             return None
-        final = self.certifier.last_look(self.latest.x, found)
+        final = self.certifier.with_rounding(self.latest.x, self.certifier.last_look(self.latest.x, found))
         if final.certificate <= tol:
             self.latest = self.latest._replace(assessment=final)
             return "converged"

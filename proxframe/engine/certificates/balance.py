@@ -23,15 +23,17 @@ class DualPoint(NamedTuple):
     doubt: float = 0.0  # how much that charge may be out
 
 
-def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
+def balance(problem: Problem, x: Vector, value: float, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
     """Take a Newton step on the intercepts and the `unbounded` coefficients. `gradient` is the last, of `slot`."""
     size, negligible = problem.penalty.size, 1e-26 * abs(problem.null_value)
+    # Where f has all but vanished, so has its curvature, and a faint slope may lead a long way.
+    share = min(abs(value) / (abs(problem.null_value) + 1e-300), 1.0)
     released, sums = unbounded, gradient[size:]
     if coefficients := problem.penalty.n_unbounded:
         landing = x - problem.penalty.scales * gradient
         problem.penalty.shrink(base := landing.copy())
         released = unbounded * face(problem, landing, base, abs(problem.null_value))[0][:size]
-    elif sums.size == 0 or dot(sums, sums / problem.curvatures[size:]) <= negligible:
+    elif sums.size == 0 or dot(sums, sums / problem.curvatures[size:]) <= negligible * share * share:
         return DualPoint(DERIVATIVES, gradient, released, x)
     problem.objective.fix_curvature(slot)
     move, balanced = np.zeros(x.size), np.empty(x.size)

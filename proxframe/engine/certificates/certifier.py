@@ -34,6 +34,7 @@ _MAY_SEPARATE = 0.3
 # Under a loose tol, a Newton method gets this far in fewer passes than a solve from further off would waste.
 NEARLY_STATIONARY = 1e-6
 _CONTRADICTION = 1e-4  # by which a lower bound lies above the objective
+_TYPICAL = 0.1  # rounding, as a share of the most that there could be
 _HIDDEN = 5.0  # the decrement over the stationarity, for columns that are mildly correlated
 
 
@@ -43,6 +44,7 @@ class Assessment(NamedTuple):
     kind: Kind
     stationarity: float = math.inf  # the decrease that one diagonal Newton step predicts, relative likewise
     unbounded: bool = False  # the objective falls for ever along a ray
+    rounding: float = 0.0  # the part of the certificate that no iteration can remove
 
 
 class Certifier:
@@ -135,14 +137,25 @@ class Certifier:
             estimate = min(estimate, self._solve_exactly(x, found.objective))
         return min(found, self._verdict(found, estimate, trusted=True), key=lambda each: each.certificate)
 
+    def with_rounding(self, x: Vector, found: Assessment) -> Assessment:
+        """Add the rounding of f to the certificate, or a long run would pass by luck."""
+        model = self.problem.model
+        if model is None or not found.certificate < 1:
+            return found
+        # The rows' errors partly cancel, except at a kink.
+        rows = model.sample.matrix.n_rows if model.loss.smooth else 1
+        rounding = _TYPICAL * self._blur(x, found) / math.sqrt(rows)
+        return Assessment(found.objective, found.certificate + rounding, *found[2:-1], rounding)
+
     def is_lost_in_rounding(self, x: Vector, found: Assessment) -> bool:
-        """Whether rounding the scores alone moves f by about the error allowed. On collinear columns, x dwarfs them."""
+        """Whether rounding the scores alone may move f by about the error allowed."""
+        return self.problem.model is not None and 10 * self._blur(x, found) > self.tol > 0
+
+    def _blur(self, x: Vector, found: Assessment) -> float:
+        """The relative change in f if every score is out by its rounding. On collinear columns, x dwarfs the scores."""
         problem = self.problem
-        if problem.loss is None:
-            return False
-        blur = EPSILON * math.sqrt(dot(x, problem.curvatures * x))
-        slope = math.sqrt(2 * abs(found.objective)) if problem.loss.smooth else 1 / math.sqrt(problem.bend)
-        return 10 * blur * slope > self.tol * self.scale(found.objective) > 0
+        slope = math.sqrt(2 * abs(found.objective)) if problem.model.loss.smooth else 1 / math.sqrt(problem.bend)
+        return EPSILON * math.sqrt(dot(x, problem.curvatures * x)) * slope / self.scale(found.objective)
 
     def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
         gap = self.relative_gap(found.objective)
@@ -164,10 +177,10 @@ class Certifier:
         scale, conjugate = self.problem.penalty.dual(x, self.gradient, self._unbounded)
         return (objective + self._conjugate(DERIVATIVES, scale, x, value) + conjugate) / self.scale(objective)
 
-    def bound_from_gradient(self, x: Vector, slot: int, value: float | None = None) -> None:
+    def bound_from_gradient(self, x: Vector, slot: int, value: float) -> None:
         """Take the loss's derivatives as a dual point, once they are balanced on the unpenalised coordinates."""
         if self.has_gap:
-            self._raise_bound(balance(self.problem, x, self.gradient, slot, self._unbounded), value)
+            self._raise_bound(balance(self.problem, x, value, self.gradient, slot, self._unbounded), value)
 
     def _bound_by_perfect_fit(self) -> None:
         """Zero is a dual point too, if g is least at x = 0. Near a perfect fit, rounding may spoil every other."""

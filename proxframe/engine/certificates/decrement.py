@@ -26,6 +26,7 @@ from proxframe.maths import dot
 _ROUNDS = 4
 _FAIR_SHARE = 1e-3
 _FACES = 20
+_SOFTEST = 1e-6
 _PRODUCTS_FOR_MOVE = 25
 
 
@@ -83,7 +84,8 @@ def newton_decrement(
             break
         # A solve that fell short goes on from its true residual.
         if solution.remainder <= target and not tangent.release(model_gradient):
-            return Decrement(found + solution.remainder + allowance, found, move, model_gradient, free)
+            decrease = found + solution.remainder + allowance if tangent.is_sound(target) else math.inf
+            return Decrement(decrease, found, move, model_gradient, free)
     return Decrement(math.inf, found, move, model_gradient, free)
 
 
@@ -139,12 +141,19 @@ def _damping(problem: Problem, base: Vector, target: float, scale: float) -> tup
     """Curvature that makes the model definite, and how much decrease it may hide."""
     penalty = problem.penalty
     # Just enough that rounding in an exactly singular direction stays below the target.
-    floor = max(1e-29 * scale / target, 1e-24) * problem.curvatures
+    floor = max(1e-29 * scale / target, 1e-24) * _softening(problem) * problem.curvatures
     if penalty.separable:
         return floor, 0.0
     # The curvature of such a g is unknown, so look only ten times as far as it lets x go.
     limited = np.append(1 - penalty.unbounded(), np.zeros(base.size - penalty.size))
     return floor + limited * (0.005 * target / reach(problem, base, scale)) / penalty.scales, 0.25 * target
+
+
+def _softening(problem: Problem) -> float:
+    """The loss's curvature, where it was last fixed, over that at the null model."""
+    if problem.model is None:
+        return 1.0
+    return min(max(problem.model.curvature_totals().mean() / problem.bend, _SOFTEST), 1.0)
 
 
 def move_within_faces(problem: Problem, x: Vector, gradient: Vector, target: float, scale: float) -> Vector:

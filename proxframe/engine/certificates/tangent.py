@@ -35,6 +35,11 @@ class Tangent:
     def slopes_at(self, point: Vector) -> Vector:
         return self.slopes + self.bends * (point - self.base)
 
+    def is_sound(self, allowance: float) -> bool:
+        """Whether it lies below g halfway to the origin. It does not if rounding has hidden a weak penalty's slope."""
+        fall = self.penalty.value(self.base) - self.penalty.value(self.base / 2)
+        return not fall - dot(self.slopes, self.base) / 2 > max(allowance, 1e-3 * abs(fall))
+
     def release(self, gradient: Vector) -> bool:
         """Free each pinned coordinate that this gradient of f would move. Returns whether there was one."""
         if self.free.all():

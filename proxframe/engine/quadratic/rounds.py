@@ -19,6 +19,7 @@ from proxframe.maths import dot
 
 _ROUNDS, _NEWTON_STEPS, _ALL_STEPS = 24, 30, 200
 _TIGHTENING, _TIGHTEST = 8.0, 1e12
+_ASTRAY = 1e3
 
 
 class Quadratic(NamedTuple):
@@ -70,6 +71,7 @@ class Rounds:
     def __iter__(self) -> Iterator[Round]:
         model, envelope, v, tightness = self.model, self.envelope, self.model.origin, 1.0
         envelope.start(v, model.slopes)
+        base = envelope.penalty_at(v)
         for _ in range(_ROUNDS):
             v, left = self._newton(v)
             point = envelope.touch(v)[0]
@@ -79,7 +81,9 @@ class Rounds:
             if left == math.inf and at_v < at_point:
                 point, at_point = v, at_v
             yield Round(point, at_point, miss, bound)
-            tightness *= _TIGHTENING if left < math.inf else 1
+            astray = left == math.inf and at_point > base + _ASTRAY * abs(base)  # the envelope is far too loose
+            tightness *= _TIGHTENING if left < math.inf or astray else 1
+            v = model.origin if astray else v
             if tightness > _TIGHTEST or self.steps_left <= 0 or clock() > self.deadline:
                 return
             envelope.recentre(v, tightness)

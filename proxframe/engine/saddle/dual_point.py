@@ -15,7 +15,6 @@ from proxframe.maths import dot
 
 # An entry of X'u this small, beside the sizes of its column and of u, is rounding.
 _ROUNDING = 1e-14
-_BLUR = 3e-17
 
 
 def assess_with_dual(certifier: Certifier, x: Vector, u: Table) -> Assessment:
@@ -96,15 +95,8 @@ class DualPoints:
         target[released] = 0.0
         scale, conjugate = problem.penalty.dual(x, target, np.zeros(problem.penalty.size))
         bound = scale * dot(gradient - target, x) - problem.objective.conjugate(DIRECTION, scale) - conjugate
-        if slopes is not None and certifier.lower_bound < bound:
-            bound -= self._blur(x)
         if certifier.lower_bound < bound < math.inf:
             certifier.lower_bound = bound
-
-    def _blur(self, x: Vector) -> float:
-        """The rounding of f at x. At a kink it is of the first order in that of the scores, which grows with x."""
-        spread, steepest = x * self.column_sizes, np.abs(self.limits).max(axis=0)
-        return _BLUR * math.sqrt(dot(spread, spread)) * float(steepest[steepest < 1e30].sum())
 
     def _moves(self, x: Vector, gradient: Vector) -> NDArray:
         """False for each penalised coordinate that the gradient presses against a bound."""

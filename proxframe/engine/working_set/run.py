@@ -119,7 +119,7 @@ class WorkingSetRun(Run):
         if self.planner.takes_all or short or self.found.stationarity > 1e-3:
             return None
         if not self.problem.coordinates.intercept:  # balancing one would cost a pass
-            self.certifier.bound_from_gradient(self.point, self.position.slot)
+            self.certifier.bound_from_gradient(self.point, self.position.slot, self.position.value)
         return proven_zeros(self.certifier, self.found.objective)
 
     @property
