@@ -27,6 +27,10 @@ from soundness.trial import trials
         pytest.param(14151, id="a step that would lose the penalty's slope"),
         pytest.param(11930, id="blocks whose sizes are far apart"),
         pytest.param(20935, id="an optimum a billion times further off, along collinear columns"),
+        pytest.param(27239, id="a curvature far below the null model's, along collinear columns"),
+        pytest.param(33347, id="a weak penalty whose slope is lost in rounding"),
+        pytest.param(26252, id="a faint slope on the intercept, where the loss has all but vanished"),
+        pytest.param(28258, id="a round of multipliers that runs astray"),
         pytest.param(1363, id="the squared hinge under a vanishing penalty"),
         pytest.param(10641, id="only the last solve finds the way on"),
     ],
@@ -42,8 +46,9 @@ def test_duals_outside_the_range_of_slopes_prove_nothing():
     assert (trial.status, trial.fault) == ("converged", "")
 
 
-def test_rounding_at_a_kink_counts_against_the_gap():
-    (trial,) = trials(3106, ["auto"])  # the hinge loss, with coefficients of 1e8 along collinear columns
+@pytest.mark.parametrize("seed", [3106, 34730])
+def test_rounding_at_a_kink_counts_against_the_gap(seed):
+    (trial,) = trials(seed, ["auto"])  # coefficients of 1e8 and more, along collinear columns
     assert trial.fault in ("", "auto failed")
 
 

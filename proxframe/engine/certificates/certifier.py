@@ -35,6 +35,7 @@ _MAY_SEPARATE = 0.3
 NEARLY_STATIONARY = 1e-6
 _CONTRADICTION = 1e-4  # by which a lower bound lies above the objective
 _TYPICAL = 0.1  # rounding, as a share of the most that there could be
+_PERFECT = 1e-7  # of f at zero
 _HIDDEN = 5.0  # the decrement over the stationarity, for columns that are mildly correlated
 
 
@@ -153,9 +154,12 @@ class Certifier:
 
     def _blur(self, x: Vector, found: Assessment) -> float:
         """The relative change in f if every score is out by its rounding. On collinear columns, x dwarfs the scores."""
-        problem = self.problem
-        slope = math.sqrt(2 * abs(found.objective)) if problem.model.loss.smooth else 1 / math.sqrt(problem.bend)
-        return EPSILON * math.sqrt(dot(x, problem.curvatures * x)) * slope / self.scale(found.objective)
+        problem, scale = self.problem, self.scale(found.objective)
+        error = EPSILON * math.sqrt(dot(x, problem.curvatures * x))
+        if problem.model.loss.smooth:
+            return error * math.sqrt(2 * abs(found.objective)) / scale
+        # At a kink the change is of the first order, and even a perfect null model would be lost in it.
+        return error / math.sqrt(problem.bend) / max(scale, _PERFECT * abs(problem.origin_value))
 
     def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
         gap = self.relative_gap(found.objective)
