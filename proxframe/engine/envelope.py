@@ -54,8 +54,8 @@ class Envelope:
             self.length, self.duals = length, -gradient * (length == 1)
             if self.touch(v)[1].any():
                 break
-        else:
-            self.length = 1.0
+        else:  # inside a constraint, which must not be so stiff that steps creep along its edge
+            self.length = min(max(self.norm(v) / (self.norm(self.scales * gradient) + 1e-300), 1.0), 1e24)
         for _ in range(3):
             self.recentre(v, 1.0)
 

@@ -31,6 +31,8 @@ from soundness.trial import trials
         pytest.param(33347, id="a weak penalty whose slope is lost in rounding"),
         pytest.param(26252, id="a faint slope on the intercept, where the loss has all but vanished"),
         pytest.param(28258, id="a round of multipliers that runs astray"),
+        pytest.param(36489, id="a bound within a nudge is no curvature"),
+        pytest.param(48950, id="several exponential tails under total variation"),
         pytest.param(1363, id="the squared hinge under a vanishing penalty"),
         pytest.param(10641, id="only the last solve finds the way on"),
     ],

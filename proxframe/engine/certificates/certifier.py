@@ -29,6 +29,7 @@ FINEST = 4 * EPSILON
 _SHARE_OF_DECREASE = 1e-6
 # The decrement is half the true distance on an exponential tail, so it is counted with a margin.
 _DECREMENT_MARGIN = 4.0
+_EXACT_MARGIN = 8.0  # that solve is the last resort, where several rows may be on such tails
 # Separable classes take f to zero, so the test for them waits until it is below this share of the null model's.
 _MAY_SEPARATE = 0.3
 # Under a loose tol, a Newton method gets this far in fewer passes than a solve from further off would waste.
@@ -258,7 +259,7 @@ class Certifier:
         return bound
 
     def _solve_exactly(self, x: Vector, objective: float) -> float:
-        scale = self.scale(objective) / _DECREMENT_MARGIN
+        scale = self.scale(objective) / _EXACT_MARGIN
         return exact_decrement(self.problem, x, objective, self.tol * scale, self.deadline) / scale
 
     def _exact_solve_is_due(self, stationarity: float) -> bool:

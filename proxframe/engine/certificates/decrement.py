@@ -82,8 +82,11 @@ def newton_decrement(
         objective.hessian_product(move, model_gradient, plus_gradient=True)
         if not found <= target or (solution.remainder > target and (products == 0 or clock() > deadline)):
             break
+        # What is left on the free coordinates shows as much on a pinned one whose column is nearly theirs.
+        sizes, left = np.sqrt(problem.curvatures), model_gradient + tangent.slopes_at(x + move) + damping * move
+        doubt = sizes * np.abs(left / sizes)[chosen].max(initial=0.0)
         # A solve that fell short goes on from its true residual.
-        if solution.remainder <= target and not tangent.release(model_gradient):
+        if solution.remainder <= target and not tangent.release(model_gradient, doubt):
             decrease = found + solution.remainder + allowance if tangent.is_sound(target) else math.inf
             return Decrement(decrease, found, move, model_gradient, free)
     return Decrement(math.inf, found, move, model_gradient, free)

@@ -40,15 +40,15 @@ class Tangent:
         fall = self.penalty.value(self.base) - self.penalty.value(self.base / 2)
         return not fall - dot(self.slopes, self.base) / 2 > max(allowance, 1e-3 * abs(fall))
 
-    def release(self, gradient: Vector) -> bool:
-        """Free each pinned coordinate that this gradient of f would move. Returns whether there was one."""
-        if self.free.all():
-            return False
-        stepped, slopes = self._slopes_after(gradient, 1.0)
-        loose = ~self.free & (stepped != self.base)
-        self.slopes[loose] = slopes[loose]
-        self.free |= loose
-        return bool(loose.any())
+    def release(self, gradient: Vector, doubt: Vector) -> bool:
+        """Free each pinned coordinate that a gradient of f within `doubt` of this would move. Returns whether any."""
+        pinned = np.count_nonzero(~self.free)
+        for possible in (gradient + doubt, gradient - doubt) if pinned else ():
+            stepped, slopes = self._slopes_after(possible, 1.0)
+            loose = ~self.free & (stepped != self.base)
+            self.slopes[loose] = slopes[loose]
+            self.free |= loose
+        return np.count_nonzero(~self.free) < pinned
 
     def crossings(self, point: Vector) -> tuple[Indices, Vector]:
         """The free coordinates at which a separable g has left the tangent on the way to `point`, and where it did."""
@@ -76,12 +76,13 @@ def face(problem: Problem, landing: Vector, base: Vector, scale: float) -> tuple
     above, below = landing + nudge, landing - nudge
     penalty.shrink(above)
     penalty.shrink(below)
-    free = (above != base) | (below != base)
     if not penalty.separable:
-        return free, np.zeros(base.size)
+        return (above != base) | (below != base), np.zeros(base.size)
+    # One that moves only one way is at a kink, which would pass for a steep curve.
+    free = (above != base) & (below != base)
     # The steeper side errs towards less curvature, and so does ignoring what is lost in rounding.
     gain = np.maximum(above - base, base - below) / nudge
-    curved = (gain > 0) & (gain < 1 - 1e-8)
+    curved = free & (gain > 0) & (gain < 1 - 1e-8)
     return free, np.where(curved, (1 / np.where(curved, gain, 1.0) - 1) / scales, 0.0)
 
 

@@ -81,7 +81,7 @@ class Rounds:
             if left == math.inf and at_v < at_point:
                 point, at_point = v, at_v
             yield Round(point, at_point, miss, bound)
-            astray = left == math.inf and at_point > base + _ASTRAY * abs(base)  # the envelope is far too loose
+            astray = left == math.inf and at_point > _ASTRAY * base > 0  # the envelope is far too loose
             tightness *= _TIGHTENING if left < math.inf or astray else 1
             v = model.origin if astray else v
             if tightness > _TIGHTEST or self.steps_left <= 0 or clock() > self.deadline:
