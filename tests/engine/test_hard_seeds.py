@@ -33,6 +33,7 @@ from soundness.trial import trials
         pytest.param(28258, id="a round of multipliers that runs astray"),
         pytest.param(36489, id="a bound within a nudge is no curvature"),
         pytest.param(48950, id="several exponential tails under total variation"),
+        pytest.param(49372, id="a ball that the envelope starts inside"),
         pytest.param(1363, id="the squared hinge under a vanishing penalty"),
         pytest.param(10641, id="only the last solve finds the way on"),
     ],
@@ -45,6 +46,12 @@ def test_auto_converges(seed):
 def test_duals_outside_the_range_of_slopes_prove_nothing():
     proxes = "none l1 l2 weighted-l1 box total-variation group-lasso bare-lasso non-negative"
     (trial,) = trials(50038, ["auto"], ("hinge", "quantile:0.3"), tuple(proxes.split()))  # hinge, total variation
+    assert (trial.status, trial.fault) == ("converged", "")
+
+
+def test_a_weak_penalty_lets_its_stiffest_group_go_furthest():
+    losses = "squared logistic poisson huber gamma multinomial squared-hinge"
+    (trial,) = trials(406800, ["auto"], tuple(losses.split()), ("total-variation", "bare-lasso", "group-lasso"))
     assert (trial.status, trial.fault) == ("converged", "")
 
 

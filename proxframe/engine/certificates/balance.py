@@ -13,6 +13,7 @@ from proxframe.engine.quadratic.preconditioner import gram_preconditioner
 from proxframe.maths import dot
 
 _PRODUCTS = 30
+_FURTHER = 10.0
 
 
 class DualPoint(NamedTuple):
@@ -52,6 +53,8 @@ def balance(problem: Problem, x: Vector, value: float, gradient: Vector, slot: i
     problem.objective.hessian_product(move, balanced, plus_gradient=True)
     move += x
     if coefficients:
-        return DualPoint(DIRECTION, balanced, released, move, 2 * solution.remainder)
+        # The damping leaves some slope, along a direction in which the optimum may be far further off.
+        unsolved = _FURTHER * dot(damping * np.abs(solution.move), np.abs(move[chosen]))
+        return DualPoint(DIRECTION, balanced, released, move, 2 * solution.remainder + unsolved)
     sums = balanced[size:]
     return DualPoint(DIRECTION, balanced, released, move, dot(sums, sums / damping))

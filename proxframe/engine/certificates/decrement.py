@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Indices, Vector
 from proxframe.engine.certificates.tangent import Tangent, reach
 from proxframe.engine.objective import CHECKED, NOTHING, PROBED
 from proxframe.engine.problem import Problem
@@ -69,7 +69,7 @@ def newton_decrement(
         return remainder < 0.05 * target or refuted or clock() > deadline
 
     for _ in range(_ROUNDS):
-        chosen = np.flatnonzero(free & ~_redundant(problem, tangent) if shifts_freely else free)
+        chosen = _moving(problem, tangent, shifts_freely)
         extra = (tangent.bends + damping)[chosen]
         system = NewtonSystem(problem, chosen, extra, gram_preconditioner(problem, chosen, extra))
         if not system.preconditioner:
@@ -108,10 +108,12 @@ def _across(problem: Problem, v: Vector) -> Vector:
     return v.reshape(-1, outputs).sum(axis=1).repeat(outputs)
 
 
-def _redundant(problem: Problem, tangent: Tangent) -> NDArray:
-    """One output of each feature along whose shift the model is flat. Rounding there would swamp the solve."""
+def _moving(problem: Problem, tangent: Tangent, shifts_freely: bool) -> Indices:
+    """The free coordinates, less one output of each feature whose shift is flat: rounding there would swamp a solve."""
+    if not shifts_freely:
+        return np.flatnonzero(tangent.free)
     flat = _across(problem, ~tangent.free + np.abs(tangent.slopes) + tangent.bends) == 0
-    return flat & (np.arange(flat.size) % problem.coordinates.shape[1] == 0)
+    return np.flatnonzero(tangent.free & ~(flat & (np.arange(flat.size) % problem.coordinates.shape[1] == 0)))
 
 
 def exact_decrement(problem: Problem, x: Vector, objective: float, target: float, deadline: float) -> float:
@@ -166,8 +168,9 @@ def move_within_faces(problem: Problem, x: Vector, gradient: Vector, target: flo
     """
     tangent, model_gradient = Tangent(problem, x, gradient, scale), np.empty_like(x)
     point, damping = tangent.base.copy(), _damping(problem, x, target, scale)[0]
+    shifts_freely = _shifts_freely(problem)
     for _ in range(_FACES):
-        chosen = np.flatnonzero(tangent.free)
+        chosen = _moving(problem, tangent, shifts_freely)
         extra = (tangent.bends + damping)[chosen]
         if not (preconditioner := gram_preconditioner(problem, chosen, extra)):
             break

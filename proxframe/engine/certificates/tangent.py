@@ -87,14 +87,26 @@ def face(problem: Problem, landing: Vector, base: Vector, scale: float) -> tuple
 
 
 def reach(problem: Problem, x: Vector, scale: float) -> float:
-    """The squared length, in natural steps, that x can grow to before the penalty rises by `scale`."""
-    penalty, far = problem.penalty, x.copy()
-    far[penalty.size :] = 0.0
-    ceiling, square = penalty.value(x) + scale, dot(far, far / penalty.scales)
+    """The squared length, in natural steps, that x can grow to before the penalty rises by `scale`.
+
+    It may grow in its own direction, or along the stiffest coordinate, where a natural step costs least.
+    """
+    penalty, own, stiffest = problem.penalty, x.copy(), np.zeros(x.size)
+    own[penalty.size :] = 0.0
+    directions, ceiling = [own], penalty.value(x) + scale
+    if (scales := penalty.scales[: penalty.size]).min() < scales.max():
+        stiffest[scales.argmin()] = np.sqrt(scale * scales.min())
+        directions.append(stiffest)
+    return max(_farthest(problem, direction, ceiling) for direction in directions) + scale
+
+
+def _farthest(problem: Problem, far: Vector, ceiling: float) -> float:
+    penalty = problem.penalty
+    square = dot(far, far / penalty.scales)
     for _ in range(30):
         far = problem.feasible(8 * far)
         longer = dot(far, far / penalty.scales)
         if not (longer > 2 * square and penalty.value(far) <= ceiling):
             break
         square = longer
-    return square + scale
+    return square
