@@ -124,7 +124,8 @@ def exact_decrement(problem: Problem, x: Vector, objective: float, target: float
     if root_cost(problem.model.sample, x.size) == math.inf:
         return math.inf
     selector, (gradient, move) = Selector(problem.penalty, problem.model.shape), np.empty((2, x.size))
-    model = RootSubproblem(problem, selector.working_set(np.arange(selector.n_units)), deadline)
+    model = RootSubproblem(problem, selector.working_set(np.arange(selector.n_units)))
+    model.deadline = deadline
     problem.objective.gradient(x, CHECKED, gradient)
     model.renew(problem.objective, CHECKED, 0.0)
     decrease, move[model.places] = model.decrement(x[model.places], gradient[model.places], target)

@@ -15,6 +15,7 @@ from proxframe.matrix.vectors import add_scaled, fill
 _ROWS_PER_PART = 2048
 _BLOCK_ENTRIES = 2**14
 _CACHED_COEFFICIENTS, _USES = 2**17, 8  # and how often a block should use each, if there are more
+_TURNED_ENTRIES = 2**14
 _PADDING = 16  # keeps the threads' sums on separate cache lines
 _NO_BOUNDS = np.empty(0, np.int64)
 
@@ -39,6 +40,7 @@ def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
         column_bounds=column_bounds,
         block_rows=block_rows,
         block_columns=8 + _BLOCK_ENTRIES * n_features // (matrix.entries + 1) // 8 * 8,
+        turned=64 + _TURNED_ENTRIES // outputs,
         slots=actions.slots,
         offset=actions.offset,
         weights=actions.labels.weights,
@@ -106,26 +108,31 @@ class Server(Record):
     @kernel
     def _place(self, x: Vector) -> bool:
         """Turn x into coefficients on the raw columns. Returns whether any is non-zero."""
-        sweep, gain, non_zeros = self.sweep, self.gain, 0
-        outputs = sweep.bias.size
+        sweep, features, non_zeros = self.sweep, self.gain.size, 0
+        outputs, size = sweep.bias.size, sweep.turned
         for c in range(outputs):
-            coefficients, strided = sweep.coefficients[c], x[c:]
-            for j in range(gain.size):
-                coefficients[j] = strided[np.uint64(j * outputs)] * gain[j]
-                non_zeros += coefficients[j] != 0.0
-            sweep.bias[c] = x[gain.size * outputs + c] - dot(coefficients, self.centre) if self.intercept else 0.0
+            sweep.bias[c] = x[features * outputs + c] if self.intercept else 0.0
+        for first in range(0, features, size):
+            gain, centre = self.gain[first : first + size], self.centre[first:]
+            for c in range(outputs):
+                coefficients, strided = sweep.coefficients[c, first : first + size], x[first * outputs + c :]
+                for j in range(gain.size):
+                    coefficients[j] = strided[np.uint64(j * outputs)] * gain[j]
+                    non_zeros += coefficients[j] != 0.0
+                sweep.bias[c] -= dot(coefficients, centre) if self.intercept else 0.0
         return non_zeros > 0
 
     @kernel
     def _collect(self, out: Vector) -> None:
-        sweep, gain, centre = self.sweep, self.gain, self.centre
-        outputs = sweep.bias.size
-        for c in range(outputs):
-            total, sums, strided = sweep.totals[0, 2 + c], sweep.sums[0, c], out[c:]
-            if self.intercept:
-                out[out.size - outputs + c] = total
-            if sweep.backward:
+        sweep, outputs, size = self.sweep, self.sweep.bias.size, self.sweep.turned
+        for c in range(outputs if self.intercept else 0):
+            out[out.size - outputs + c] = sweep.totals[0, 2 + c]
+        for first in range(0, self.gain.size if sweep.backward else 0, size):
+            gain, centre = self.gain[first : first + size], self.centre[first:]
+            for c in range(outputs):
+                total, sums = sweep.totals[0, 2 + c], sweep.sums[0, c, first : first + gain.size]
                 for part in range(1, sweep.sums.shape[0]):
-                    add_scaled(sums, 1.0, sweep.sums[part, c])
+                    add_scaled(sums, 1.0, sweep.sums[part, c, first:])
+                strided = out[first * outputs + c :]
                 for j in range(gain.size):
                     strided[np.uint64(j * outputs)] = (sums[j] - centre[j] * total) * gain[j]

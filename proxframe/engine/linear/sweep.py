@@ -103,6 +103,7 @@ class Sweep(Record):
     column_bounds: Indices  # empty unless the matrix must go by columns
     block_rows: int
     block_columns: int
+    turned: int  # features of x that stay in cache while each output in turn strides through them
     slots: NDArray
     offset: Table
     weights: Vector

@@ -17,7 +17,7 @@ class GramApproximation(Record):
 
     build: Callable[[float, float], None]  # given the floor under the curvatures, and how many rows to sample
     refresh: Callable[[], None]
-    propose: Callable[[Vector, Vector, float, float, Vector], bool]
+    propose: Callable[[Vector, Vector, float, float, Vector], object]
     penalty: Callable[[Vector], float]
     stationarity: Callable[[Vector, Vector], float]
     gram: Table

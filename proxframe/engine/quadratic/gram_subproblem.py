@@ -1,7 +1,7 @@
 """Building, updating and reusing the Gram form of a working set's model."""
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -55,10 +55,11 @@ class GramSubproblem(CycledSubproblem):
     @lazy
     def approximation(self) -> GramApproximation:
         costs, wire = self.costs, Link if self.compiled else _as_it_is
+        own = weakref.proxy(self)  # a cycle of references would keep the data alive after the fit
         return GramApproximation(
-            build=self._builder(),
+            build=self._compiled_build() if self.compiled else lambda *weights: own._fill(RowWeights(*weights)),
             refresh=wire(self.minimiser.refresh),
-            propose=wire(self.minimiser.minimise),
+            propose=Link(self.minimiser.minimise) if self.compiled else lambda *arguments: own.propose(*arguments),
             penalty=wire(self.cycle.penalty),
             stationarity=wire(self.cycle.stationarity),
             gram=self.form.gram,
@@ -75,12 +76,10 @@ class GramSubproblem(CycledSubproblem):
         """Whether the matrix is of the set's present units, as it is not just after a trade."""
         return getattr(self.approximation, "age", 0) >= 0
 
-    def _builder(self) -> Callable[[float, float], None]:
-        if self.compiled and self.costs:
-            job = self.model.gram_job(self.costs.rows_sampled, 0, self.form.gram, self._inherited, self.chosen.features)
-            return Link(job.build)
-        own = weakref.proxy(self)  # a cycle of references would keep the data alive after the fit
-        return lambda floor, rows: own._fill(RowWeights(floor, rows))
+    def _compiled_build(self) -> Link:
+        assert self.costs
+        job = self.model.gram_job(self.costs.rows_sampled, 0, self.form.gram, self._inherited, self.chosen.features)
+        return Link(job.build)
 
     def _rows_and_outputs(self) -> tuple[Indices, Indices]:
         """Each coordinate's row in its output's own Gram matrix, and that output."""

@@ -82,6 +82,10 @@ class Minimiser(Record):
         copy(cycle.values, out)
         return True
 
+    def cut_short(self) -> None:
+        """Have the next call of a paused `minimise` end it."""
+        self.rounds = _ROUNDS
+
     @kernel
     def _promises_too_much(self) -> bool:
         """A model that falls by far more than f can has no minimum worth finding."""

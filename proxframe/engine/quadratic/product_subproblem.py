@@ -10,6 +10,7 @@ from proxframe.engine.quadratic.newton_system import NewtonSystem
 from proxframe.engine.quadratic.row_space import RowSpace
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.engine.quadratic.subproblem import Subproblem
+from proxframe.fusion import clock
 
 _MOST_PRODUCTS = 250
 _LEAST_DAMPING = 1e-14
@@ -23,6 +24,9 @@ class ProductSubproblem(Subproblem):
         self.rows = RowSpace(problem) if by_rows else None
 
     def _build(self, floor: float) -> None:
+        penalty = self.problem.penalty
+        if penalty.ridge or penalty.prox.active:  # a floor would block the many moves that only lower the penalty
+            floor = 0.0
         self.damping = (_LEAST_DAMPING + floor / self.problem.bend) * self.problem.curvatures
 
     def accuracy(self, covered: bool) -> float:
@@ -49,7 +53,7 @@ class ProductSubproblem(Subproblem):
         def settled(decrease: float, remainder: float) -> bool:
             """Nash's test: the last product gained little beside the average of them all."""
             gain, reached[0] = decrease - reached[0], decrease
-            return remainder < enough or next(products) * gain < accuracy * decrease
+            return remainder < enough or next(products) * gain < accuracy * decrease or clock() > self.deadline
 
         system = NewtonSystem(
             self.problem, np.arange(values.size), extra, self.rows.preconditioner(extra) if self.rows else None

@@ -26,9 +26,8 @@ _STEADYING = 1e-13
 
 
 class RootSubproblem(GramSubproblem):
-    def __init__(self, problem: Problem, chosen: WorkingSet, deadline: float) -> None:
+    def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         super().__init__(problem, chosen, None)
-        self.deadline = deadline
         starts = np.arange(chosen.units.size + 1) if chosen.starts is None else chosen.starts
         self.envelope = Envelope(problem.penalty, self.places, starts + self.lead)
         self.ridges = problem.penalty.ridge * (self.places < problem.penalty.size)

@@ -16,7 +16,7 @@ from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle, JumpingCycl
 from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
-from proxframe.fusion import lazy
+from proxframe.fusion import clock, lazy
 
 _SPANS = 10.0  # times f at the start
 
@@ -26,6 +26,7 @@ class Subproblem:
 
     compiled = False  # whether compiled code can call its `approximation`
     built = False
+    deadline = math.inf  # after which a minimisation ends with what it has
 
     def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         self.problem, self.chosen, self.model = problem, chosen, problem.model
@@ -78,10 +79,9 @@ class Subproblem:
         """The minimiser of the model at `values`, to where an epoch gains `accuracy` times the first's, or `enough`."""
         raise NotImplementedError
 
-    def propose(self, values: Vector, slopes: Vector, accuracy: float, enough: float, out: Vector) -> bool:
-        """`minimise` into `out`. False would ask for another call."""
+    def propose(self, values: Vector, slopes: Vector, accuracy: float, enough: float, out: Vector) -> None:
+        """`minimise` into `out`."""
         out[:] = self.minimise(values, slopes, accuracy, enough)
-        return True
 
     def penalty(self, values: Vector) -> float:
         """The part of g that the set carries."""
@@ -153,7 +153,8 @@ class CycledSubproblem(Subproblem):
     def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         out = np.empty(values.size)
         while not self.minimiser.minimise(values, slopes, accuracy, enough, out):
-            pass
+            if clock() > self.deadline:
+                self.minimiser.cut_short()
         return out
 
     def penalty(self, values: Vector) -> float:

@@ -54,7 +54,6 @@ class Planner:
         self.residual_sets = self._last_support = 0
         self.epochs = 25.0  # that a step is expected to need
         self.thorough = False  # cycling has proved too slow
-        self.deadline = math.inf
         sample, n_units = problem.model.sample, self.selector.n_units
         n_rows, n_features = sample.matrix.n_rows, sample.matrix.n_columns
         row_cost = costs.pass_cost(sample) / sample.outputs / n_rows or math.inf
@@ -137,7 +136,7 @@ class Planner:
         if self.thorough:
             chosen = selector.working_set(units)
             if costs.root_cost(self.problem.model.sample, chosen.coordinates.size) < math.inf:
-                return RootSubproblem(self.problem, chosen, self.deadline)
+                return RootSubproblem(self.problem, chosen)
         if self.loss.quadratic and isinstance(last, GramSubproblem) and last.current and units.size < selector.n_units:
             return self._grow(last, units)
         return self._subproblem(units, last)

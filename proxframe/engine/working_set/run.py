@@ -14,6 +14,7 @@ from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import pass_cost
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
+from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.planner import Outlook, Planner, Updates
@@ -85,7 +86,7 @@ class WorkingSetRun(Run):
     def _iterate(self, log: Log) -> bool:
         """Take one iteration, or make ready for a sprint. Returns whether another could help."""
         problem, planner, sub, certifier = self.problem, self.planner, self.sub, self.certifier
-        before, planner.deadline = self.found.objective, certifier.deadline
+        before = self.found.objective
         allowed = certifier.tol * certifier.scale(before)
         if sub and certifier.convex and planner.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
             self.sub, sub, planner.thorough, self.position.floor = None, None, True, 0.0
@@ -96,6 +97,7 @@ class WorkingSetRun(Run):
             if sub is None or missing:
                 outlook = Outlook(self.point, self.gradient, certifier.stepped, missing, self._screen())
                 self.sub = sub = planner.plan(outlook, sub)
+            sub.deadline = certifier.deadline
             if self.position.failed:
                 sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
@@ -141,7 +143,7 @@ class WorkingSetRun(Run):
         return self._steps(sub, sub.places, objective=self.problem.objective, point=self.point, gradient=self.gradient)
 
     def _steps(self, sub: Subproblem, places: Indices, **space: Any) -> Steps:
-        kind = ThoroughSteps if isinstance(sub, RootSubproblem) else Steps
+        kind = ThoroughSteps if isinstance(sub, RootSubproblem | ProductSubproblem) else Steps
         return kind.on(places, approximation=sub.approximation, position=self.position, **space)
 
     def _solve(self, sub: Subproblem, steps: Steps, final: bool, most: int) -> None:

@@ -89,8 +89,7 @@ class Steps(Record):
         model, position, objective, proposal = self.approximation, self.position, self.objective, self.proposal
         self.read()
         model.renew(objective, position.slot, position.floor)
-        while not model.propose(self.values, self.slopes, accuracy, enough, proposal):
-            pass  # it pauses so that Python can hear Ctrl-C
+        model.propose(self.values, self.slopes, accuracy, enough, proposal)
         self._place(1.0)
         trial, base, before = 1 - position.slot, model.penalty(self.values), position.value
         value, gain = objective.gradient(self.point, trial, self.gradient), model.penalty(proposal) - base

@@ -1,5 +1,7 @@
 """The working-set machinery on problems large enough to use each of its parts."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,7 +9,8 @@ from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso, Ridg
 
 import proxframe as pf
 from proxframe.engine.penalty import Penalty
-from proxframe.engine.quadratic import costs
+from proxframe.engine.quadratic import costs, subproblem
+from proxframe.engine.quadratic.minimiser import Minimiser
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.working_set import run
 from proxframe.engine.working_set.ranking import Ranking
@@ -101,6 +104,28 @@ def test_newton_steps_finish_what_lbfgs_is_slow_at(shape):
     assert helped.objective == pytest.approx(alone.objective, rel=2e-6)
     assert helped.parts["method"] == "newton"
     assert helped.iterations < alone.iterations / 2
+
+
+@pytest.mark.parametrize("loss", ["squared-hinge", "smoothed-hinge"])
+def test_a_hard_margin_on_wide_data_takes_about_a_step_for_each_row(loss):
+    X, z = correlated(40, 3000)
+    result = pf.solve(X, z > 0, loss, "l2:1e-3", method="newton")
+    assert result.certificate_kind == "gap"
+    assert result.iterations < 60
+
+
+def test_max_time_ends_a_long_minimisation_of_the_model(monkeypatch):
+    X, y = correlated(300, 900)
+    keywords = {"prox": "l1:1e-5", "method": "coordinate:updates=residual", "max_iter": 3}
+    rounds, minimise = [], Minimiser.minimise
+    monkeypatch.setattr(Minimiser, "minimise", lambda *given: rounds.append(1) or minimise(*given))
+    counts = []
+    for now in (0.0, math.inf):
+        monkeypatch.setattr(subproblem, "clock", lambda now=now: now)
+        with pytest.warns(pf.ConvergenceWarning):
+            pf.solve(X.cumsum(axis=1), y, max_time=1e4, **keywords)
+        counts.append(len(rounds) - sum(counts))
+    assert counts[1] <= 2 * 3 < counts[0]
 
 
 def test_a_wide_smooth_problem_takes_conjugate_gradient_steps(monkeypatch):
