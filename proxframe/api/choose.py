@@ -7,8 +7,9 @@ from typing import Any
 from proxframe.api.options import number
 from proxframe.contracts import BregmanProx, Mirror, Plugin, Prox, QuadraticMirror
 from proxframe.data import Sample
+from proxframe.engine.defaults import with_defaults
 from proxframe.engine.methods.auto import choose_method, refine_method
-from proxframe.engine.parts import ROLES, Method, Parts
+from proxframe.engine.parts import Method, Parts
 from proxframe.errors import ProxframeError, SpecError
 from proxframe.registry import Spec, as_prox, catalogue, plugin
 
@@ -25,10 +26,7 @@ def choose_parts(loss: Plugin, prox: Spec | None, ridge: float, method: Spec | N
         elif role not in loop.roles:
             takers = alternatives("method", lambda other, role=role: role in other.roles)  # type: ignore[misc]
             raise SpecError(f"{loop.label} takes no {role}; drop {part.label} or use {takers}")
-    parts = Parts(loss, penalty, number("ridge", ridge), loop, automatic=chosen is None, **named)
-    for role in ROLES:
-        if role in loop.roles and role not in named:
-            parts = replace(parts, **{role: plugin(loop.default(role, parts) or _default(role, parts), role)})
+    parts = with_defaults(Parts(loss, penalty, number("ridge", ridge), loop, automatic=chosen is None, **named))
     if objection := loop.objection(parts) or _objection(parts):
         raise SpecError(objection)
     if parts.mirror and not isinstance(parts.mirror, QuadraticMirror):
@@ -67,16 +65,6 @@ def _pairs(bregman: type[BregmanProx], mirror: Mirror, prox: type[Prox]) -> bool
         return bregman.suits(mirror, plugin(prox))
     except ProxframeError:  # it cannot be built without parameters
         return bregman.name == f"{mirror.name}+{prox.name}"
-
-
-def _default(role: str, parts: Parts) -> str:
-    if role == "restart" and parts.momentum and parts.momentum.default_restart:
-        return parts.momentum.default_restart
-    if own := catalogue().defaults.get(f"{parts.method.name} {role}"):
-        return own
-    in_data_units = (parts.step and parts.step.explicit_length) or (parts.momentum and parts.momentum.in_data_units)
-    unscaled = role == "mirror" and in_data_units
-    return catalogue().defaults["unscaled mirror" if unscaled else role]
 
 
 def alternatives(kind: str, suits: Callable[[Any], Any]) -> str:

@@ -64,8 +64,7 @@ def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed:
 def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, schema: Schema | None = None) -> Result:
     """The result, with a warning if it has not converged."""
     point, assessment, status, history, finisher = outcome
-    if finisher:
-        parts = Parts(parts.loss, parts.prox, parts.ridge, finisher)
+    parts = finisher or parts
     arrays = history.arrays()
     message = ending(status, assessment)
     if status != "converged":

@@ -60,12 +60,15 @@ def _points(
         if run is None:
             own = replace(parts, prox=parts.prox.replace(alpha=alpha))
             run = own.method.start(problem, own, own.method.admit(problem, own, x.copy(), False), seed)
-            predictor = Predictor(run, stopping.tol) if predicts and isinstance(run, WorkingSetRun) else None
-        elif predictor and started < deadline:
+        if not (predictor and predictor.run is run.worker):
+            worker = run.worker
+            predictor = Predictor(worker, stopping.tol) if predicts and isinstance(worker, WorkingSetRun) else None
+        elif started < deadline:
             predictor.leap(alpha, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)
         outcome = driver.drive(run)
-        if may_add_steps and isinstance(run, WorkingSetRun) and _misses_newcomers(outcome, driver.certifier.stepped):
+        grows = may_add_steps and isinstance(run.worker, WorkingSetRun)
+        if grows and _misses_newcomers(outcome, driver.certifier.stepped):
             driver = _driver(problem, stopping, started, deadline, log)
             run.advance(1, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)

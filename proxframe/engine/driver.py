@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
 from proxframe.engine.history import SLICE_LIMIT, History, Log
-from proxframe.engine.parts import Method, Run
+from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.fusion import clock
 
@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
     assessment: Assessment
     status: Status
     history: History
-    finisher: Method | None
+    finisher: Parts | None
 
 
 class _Checked(NamedTuple):

@@ -1,38 +1,59 @@
 """Changing to another run in the middle of a fit, once the first has proved slow."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
-from proxframe.engine.parts import Method, Run, Wrapper
+from proxframe.engine.parts import Method, Parts, Run, Wrapper
 from proxframe.engine.problem import Problem
 
 
 class Handover(Wrapper):
-    """Once a certificate is wanting and `is_due(certificate, tol)`, the run that `successor(x)` starts takes over.
+    """Once a certificate is wanting and `is_due(certificate, tol)`, the run that `successor` starts takes over.
 
-    `method` is the successor's, if that is another than the first run's.
+    `parts` are the successor's, if they are not those of the first run.
     """
 
     def __init__(
         self,
         run: Run,
+        problem: Problem,
         is_due: Callable[[float, float], bool],
-        successor: Callable[[Vector], Run],
-        method: Method | None = None,
+        successor: Callable[[Problem, Vector], Run],
+        parts: Parts | None = None,
     ) -> None:
         super().__init__(run)
-        self.successor, self.method = successor, method
+        self.problem, self.successor, self.parts = problem, successor, parts
         self.is_due: Callable[[float, float], bool] | None = is_due
 
     def assess(self, certifier: Certifier) -> Assessment:
         found = self.run.assess(certifier)
         unfinished = found.certificate > certifier.tol and not (found.unbounded or certifier.hurried)
-        if not (unfinished and self.is_due and self.is_due(found.certificate, certifier.tol)):
-            return found
-        self.run, self.is_due, self.finisher = self.successor(self.x.copy()), None, self.method
-        self.patience = self.run.patience
-        return self.run.assess(certifier)
+        if unfinished and self.is_due and self.is_due(found.certificate, certifier.tol):
+            self.run, self.is_due, self.finisher = self.successor(self.problem, self.x.copy()), None, self.parts
+            certifier.frugal, certifier.gradient = False, certifier.gradient.copy()  # both may be the last run's
+            found = self.run.assess(certifier)
+        self.patience, self.finisher = self.run.patience, self.run.finisher or self.finisher
+        return found
 
     def resume(self, problem: Problem) -> Run | None:
-        return self.run.resume(problem)
+        if resumed := self.run.resume(problem):
+            self.run, self.problem = resumed, problem
+        return resumed and self
+
+
+class Successor(NamedTuple):
+    """A method that is held in reserve."""
+
+    method: Method  # it takes no step rule or other role
+    passes: float  # that it is expected to cost
+
+    def after(self, run: Run, problem: Problem, parts: Parts) -> Run:
+        """The run may cost as much as its successor would, or twice that if it is nearly done."""
+        begun, own = problem.objective.passes, Parts(parts.loss, parts.prox, parts.ridge, self.method)
+
+        def is_due(certificate: float, tol: float) -> bool:
+            return tol > 0 and problem.objective.passes - begun >= self.passes * (1 if certificate > 100 * tol else 2)
+
+        return Handover(run, problem, is_due, lambda latest, x: self.method.start(latest, own, x, 0), own)

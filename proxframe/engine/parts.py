@@ -42,7 +42,7 @@ class Run:
     first_slice = 1  # iterations, before the driver has timed any
     wants_check = False  # the last slice ended where a certificate is due, whatever `check_interval` said
     lowest_is_best = True  # an unfinished run returns its lowest point, and not its last
-    finisher: "Method | None" = None  # another method, once that has taken over
+    finisher: Parts | None = None  # those of another method, once that has taken over
 
     @property
     def x(self) -> Vector:
@@ -53,6 +53,11 @@ class Run:
     def answer(self) -> Vector:
         """The point that `assess` judges and the result holds."""
         return self.x
+
+    @property
+    def worker(self) -> "Run":
+        """The run that takes the steps, inside any wrappers."""
+        return self
 
     def advance(self, iterations: int, log: Log) -> bool:
         """Take up to this many iterations and log each. Returns False if it can go no further."""
@@ -75,6 +80,7 @@ class Wrapper(Run):
 
     def __init__(self, run: Run) -> None:
         self.run, self.patience, self.lowest_is_best = run, run.patience, run.lowest_is_best
+        self.first_slice = run.first_slice
 
     @property
     def x(self) -> Vector:
@@ -83,6 +89,10 @@ class Wrapper(Run):
     @property
     def answer(self) -> Vector:
         return self.run.answer
+
+    @property
+    def worker(self) -> Run:
+        return self.run.worker
 
     def advance(self, iterations: int, log: Log) -> bool:
         able = self.run.advance(iterations, log)

@@ -85,9 +85,9 @@ class Link(Fused, Generic[P, R]):
     """A kernel bound to a record, such as `Link(matrix.multiply)`. Its annotations give the signature."""
 
     def __init__(self, method: Callable[P, R]) -> None:
-        self.method: Any = method
-        record = self.method.__self__
-        key = self.method.__func__, record._numba_type_._code
+        bound: Any = method
+        self.method, record = bound, bound.__self__
+        key = bound.__func__, record._numba_type_._code
         self._numba_type_, function = _resolved.get(key) or _resolved.setdefault(
             key, _resolve(key[0], record._numba_type_)
         )

@@ -170,8 +170,8 @@ class Sparse(Matrix):
                     out[positions[at]] += _entry(values, at, ones, squared) * weight
                 k += _FOUR
             if not ragged:
-                for at in range(k, end):
-                    out[positions[at]] += _entry(values, at, ones, squared) * weight
+                for rest in range(k, end):
+                    out[positions[rest]] += _entry(values, rest, ones, squared) * weight
             elif k < end:
                 p, q, r = _last_three(k, end)
                 i, j, m = positions[p], positions[q], positions[r]

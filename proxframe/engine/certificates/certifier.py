@@ -238,8 +238,10 @@ class Certifier:
         if decrease > target > fall and self._exact_solve_is_due(found.stationarity):
             decrease = min(decrease, self._solve_exactly(x, objective) * scale / _DECREMENT_MARGIN)
             at_least = min(at_least, 300 * target)  # the tangent's figure was no guide
-        # A frugal method has few passes to space solves by. It gets another at once unless the model was far out.
-        again = self.frugal and (at_least <= 100 * target or fall > 1e-4 * at_least)
+        # A frugal method has few passes to space solves by. It gets another at once unless the model was far out,
+        # or the solve used up its products and settled nothing.
+        fruitless = decrease == math.inf and at_least <= target
+        again = self.frugal and not fruitless and (at_least <= 100 * target or fall > 1e-4 * at_least)
         self._schedule.solved(problem.objective.passes, _DECREMENT_MARGIN * at_least / scale, again)
         return _DECREMENT_MARGIN * decrease / scale
 

@@ -11,6 +11,7 @@ _COST = 40
 # Where the method can close a gap unaided, solves may take about this share of its passes.
 _SHARE = 0.1
 _FEW_PRODUCTS = 2
+_UNTAKEN = 10.0  # a gap that has not been taken, over the root of the stationarity
 _WELL_WITHIN = 0.003  # the stationarity over tol
 
 
@@ -34,7 +35,8 @@ class SolveSchedule:
         if not self._stationarity <= self.tol or self.tol == 0:
             return False
         # A gap falls as the root of the stationarity, and the method may close it for less than a solve costs.
-        if self.has_gap and self._pace * _COST > 2 * math.log(min(gap, 1.0) / self.tol):
+        gap = min(gap if gap < math.inf else _UNTAKEN * math.sqrt(self._stationarity) + self.tol, 1.0)
+        if self.has_gap and self._pace * _COST > 2 * math.log(gap / self.tol):
             return False
         # From further in, the first solve is likelier to be the last, and a few rows may do for it.
         ahead = math.log(self._stationarity / (_WELL_WITHIN * self.tol) + 1e-300)

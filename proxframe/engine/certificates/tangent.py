@@ -48,7 +48,7 @@ class Tangent:
             loose = ~self.free & (stepped != self.base)
             self.slopes[loose] = slopes[loose]
             self.free |= loose
-        return np.count_nonzero(~self.free) < pinned
+        return bool(np.count_nonzero(~self.free) < pinned)
 
     def crossings(self, point: Vector) -> tuple[Indices, Vector]:
         """The free coordinates at which a separable g has left the tangent on the way to `point`, and where it did."""

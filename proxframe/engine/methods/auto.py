@@ -5,8 +5,9 @@ from typing import Any
 
 from proxframe.contracts import Prox
 from proxframe.data import Sample
+from proxframe.engine.handover import Successor
 from proxframe.engine.methods.gradient import Gradient
-from proxframe.engine.methods.lbfgs import LBFGS, Successor
+from proxframe.engine.methods.lbfgs import LBFGS
 from proxframe.engine.methods.newton import Newton
 from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.methods.subgradient import Subgradient
@@ -16,7 +17,7 @@ from proxframe.engine.quadratic.costs import factor_passes, newton_pays
 # How many passes a Newton step is worth: against `lbfgs`, the same if it is the only step, and against `gradient`.
 _LBFGS_PASSES, _ONLY_STEP_PASSES, _GRADIENT_PASSES = 10.0, 25.0, 100.0
 _STEPS = 3.0  # factorisations that Newton's method needs unless the loss is quadratic
-_NEWTON = Newton()
+_NEWTON, _YIELDING_NEWTON = Newton(), Newton(yields=True)
 _HUGE = 10**6  # coefficients
 
 
@@ -40,7 +41,8 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
     if prox.has_gradient:
         return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else _for_costly_steps(parts, sample)
     if prox.separable or prox.block_separable or prox.sparsifying:
-        return None
+        coupled = sample.outputs > 1 and not parts.loss.diagonal_hessian
+        return _YIELDING_NEWTON if coupled and prox.convex and not sample.remote else None
     return None if not sample.remote and newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from proxframe.arrays import Vector
 from proxframe.contracts import QuadraticMirror, Range, derived
@@ -11,7 +11,7 @@ from proxframe.engine.descent.geometry import Iterates
 from proxframe.engine.descent.metric import REFIT_GROWTH, can_fit, fitted_metric
 from proxframe.engine.descent.quasi_newton import QuasiNewton
 from proxframe.engine.descent.run import DescentRun
-from proxframe.engine.handover import Handover
+from proxframe.engine.handover import Successor
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
@@ -19,20 +19,6 @@ from proxframe.registry import catalogue, plugin
 
 _SHORT_WAIT, _LONG_RUN = 4, 100
 _FIRST_REFIT = 20  # iterations
-
-
-class Successor(NamedTuple):
-    method: Method  # it takes no step rule or other role
-    passes: float  # that it is expected to cost
-
-    def after(self, run: Run, problem: Problem, parts: Parts) -> Run:
-        """The run may cost as much as its successor would, or twice that if it is nearly done."""
-        begun = problem.objective.passes
-
-        def is_due(certificate: float, tol: float) -> bool:
-            return tol > 0 and problem.objective.passes - begun >= self.passes * (1 if certificate > 100 * tol else 2)
-
-        return Handover(run, is_due, lambda x: self.method.start(problem, parts, x, 0), self.method)
 
 
 @dataclass(frozen=True)

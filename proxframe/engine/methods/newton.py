@@ -1,12 +1,18 @@
 """The `newton` and `coordinate` methods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from proxframe.arrays import Vector
+from proxframe.contracts import derived
+from proxframe.engine.defaults import with_defaults
+from proxframe.engine.handover import Handover, Successor
+from proxframe.engine.methods.gradient import Gradient
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.run import Updates, WorkingSetRun
+
+_MOST_PASSES = 1500.0  # of `gradient`, before bad conditioning brings Newton steps back
 
 
 @dataclass(frozen=True)
@@ -48,3 +54,21 @@ class Newton(Coordinate):
     name = "newton"
     distributes = True
     exact = True
+
+    yields: bool = derived(False)  # `auto` lets `gradient` take over where that is the faster
+
+    @property
+    def max_iter(self) -> int:  # type: ignore[override]
+        return Gradient.max_iter if self.yields else Coordinate.max_iter
+
+    def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        run = WorkingSetRun(problem, x, self.updates, self.exact)
+        if not self.yields:
+            return run
+        cheap = with_defaults(replace(parts, method=Gradient()))
+
+        def first_order(latest: Problem, reached: Vector) -> Run:
+            steps = cheap.method.start(latest, cheap, reached, seed)
+            return Successor(Newton(), _MOST_PASSES).after(steps, latest, parts)
+
+        return Handover(run, problem, lambda *_: run.is_outpaced(), first_order, cheap)

@@ -63,7 +63,7 @@ class PrimalDual(Method):
             return Splitting(problem, Composite(problem, self.composite[0], self.composite[1], rng), x, rng)
         if self.newton and can_sift(problem):
             run = Sifting(problem, x, rng)
-            return Handover(run, lambda *_: run.is_slow(), lambda reached: Multipliers(problem, reached))
+            return Handover(run, problem, lambda *_: run.is_slow(), Multipliers)
         if self._takes_newton_steps(parts, problem.model.sample):
             return (Multipliers if isinstance(parts.prox, SeparableProx) else JointMultipliers)(problem, x)
         return Splitting(problem, DataCoupling(problem), x, rng)

@@ -16,6 +16,8 @@ _CALLS = 30_000  # Python's share of a step
 _BRIEF_STEP = 500_000
 _SINGLE_PRECISION = 0.45  # the time that updates take on a float32 copy of dense columns, as a share
 _GRAM_UPDATE = 0.05  # for each entry of a row
+_CYCLED_DENSE, _CYCLED_SPARSE = 1.2, 9.0  # for each entry, in the few epochs of a step
+_VECTOR_WORK = 10.0  # of a gradient step, for each coefficient
 _FACTORISATIONS = 30
 _CACHED, _STREAMED = 2e6, 2.5  # entries, and how many times as long a pass over more takes
 _PRODUCTS = 6  # passes that a step through the rows' Gram matrix takes besides
@@ -78,6 +80,14 @@ def gram_fits(sample: Sample, size: int) -> bool:
 def step_cost(sample: Sample) -> float:
     """Of an outer iteration, without its cycling."""
     return 5 * _CALLS + pass_cost(sample)
+
+
+def cycling_is_dear(sample: Sample, entries: float) -> bool:
+    """Whether a step by residual updates that read this many entries costs more than a gradient step."""
+    vectors = _VECTOR_WORK * sample.matrix.n_columns * sample.outputs
+    return (_CYCLED_DENSE if isinstance(sample.matrix, Dense) else _CYCLED_SPARSE) * entries > pass_cost(
+        sample
+    ) + vectors
 
 
 def root_cost(sample: Sample, size: int) -> float:

@@ -12,9 +12,10 @@ from proxframe.engine.history import Log
 from proxframe.engine.objective import NOTHING
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import pass_cost
+from proxframe.engine.quadratic.costs import cycling_is_dear, pass_cost
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
+from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.planner import Outlook, Planner, Updates
@@ -64,6 +65,17 @@ class WorkingSetRun(Run):
         if self.sub:
             self.sub.retarget(problem)
         return self
+
+    def is_outpaced(self) -> bool:
+        """Whether plain gradient steps would be faster, under a loss that couples a row's scores.
+
+        Residual updates leave that coupling out, and so take about as many steps, each at the cost of several epochs.
+        """
+        sub = self.sub
+        if not isinstance(sub, ResidualSubproblem):
+            return False
+        part = sub.part.sample.matrix
+        return cycling_is_dear(self.problem.model.sample, sub.places.size * part.entries / part.n_columns)
 
     def check_interval(self, iteration: int) -> int:
         return _STEPS_PER_SPRINT

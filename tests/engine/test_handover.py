@@ -1,0 +1,48 @@
+"""Under a loss that couples a row's scores, `auto` changes between Newton steps and gradient steps."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import proxframe as pf
+from proxframe.engine.methods import newton
+
+
+@pytest.fixture(scope="module")
+def classes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 80))
+    return X, (X @ rng.normal(size=(80, 20)) / 4 + rng.gumbel(size=(600, 20))).argmax(axis=1)
+
+
+def violation(X, y, x, intercept, alpha):
+    """Of the lasso's optimality conditions, over alpha."""
+    gradient = X.T @ (softmax(X @ x + intercept, axis=1) - np.eye(20)[y]) / len(y)
+    return np.where(x == 0, abs(gradient) - alpha, abs(gradient + alpha * np.sign(x))).max() / alpha
+
+
+def test_gradient_steps_take_over_a_set_that_is_too_large_for_a_gram_matrix(classes):
+    result = pf.solve(*classes, "multinomial", "l1:0.002")
+    assert (result.parts["method"], result.parts["momentum"]) == ("gradient", "nesterov")
+    assert violation(*classes, result.x, result.intercept, 0.002) < 1e-3
+
+
+def test_newton_steps_keep_a_small_set_and_a_fit_that_names_them(classes):
+    assert pf.solve(*classes, "multinomial", "l1:0.03").parts["method"] == "newton"
+    assert pf.solve(*classes, "multinomial", "l1:0.002", method="newton", tol=1e-2).parts["method"] == "newton"
+
+
+def test_newton_steps_return_if_gradient_steps_are_slow(classes, monkeypatch):
+    monkeypatch.setattr(newton, "_MOST_PASSES", 5.0)
+    result = pf.solve(*classes, "multinomial", "l1:0.002", tol=1e-3)
+    assert (result.parts["method"], "momentum" in result.parts) == ("newton", False)
+    assert violation(*classes, result.x, result.intercept, 0.002) < 0.05
+
+
+@pytest.mark.parametrize("most_passes", [5.0, 1500.0])
+def test_a_path_hands_over_at_its_own_alphas(classes, monkeypatch, most_passes):
+    monkeypatch.setattr(newton, "_MOST_PASSES", most_passes)
+    alphas = np.geomspace(0.02, 0.003, 6)
+    path = pf.path(*classes, "multinomial", "l1", alphas=alphas, tol=1e-4)
+    alone = [pf.solve(*classes, "multinomial", f"l1:{alpha}", method="gradient").objective for alpha in alphas]
+    np.testing.assert_allclose(path.objectives, alone, rtol=1e-4)
