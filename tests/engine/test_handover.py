@@ -39,7 +39,7 @@ def test_newton_steps_return_if_gradient_steps_are_slow(classes, monkeypatch):
     assert violation(*classes, result.x, result.intercept, 0.002) < 0.05
 
 
-@pytest.mark.parametrize("most_passes", [5.0, 1500.0])
+@pytest.mark.parametrize("most_passes", [5.0, 5000.0])
 def test_a_path_hands_over_at_its_own_alphas(classes, monkeypatch, most_passes):
     monkeypatch.setattr(newton, "_MOST_PASSES", most_passes)
     alphas = np.geomspace(0.02, 0.003, 6)

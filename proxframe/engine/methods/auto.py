@@ -41,8 +41,7 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
     if prox.has_gradient:
         return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else _for_costly_steps(parts, sample)
     if prox.separable or prox.block_separable or prox.sparsifying:
-        coupled = sample.outputs > 1 and not parts.loss.diagonal_hessian
-        return _YIELDING_NEWTON if coupled and prox.convex and not sample.remote else None
+        return _YIELDING_NEWTON if prox.convex and not (parts.loss.diagonal_hessian or sample.remote) else None
     return None if not sample.remote and newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
 
 

@@ -12,7 +12,7 @@ from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.run import Updates, WorkingSetRun
 
-_MOST_PASSES = 1500.0  # of `gradient`, before bad conditioning brings Newton steps back
+_MOST_PASSES = 5000.0  # of `gradient`, before bad conditioning brings Newton steps back
 
 
 @dataclass(frozen=True)

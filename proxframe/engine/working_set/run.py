@@ -67,7 +67,7 @@ class WorkingSetRun(Run):
         return self
 
     def is_outpaced(self) -> bool:
-        """Whether plain gradient steps would be faster, under a loss that couples a row's scores.
+        """Whether plain gradient steps would be faster, under a loss that couples its scores.
 
         Residual updates leave that coupling out, and so take about as many steps, each at the cost of several epochs.
         """
