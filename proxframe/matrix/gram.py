@@ -111,17 +111,7 @@ class GramJob(Record):
             tiles = SparseTiles if isinstance(matrix, Sparse) else DenseTiles
             task = tiles(sums=sums, matrix=matrix, panels=panels, chosen=chosen, roots=roots).run
         spare = np.empty(rows.leverages.size)
-        weights, floors, leverages = rows
-        return cls(
-            sums=sums,
-            task=Link(task),
-            team=team,
-            weights=weights,
-            floors=floors,
-            leverages=leverages,
-            spare=spare,
-            out=out,
-        )
+        return cls(sums=sums, task=Link(task), team=team, spare=spare, out=out, **rows._asdict())
 
     @kernel
     def build(self, floor: float, count: float) -> None:

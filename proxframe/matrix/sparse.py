@@ -22,7 +22,7 @@ _ONE, _TWO, _THREE, _FOUR = map(np.uint64, (1, 2, 3, 4))
 
 @kernel(inline=True)
 def fetch_ahead(values: NDArray, positions: NDArray, k: Any, ones: bool) -> None:
-    """Every mispredicted end of a line stalls the processor's own prefetching, which halves a product's speed."""
+    """Every mispredicted end of a line stalls the processor's own prefetching, which slows a product by a third."""
     prefetch(positions, np.int64(k) + _LOOKAHEAD)
     if not ones:
         prefetch(values, np.int64(k) + _LOOKAHEAD)
@@ -30,7 +30,7 @@ def fetch_ahead(values: NDArray, positions: NDArray, k: Any, ones: bool) -> None
 
 @kernel(inline=True)
 def _fetch_strip(values: NDArray, positions: NDArray, k: int, ones: bool) -> None:
-    """Of the next chunk."""
+    """Fetch the strip that lies one chunk after entry k."""
     for ahead in range(_CHUNK - _LOOKAHEAD, _CHUNK - _LOOKAHEAD + _STRIP, WIDTH):
         fetch_ahead(values, positions, k + ahead, ones)
 
@@ -65,10 +65,7 @@ def line_dot(lines: Any, line: int, v: Vector, ones: bool, fetching: bool) -> fl
     if k < end:
         p, q, r = _last_three(k, end)
         a += _entry(values, p, ones) * v[positions[p]]
-        second, third = (
-            _entry(values, q, ones) * v[positions[q]],
-            _entry(values, r, ones) * v[positions[r]],
-        )
+        second, third = _entry(values, q, ones) * v[positions[q]], _entry(values, r, ones) * v[positions[r]]
         b, c = b + (second if q > p else 0.0), c + (third if r > q else 0.0)
     return (a + b) + (c + d)
 

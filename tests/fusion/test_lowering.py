@@ -80,3 +80,15 @@ def test_a_stored_number_takes_the_type_of_the_array():
 
 def test_a_view_keeps_its_array_alive():
     np.testing.assert_array_equal(outlives_its_array(50)[0], np.arange(1, 50))
+
+
+def test_a_quotient_is_not_moved_into_the_loop_that_uses_it():
+    @kernel
+    def scale(x, a, b):
+        for j in range(x.size):
+            x[j] *= a / b
+
+    x = np.random.default_rng(0).normal(size=100)
+    expected = x * (0.7 / 0.3)
+    scale(x, 0.7, 0.3)
+    np.testing.assert_array_equal(x, expected)

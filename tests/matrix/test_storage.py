@@ -125,8 +125,11 @@ def test_a_gram_matrix_is_built_whole_or_extended(storage, density, intercept, s
     for first in (len(expected) - 1, 0, len(expected) // 2):
         out = np.full_like(expected, np.nan)
         out[:first, :first] = expected[:first, :first]
-        GramJob.of(design, weighting, team, out, first).build(0.0, 0.0)
-        np.testing.assert_allclose(out, expected, atol=1e-9)
+        job = GramJob.of(design, weighting, team, out, first)
+        for _ in range(2):  # only the first build keeps any rows
+            job.build(0.0, 0.0)
+            np.testing.assert_allclose(out, expected, atol=1e-9)
+            out[:] = np.nan
 
     for count in (2, shape[1] - 1, 1) if storage in "CF" else ():
         columns = rng.permutation(shape[1])[:count]

@@ -13,7 +13,7 @@ from proxframe.engine.quadratic.preconditioner import gram_preconditioner
 from proxframe.maths import dot
 
 _PRODUCTS = 30
-_FURTHER = 10.0
+_FURTHER = 10.0  # times x
 
 
 class DualPoint(NamedTuple):

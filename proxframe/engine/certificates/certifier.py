@@ -147,7 +147,7 @@ class Certifier:
         # The rows' errors partly cancel, except at a kink.
         rows = model.sample.matrix.n_rows if model.loss.smooth else 1
         rounding = _TYPICAL * self._blur(x, found) / math.sqrt(rows)
-        return Assessment(found.objective, found.certificate + rounding, *found[2:-1], rounding)
+        return found._replace(certificate=found.certificate + rounding, rounding=rounding)
 
     def is_lost_in_rounding(self, x: Vector, found: Assessment) -> bool:
         """Whether rounding the scores alone may move f by about the error allowed."""

@@ -26,7 +26,7 @@ from proxframe.maths import dot
 _ROUNDS = 4
 _FAIR_SHARE = 1e-3
 _FACES = 20
-_SOFTEST = 1e-6
+_SOFTEST = 1e-6  # of the null model's curvature
 _PRODUCTS_FOR_MOVE = 25
 
 

@@ -19,7 +19,7 @@ from proxframe.maths import dot
 
 _ROUNDS, _NEWTON_STEPS, _ALL_STEPS = 24, 30, 200
 _TIGHTENING, _TIGHTEST = 8.0, 1e12
-_ASTRAY = 1e3
+_ASTRAY = 1e3  # times the penalty at the start
 
 
 class Quadratic(NamedTuple):
