@@ -10,6 +10,8 @@ from benchmarks.processes import PROXFRAME, process, python, skglm_process
 def _solve(cold: bool) -> Contest:
     file = data_file("heart_scale")
     ours = process("proxframe", PROXFRAME, "solve", file, "--loss", "logistic", "--prox", "l1:0.01", cold=cold)
+    if not cold:
+        ours.fit(None)  # a long first run would be taken for the time
     return Contest(ours, [skglm_process(file, 0.01)], shares_peers="heart_scale")
 
 

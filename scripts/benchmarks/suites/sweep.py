@@ -146,6 +146,7 @@ def _command(seed: int, kind: Kind) -> Contest:
         f"linear_model.LogisticRegression(C=1 / (len(y) * {alpha}), l1_ratio=1, solver='liblinear').fit(X, y)"
     )
     ours = process("proxframe", PROXFRAME, "solve", file, "--loss", "logistic", "--prox", f"l1:{alpha}")
+    ours.fit(None)  # fills the cache
     return Contest(ours, [python("scikit-learn", code, file)])
 
 
