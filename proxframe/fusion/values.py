@@ -7,6 +7,7 @@ an object to a kernel costs one address, however many arrays it holds.
 import array
 import functools
 import numbers
+import struct
 from typing import Any, ClassVar
 
 import numpy as np
@@ -213,12 +214,10 @@ class Frozen(Fused):
 
     @lazy
     def _address(self) -> int:
-        def word(value: Any) -> int:
-            if type(value) is float:
-                return array.array("q", array.array("d", [value]).tobytes())[0]
-            return value if type(value) in _CONSTANTS else address_of(value)
-
-        words = array.array("q", map(word, self._field_values.values()))
+        values = self._field_values.values()
+        layout = "".join(["d" if type(value) is float else "q" for value in values])
+        fields = [value if type(value) in _CONSTANTS else address_of(value) for value in values]
+        words = array.array("q", struct.pack(layout, *fields))
         return vars(self).setdefault("_words", words).buffer_info()[0]
 
     def _forget_compiled_form(self) -> None:

@@ -50,7 +50,7 @@ def _with(X: Any, **given: Any) -> Dataset:
     if isinstance(X, str | os.PathLike):
         raise InputError(f"X must be data, not a path; pass read_data({quote(os.fspath(X))})")
     given = {field: value for field, value in given.items() if value is not None}
-    return replace(X if isinstance(X, Dataset) else recall(X), **given)
+    return replace(X, **given) if isinstance(X, Dataset) else recall(X, **given)
 
 
 def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None, weights: Any = None) -> Dataset:

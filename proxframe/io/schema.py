@@ -92,10 +92,10 @@ def remember(data: Dataset) -> None:
     weakref.finalize(data.X, _ORIGINS.pop, id(data.X), None)
 
 
-def recall(X: Any) -> Dataset:
-    """X with what was read beside it, but for y. A copy or a slice of X comes alone."""
+def recall(X: Any, **given: Any) -> Dataset:
+    """X with the `given` fields, and else what was read beside it but for y. A copy or a slice of X comes alone."""
     shape, fields = _ORIGINS.get(id(X), (None, {}))
     if shape is None or X.shape == shape:
-        return Dataset(X, **fields)
+        return Dataset(X, **fields | given)
     # It was resized in place. An index base still holds.
-    return Dataset(X, schema=Schema(index_base=fields["schema"].index_base))
+    return Dataset(X, schema=Schema(index_base=fields["schema"].index_base), **given)

@@ -13,6 +13,14 @@ def sum_of(v: Vector) -> float:
 
 
 @kernel
+def weighted_square(v: Vector, weights: Vector) -> float:
+    total = 0.0
+    for j in range(v.size):
+        total += weights[j] * v[j] * v[j]
+    return total
+
+
+@kernel
 def copy(source: Vector, out: Vector) -> None:
     for j in range(out.size):
         out[j] = source[j]

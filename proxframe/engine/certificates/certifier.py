@@ -20,6 +20,7 @@ from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost, step_cost
 from proxframe.maths import dot
+from proxframe.matrix.vectors import weighted_square
 
 Kind = Literal["gap", "stationarity"]
 
@@ -156,7 +157,7 @@ class Certifier:
     def _blur(self, x: Vector, found: Assessment) -> float:
         """The relative change in f if every score is out by its rounding. On collinear columns, x dwarfs the scores."""
         problem, scale = self.problem, self.scale(found.objective)
-        error = EPSILON * math.sqrt(dot(x, problem.curvatures * x))
+        error = EPSILON * math.sqrt(weighted_square(x, problem.curvatures))
         if problem.model.loss.smooth:
             return error * math.sqrt(2 * abs(found.objective)) / scale
         # At a kink the change is of the first order, and even a perfect null model would be lost in it.
