@@ -19,7 +19,6 @@ class GramApproximation(Record):
     refresh: Callable[[], None]
     propose: Callable[[Vector, Vector, float, float, Vector], object]
     penalty: Callable[[Vector], float]
-    stationarity: Callable[[Vector, Vector], float]
     gram: Table
     secant: Table  # the last move, its change of gradient, and room to work
     exact: Given[bool]  # f is quadratic, so one matrix serves for good

@@ -61,7 +61,6 @@ class GramSubproblem(CycledSubproblem):
             refresh=wire(self.minimiser.refresh),
             propose=Link(self.minimiser.minimise) if self.compiled else lambda *arguments: own.propose(*arguments),
             penalty=wire(self.cycle.penalty),
-            stationarity=wire(self.cycle.stationarity),
             gram=self.form.gram,
             secant=np.empty((3, self.places.size)),
             exact=self.quadratic,

@@ -40,7 +40,7 @@ class Subproblem:
 
     @property
     def approximation(self) -> Any:
-        """What Newton steps call: `renew`, `propose`, `penalty`, `stationarity` and `observe`."""
+        """What Newton steps call: `renew`, `propose`, `penalty` and `observe`."""
         return self
 
     @lazy

@@ -163,8 +163,10 @@ class WorkingSetRun(Run):
         start = self.found.stationarity * scale
         enough = enough_decrease(start, self._wanted, scale)
         goal = min(self._goal * scale if final else math.inf, _SET_ACCURACY * start)
-        solve = steps.objective.fuse(steps.solve) if sub.compiled else steps.solve
-        solve(sub.accuracy(final), enough, goal, most)
+        solve, stationarity = steps.solve, sub.stationarity
+        if isinstance(sub, GramSubproblem) and sub.compiled:
+            solve, stationarity = steps.objective.fuse(steps.solve), Link(sub.cycle.stationarity)
+        solve(sub.accuracy(final), enough, stationarity, goal, most)
 
     def _solve_apart(self, sub: Subproblem, final: bool) -> None:
         """Several steps on a copy of the set's columns, where passes are cheap."""

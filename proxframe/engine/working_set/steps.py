@@ -76,10 +76,10 @@ class Steps(Record):
         return cls(places=places, values=values, slopes=slopes, proposal=proposal, move=move, change=change, **fields)
 
     @portable
-    def solve(self, accuracy: float, enough: float, goal: float, most: int) -> None:
-        """Take at `most` this many steps, until the set's stationarity is down to `goal`."""
+    def solve(self, accuracy: float, enough: float, stationarity: Any, goal: float, most: int) -> None:
+        """Take at `most` this many steps, until the set's `stationarity(values, slopes)` is down to `goal`."""
         for taken in range(most):
-            if taken and self.approximation.stationarity(self.values, self.slopes) <= goal:
+            if taken and stationarity(self.values, self.slopes) <= goal:
                 break
             self.take(accuracy, enough)
 
