@@ -34,6 +34,8 @@ from soundness.trial import trials
         pytest.param(36489, id="a bound within a nudge is no curvature"),
         pytest.param(48950, id="several exponential tails under total variation"),
         pytest.param(49372, id="a ball that the envelope starts inside"),
+        pytest.param(602600, id="a weak penalty whose slope is overstated by rounding"),
+        pytest.param(600385, id="rounding in the objective does not count against a Newton decrement"),
         pytest.param(1363, id="the squared hinge under a vanishing penalty"),
         pytest.param(10641, id="only the last solve finds the way on"),
     ],

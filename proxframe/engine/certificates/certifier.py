@@ -143,8 +143,8 @@ class Certifier:
     def with_rounding(self, x: Vector, found: Assessment) -> Assessment:
         """Add the rounding of f to the certificate, or a long run would pass by luck."""
         model = self.problem.model
-        if model is None or not found.certificate < 1:
-            return found
+        if model is None or not found.certificate < 1 or (model.loss.smooth and found.kind != "gap"):
+            return found  # a Newton decrement does not rest on values of f
         # The rows' errors partly cancel, except at a kink.
         rows = model.sample.matrix.n_rows if model.loss.smooth else 1
         rounding = _TYPICAL * self._blur(x, found) / math.sqrt(rows)

@@ -36,9 +36,10 @@ class Tangent:
         return self.slopes + self.bends * (point - self.base)
 
     def is_sound(self, allowance: float) -> bool:
-        """Whether it lies below g halfway to the origin. It does not if rounding has hidden a weak penalty's slope."""
-        fall = self.penalty.value(self.base) - self.penalty.value(self.base / 2)
-        return not fall - dot(self.slopes, self.base) / 2 > max(allowance, 1e-3 * abs(fall))
+        """Whether it lies below g, towards the origin and away. It does not if rounding has blurred a weak slope."""
+        here, slope = self.penalty.value(self.base), dot(self.slopes, self.base)
+        rises = {share: self.penalty.value((1 + share) * self.base) - here for share in (-0.5, 0.5)}
+        return not any(share * slope - rise > max(allowance, 1e-3 * abs(rise)) for share, rise in rises.items())
 
     def release(self, gradient: Vector, doubt: Vector) -> bool:
         """Free each pinned coordinate that a gradient of f within `doubt` of this would move. Returns whether any."""
