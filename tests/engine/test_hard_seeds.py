@@ -36,6 +36,7 @@ from soundness.trial import trials
         pytest.param(49372, id="a ball that the envelope starts inside"),
         pytest.param(602600, id="a weak penalty whose slope is overstated by rounding"),
         pytest.param(600385, id="rounding in the objective does not count against a Newton decrement"),
+        pytest.param(703870, id="rows that the Newton step would carry past the hinge"),
         pytest.param(1363, id="the squared hinge under a vanishing penalty"),
         pytest.param(10641, id="only the last solve finds the way on"),
     ],

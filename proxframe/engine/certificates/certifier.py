@@ -224,6 +224,8 @@ class Certifier:
             released = self._unbounded * model.free[: problem.penalty.size]
             doubt = 2 * (decrease - at_least) if released.any() else 0.0
             self._raise_bound(DualPoint(DIRECTION, model.gradient, released, x + model.move, doubt))
+            if problem.model.loss.attains_minimum and problem.objective.conjugate(DIRECTION, 1.0) == math.inf:
+                decrease = math.inf  # the model gives some row a slope that the loss never has, so it ends too soon
         self.newton_move, fall = None, 0.0
         # The model is checked against F itself, and a method that can take the move is handed the best part of it.
         quadratic = problem.loss is not None and problem.loss.quadratic
