@@ -39,6 +39,7 @@ from soundness.trial import trials
         pytest.param(703870, id="rows that the Newton step would carry past the hinge"),
         pytest.param(1363, id="the squared hinge under a vanishing penalty"),
         pytest.param(10641, id="only the last solve finds the way on"),
+        pytest.param(702226, id="a direction so flat that the damping holds the Newton step back"),
     ],
 )
 def test_auto_converges(seed):

@@ -228,8 +228,8 @@ class Certifier:
                 decrease = math.inf  # the model gives some row a slope that the loss never has, so it ends too soon
         self.newton_move, fall = None, 0.0
         # The model is checked against F itself, and a method that can take the move is handed the best part of it.
-        quadratic = problem.loss is not None and problem.loss.quadratic
-        if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not quadratic):
+        exact = problem.loss is not None and problem.loss.quadratic and not model.damped
+        if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not exact):
             move, fall = best_along(problem, x, objective, model.move, target)
             if self.frugal and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
                 careful = move_within_faces(problem, x, self.gradient, target, scale)

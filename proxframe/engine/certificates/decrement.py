@@ -26,6 +26,7 @@ from proxframe.maths import dot
 _ROUNDS = 4
 _FAIR_SHARE = 1e-3
 _FACES = 20
+_DAMPED, _SLIVER = 0.2, 1e-5  # of the decrease, and of the target
 _SOFTEST = 1e-6  # of the null model's curvature
 _PRODUCTS_FOR_MOVE = 25
 
@@ -36,6 +37,7 @@ class Decrement(NamedTuple):
     move: Vector  # to the model's minimiser
     gradient: Vector  # of the model of f there; its row vector is left in the DIRECTION slot
     free: NDArray
+    damped: bool = False  # the damping held the move back, so F may go on falling beyond it
 
 
 def newton_decrement(
@@ -88,7 +90,8 @@ def newton_decrement(
         # A solve that fell short goes on from its true residual.
         if solution.remainder <= target and not tangent.release(model_gradient, doubt):
             decrease = found + solution.remainder + allowance if tangent.is_sound(target) else math.inf
-            return Decrement(decrease, found, move, model_gradient, free)
+            damped = dot(move, damping * move) > _DAMPED * found > _SLIVER * target
+            return Decrement(decrease, found, move, model_gradient, free, damped)
     return Decrement(math.inf, found, move, model_gradient, free)
 
 
