@@ -39,6 +39,21 @@ class Matrix(Record):
         """out += sum of v[line] * line, skipping the zeros of v"""
         raise NotImplementedError
 
+    def times(self, v: Vector) -> Vector:
+        """X v, on one thread."""
+        return self._product(v, self.n_rows, self.by_rows)
+
+    def transposed_times(self, u: Vector) -> Vector:
+        return self._product(u, self.n_columns, not self.by_rows)
+
+    def _product(self, v: Vector, size: int, along_lines: bool) -> Vector:
+        out = np.zeros(size)
+        if along_lines:
+            self.dots(0, size, 0, v.size, v, out, False)
+        else:
+            self.combine(0, v.size, 0, size, v, out, False)
+        return out
+
     @property
     def entries(self) -> int:
         """How many numbers are stored."""

@@ -3,25 +3,25 @@
 import math
 
 from proxframe.arrays import Table, Vector
-from proxframe.fusion import Record, kernel
+from proxframe.fusion import Given, Record, kernel
 from proxframe.fusion.simd import WIDTH, add_gram_tile
 from proxframe.maths import dot
 from proxframe.matrix.gram import padded_table
 from proxframe.matrix.vectors import add_scaled, fill
 
-# This share of the diagonal is added to it, so that a singular matrix factorises too.
 SHIFT = 1e-12
 
 
 class Cholesky(Record):
     upper: Table  # R, in the upper triangle of the leading `size` rows
     sums: Table
+    shift: Given[float]  # this share of the diagonal is added to it, so that a singular matrix factorises too
     size: int = 0
     least_pivot: float = 1.0  # as a share of its diagonal entry
 
     @classmethod
-    def with_room(cls, capacity: int) -> "Cholesky":
-        return cls(upper=padded_table(capacity, capacity), sums=padded_table(0, capacity))
+    def with_room(cls, capacity: int, shift: float = SHIFT) -> "Cholesky":
+        return cls(upper=padded_table(capacity, capacity), sums=padded_table(0, capacity), shift=shift)
 
     @kernel
     def extend(self, size: int) -> None:
@@ -42,8 +42,8 @@ class Cholesky(Record):
                     add_scaled(row, -upper[above, a] if above >= block else -1.0, source)
                 root = diagonal
                 if a >= old:
-                    pivot = SHIFT * diagonal + abs(row[0])
-                    if row[0] < -0.5 * SHIFT * diagonal:  # the row is all rounding, which would grow at each pivot
+                    pivot = self.shift * diagonal + abs(row[0])
+                    if row[0] < -0.5 * self.shift * diagonal:  # the row is all rounding, which would grow at each pivot
                         fill(row, 0.0)
                     root = math.sqrt(pivot) if pivot > 0.0 else 1.0
                     self.least_pivot = pivot / diagonal if pivot < self.least_pivot * diagonal else self.least_pivot

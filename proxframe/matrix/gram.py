@@ -127,3 +127,9 @@ class GramJob(Record):
         self.team.run(self.task, sums.parts)
         sums.collect(self.out)
         sums.first = 0
+
+
+def gram_of(matrix: Matrix, weights: Vector, team: Team, out: Table) -> None:
+    """matrix' diag(weights) matrix, into the leading part of `out`. A sparse matrix must be stored by rows."""
+    design = Design(matrix, np.zeros(matrix.n_columns), np.ones(matrix.n_columns), False)
+    GramJob.of(design, RowWeighting(weights, weights, weights[:0]), team, out).build(0.0, 0.0)

@@ -13,7 +13,7 @@ from proxframe.engine.objective import NOTHING
 from proxframe.fusion import Team, lazy
 from proxframe.maths import dot
 from proxframe.matrix import Matrix, Sparse
-from proxframe.matrix.gram import Design, GramJob, RowWeighting
+from proxframe.matrix.gram import Design, GramJob, RowWeighting, gram_of
 from proxframe.matrix.reshape import in_order
 from proxframe.matrix.sampling import is_a_sample, sample_rows
 
@@ -100,8 +100,7 @@ class Grams:
         matrix, weights = self.sample.matrix, self.sample.labels.weights
         columns = (self._by_columns if isinstance(matrix, Sparse) else matrix).transposed()
         gram = np.empty((weights.size,) * 2)
-        design, scaled = Design(columns, np.zeros(weights.size), np.ones(weights.size), False), spreads * self.gain**2
-        GramJob.of(design, RowWeighting(scaled, scaled, NOTHING), self.team, gram).build(0.0, 0.0)
+        gram_of(columns, spreads * self.gain**2, self.team, gram)
         if self.centre.any():  # it is the rows' weighted mean
             gram -= np.einsum("i,ij->j", weights, gram)
             gram -= np.einsum("ij,j->i", gram, weights)[:, np.newaxis]

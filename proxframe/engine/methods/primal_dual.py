@@ -9,10 +9,10 @@ from proxframe.arrays import Vector
 from proxframe.contracts import Loss, SeparableProx, derived
 from proxframe.data import Sample
 from proxframe.engine.handover import Handover
-from proxframe.engine.linear.normal_equations import is_crowded
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import Composite, DataCoupling
+from proxframe.engine.saddle.design import is_crowded
 from proxframe.engine.saddle.joint_multipliers import JointMultipliers
 from proxframe.engine.saddle.multipliers import Multipliers
 from proxframe.engine.saddle.sifting import Sifting, can_sift

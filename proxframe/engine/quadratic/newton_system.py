@@ -10,6 +10,7 @@ from proxframe.arrays import Indices, Vector
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.preconditioner import Preconditioner
 from proxframe.maths import dot
+from proxframe.matrix.conjugate_gradients import conjugate_gradients
 
 
 class Solution(NamedTuple):
@@ -43,20 +44,14 @@ class NewtonSystem:
         padded, product = np.zeros((2, problem.null.size))
         # Intercepts alone need no pass over the matrix.
         out = product if free.size == 0 or free[0] < problem.penalty.size else product[problem.penalty.size :]
-        move, residual, direction = np.zeros(free.size), -r, np.zeros(free.size)
-        decrease, previous = 0.0, 1.0
-        for done in range(products + 1):
-            remainder = 0.5 * dot(residual, residual / extra)
-            if done == products or remainder == 0 or enough(decrease, remainder):
+
+        def multiply(direction: Vector) -> tuple[Vector, float]:
+            padded[free], pull = direction, extra * direction
+            bend = problem.objective.hessian_product(padded, out) + dot(direction, pull)
+            return product[free] + pull, bend
+
+        for done, (move, residual, decrease) in enumerate(conjugate_gradients(multiply, -r, precondition)):
+            found = Solution(move, decrease, 0.5 * dot(residual, residual / extra), done)
+            if done == products or found.remainder == 0 or enough(decrease, found.remainder):
                 break
-            scaled = precondition(residual)
-            alignment = dot(residual, scaled)
-            direction, previous = scaled + alignment / previous * direction, alignment
-            padded[free] = direction
-            bend = problem.objective.hessian_product(padded, out) + dot(direction, extra * direction)
-            if not (bend > 0 and alignment > 0):
-                break
-            move += alignment / bend * direction
-            residual = residual - alignment / bend * (product[free] + extra * direction)
-            decrease += 0.5 * alignment * (alignment / bend)
-        return Solution(move, decrease, remainder, done)
+        return found

@@ -63,7 +63,8 @@ class RootSubproblem(GramSubproblem):
         return directions.T @ products
 
     def _model(self, values: Vector, slopes: Vector) -> Quadratic:
-        return Quadratic(values, slopes + self.ridges * values, self.root, self.ridges + _DAMPING * self.sizes**2)
+        extra = self.ridges + _DAMPING * self.sizes**2
+        return Quadratic(values, slopes + self.ridges * values, self.root, extra, self.model.team)
 
     def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         problem, sizes, base = self.problem, self.sizes, self.envelope.penalty_at(values)

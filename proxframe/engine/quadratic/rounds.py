@@ -13,9 +13,9 @@ import numpy as np
 from proxframe.arrays import Table, Vector
 from proxframe.engine.envelope import Envelope
 from proxframe.engine.line_root import line_root
-from proxframe.engine.linear.normal_equations import NormalEquations
-from proxframe.fusion import clock
+from proxframe.fusion import Team, clock
 from proxframe.maths import dot
+from proxframe.matrix.normal_equations import NormalEquations
 
 _ROUNDS, _NEWTON_STEPS, _ALL_STEPS = 24, 30, 200
 _TIGHTENING, _TIGHTEST = 8.0, 1e12
@@ -29,6 +29,7 @@ class Quadratic(NamedTuple):
     slopes: Vector
     root: Table
     extra: Vector
+    team: Team
 
     def bend(self, move: Vector) -> float:
         image = self.root @ move
@@ -96,7 +97,9 @@ class Rounds:
             self.steps_left -= 1
             smooth, (rows, diagonal) = model.gradient(v), envelope.curvature(v)
             gradient, block = smooth + envelope.touch(v)[1], np.vstack([model.root, rows])
-            system = NormalEquations(block, np.ones(len(block)), self.diagonal + diagonal, try_iterating=False)
+            system = NormalEquations(
+                block, np.ones(len(block)), self.diagonal + diagonal, model.team, try_iterating=False
+            )
             move = -system.solve(gradient, 1e-8)
             if not 0 < (decrement := -dot(gradient, move)) < math.inf:
                 return v, 0.0 if decrement == 0 else math.inf

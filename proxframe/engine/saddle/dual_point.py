@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Table, Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
-from proxframe.engine.linear.normal_equations import Design, NormalEquations
 from proxframe.engine.objective import CHECKED, DIRECTION, NOTHING
 from proxframe.engine.problem import Problem
+from proxframe.engine.saddle.design import Design
 from proxframe.maths import dot
+from proxframe.matrix.normal_equations import NormalEquations
 
 # An entry of X'u this small, beside the sizes of its column and of u, is rounding.
 _ROUNDING = 1e-14
@@ -128,9 +129,9 @@ class DualPoints:
         room = np.fmin(np.fmin(u - self.limits[0], self.limits[1] - u), np.abs(u).max())[0]
         rows, columns = np.flatnonzero(room > 1e-9 * room.max()), np.flatnonzero(released)
         block, sizes = self.design.rows(rows)[:, columns], self.column_sizes[columns]
-        system = NormalEquations(block, room[rows], 1e-20 * room.sum() * sizes**2 + 1e-300)
+        system = NormalEquations(block, room[rows], 1e-20 * room.sum() * sizes**2 + 1e-300, model.team)
         for _ in range(4 if rows.size else 0):
-            u[0, rows] -= room[rows] * (block @ system.solve(self.design.uncentred(gradient)[columns], 1e-8))
+            u[0, rows] -= system.weighted_image(system.solve(self.design.uncentred(gradient)[columns], 1e-8))
             u = self.inside(u)
             gradient = self.transposed(u)
             if self.is_rounding(gradient)[released].all():

@@ -15,12 +15,12 @@ from proxframe.contracts import Labels, Loss, SeparableProx
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.line_root import line_root
-from proxframe.engine.linear.normal_equations import NormalEquations
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import DataCoupling, Iterate
 from proxframe.fusion import Record, kernel
 from proxframe.maths import dot
+from proxframe.matrix.normal_equations import NormalEquations
 
 _NEWTON_STEPS = 8  # in one iteration
 _LONGEST_ROUND = 80  # Newton steps: by then, rounding is what keeps a round from ending
@@ -205,12 +205,11 @@ class Multipliers(Run):
     def _system(self) -> NormalEquations:
         envelopes = self.envelopes
         self.curved = np.flatnonzero(self.row_bends > 0)
-        self.block = self.design.rows(self.curved)
         extra = self.bends + self.ridges + envelopes.tether * envelopes.metric
-        return NormalEquations(*self._weighted_rows(), extra, self.iterating)
+        return NormalEquations(*self._weighted_rows(), extra, self.problem.model.team, self.iterating)
 
     def _weighted_rows(self) -> tuple[Any, Vector]:
-        return self.block, self.row_bends[self.curved]
+        return self.design.rows(self.curved), self.row_bends[self.curved]
 
     def _search(self, first_slope: float) -> float:
         return self.envelopes.search(first_slope)
@@ -274,10 +273,9 @@ class Multipliers(Run):
             self.slopes + self.ridges * self.envelopes.x,
             self.residual,
         )
-        bends = self.row_bends[self.curved]
         for _ in range(2 if self.rounds > 1 else 0):
             move = self.system.solve(self.design.uncentred(residual), 1e-4)
-            u[self.curved] -= bends * (self.block @ move)
+            u[self.curved] -= self.system.weighted_image(move)[: self.curved.size]
             slopes -= self._penalty_bend(move) + self.ridges * move
             residual = self.coupling.backward(u) + slopes
         return Iterate(self._x, slopes, self.row_points.copy(), u)

@@ -61,7 +61,7 @@ def test_a_loose_tolerance_is_certified():
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_gap_becomes_the_true_error(loss, storage, monkeypatch):
-    monkeypatch.setattr("proxframe.engine.linear.normal_equations.is_crowded", lambda _: storage is np.asarray)
+    monkeypatch.setattr("proxframe.engine.saddle.design.is_crowded", lambda _: storage is np.asarray)
     X, y = LOSSES[loss][0]
     with warnings.catch_warnings(action="ignore"):
         result = pf.solve(storage(X), y, loss, f"l1:{ALPHA}", method="subgradient", max_iter=400)
