@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
+from proxframe.engine.partial_prox import PartialProx
 from proxframe.engine.penalty import Penalty
 from proxframe.maths import dot
 
-_NUDGE = 1e-7  # of a unit's largest entry, for the prox's Jacobian
 _REACH = 1e3
-_NOISE = 3e-8  # that rounding leaves in that Jacobian
+_NOISE = 3e-8  # that rounding leaves in the prox's Jacobian
 _VISIBLE = 1e-5
 
 
@@ -32,12 +32,13 @@ class Envelope:
 
     def __init__(self, penalty: Penalty, places: Indices, starts: Indices) -> None:
         self.penalty, self.places, self.starts = penalty, places, starts
+        self.prox = PartialProx.of(penalty, places, starts)
         self.scales, self.duals, self.length = penalty.scales[places], np.zeros(places.size), 1.0
 
     def touch(self, v: Vector) -> tuple[Vector, Vector]:
         """The minimiser u, and the slope of e at v, which is a subgradient of g at u."""
         shifted = v + self.length * self.scales * self.duals
-        point = self._shrunk(shifted)
+        self.prox.apply(shifted, self.length, point := np.empty(v.size))
         return point, (shifted - point) / (self.length * self.scales)
 
     def value(self, v: Vector) -> float:
@@ -46,7 +47,9 @@ class Envelope:
 
     def penalty_at(self, point: Vector) -> float:
         """g, without the ridge."""
-        return self.penalty.prox.value(self._whole(point)[: self.penalty.size])
+        whole = np.zeros(self.penalty.scales.size)
+        whole[self.places] = point
+        return self.penalty.prox.value(whole[: self.penalty.size])
 
     def start(self, v: Vector, gradient: Vector) -> None:
         """Guess the duals from the gradient of f at v. Only a long step shows the slope of a weak penalty."""
@@ -71,6 +74,7 @@ class Envelope:
             self.length = min(extent / steepness / tightness, 1e40)
         if self.starts.size > 2:
             self._lengthen_faint_blocks(v)
+            self.prox.scales[self.places] = self.scales
 
     def _lengthen_faint_blocks(self, v: Vector) -> None:
         """A block's curvature is about its shift over its size, which must stand out from the Jacobian's noise."""
@@ -95,7 +99,8 @@ class Envelope:
     def curvature(self, v: Vector) -> Curvature:
         """The Hessian of e, (I - J) / step for the prox's Jacobian J."""
         steps, starts = self.length * self.scales, self.starts
-        losses = self._losses(v + steps * self.duals)
+        losses = np.zeros((v.size, np.diff(starts).max()))
+        self.prox.losses(v + steps * self.duals, self.length, losses)
         firsts, own = starts[:-1].repeat(np.diff(starts)), np.arange(starts[0], starts[-1])
         diagonal, rows = np.zeros(v.size), [np.empty((0, v.size))]
         diagonal[own], losses[own, own - firsts] = losses[own, own - firsts], 0.0
@@ -109,30 +114,3 @@ class Envelope:
                 rows.append(np.zeros((np.count_nonzero(kept), v.size)))
                 rows[-1][:, coupled] = (vectors[:, kept] * np.sqrt(values[kept] / steps[start])).T
         return Curvature(np.vstack(rows), np.where(diagonal > _NOISE, diagonal, 0.0) / steps)
-
-    def _losses(self, shifted: Vector) -> Table:
-        """I - J by differences, taken away from zero. Column i is for entry i of every unit."""
-        starts, sizes, base = self.starts, np.diff(self.starts), self._shrunk(shifted)
-        span, nudges = slice(starts[0], starts[-1]), np.ones(shifted.size)
-        nudges[span] = _NUDGE * np.maximum.reduceat(np.abs(shifted[: starts[-1]]), starts[:-1]).repeat(sizes) + 1e-150
-        losses = np.zeros((shifted.size, sizes.max()))
-        for i in range(sizes.max()):
-            moved, signs = shifted.copy(), np.zeros(sizes.size)
-            chosen = starts[:-1][sizes > i] + i
-            signs[sizes > i] = np.copysign(1.0, shifted[chosen])
-            moved[chosen] += signs[sizes > i] * nudges[chosen]
-            lost = (moved - shifted) - (self._shrunk(moved) - base)
-            losses[span, i] = (lost / nudges)[span] * signs.repeat(sizes)
-        return losses
-
-    def _whole(self, v: Vector) -> Vector:
-        whole = np.zeros(self.penalty.scales.size)
-        whole[self.places] = v
-        return whole
-
-    def _shrunk(self, shifted: Vector) -> Vector:
-        penalty, whole = self.penalty, self._whole(shifted)
-        scales = penalty.scales.copy()
-        scales[self.places] = self.scales
-        penalty.prox.scaled_prox(whole[: penalty.size], self.length, scales)
-        return whole[self.places]

@@ -1,5 +1,7 @@
 """Everything that is added to the data term: the prox's g and the ridge. Neither touches the intercept."""
 
+import copy
+
 import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
@@ -34,6 +36,12 @@ class Penalty(Record):
             spare=spare,
             separable=prox.separable,
         )
+
+    def without_ridge(self) -> "Penalty":
+        """With steps of its own, which start as the natural ones."""
+        bare = copy.copy(self)
+        bare.ridge, bare.scales = 0.0, self.scales.copy()
+        return bare
 
     @kernel
     def value(self, x: Vector) -> float:

@@ -217,7 +217,7 @@ class Certifier:
         if (bound := self._bound_from_few_rows(x, slot, found, target)) <= target:
             return _DECREMENT_MARGIN * bound / scale
         problem.objective.fix_curvature(slot)
-        products = self._schedule.budget(last)
+        products, started = self._schedule.budget(last), problem.objective.passes
         model = newton_decrement(problem, x, self.gradient, target, scale, products, self.deadline)
         decrease, at_least = model.decrease, model.at_least
         if self.has_gap and decrease < math.inf:
@@ -245,7 +245,8 @@ class Certifier:
         # or the solve used up its products and settled nothing.
         fruitless = decrease == math.inf and at_least <= target
         again = self.frugal and not fruitless and (at_least <= 100 * target or fall > 1e-4 * at_least)
-        self._schedule.solved(problem.objective.passes, _DECREMENT_MARGIN * at_least / scale, again)
+        outrun = fruitless and not self.frugal and problem.objective.passes >= started + products
+        self._schedule.solved(problem.objective.passes, _DECREMENT_MARGIN * at_least / scale, again, outrun)
         return _DECREMENT_MARGIN * decrease / scale
 
     def _bound_from_few_rows(self, x: Vector, slot: int, found: Assessment, target: float) -> float:

@@ -11,6 +11,7 @@ _COST = 40
 # Where the method can close a gap unaided, solves may take about this share of its passes.
 _SHARE = 0.1
 _FEW_PRODUCTS = 2
+_FAR_FURTHER = 1e-6  # in stationarity
 _UNTAKEN = 10.0  # a gap that has not been taken, over the root of the stationarity
 _WELL_WITHIN = 0.003  # the stationarity over tol
 
@@ -57,10 +58,14 @@ class SolveSchedule:
         own = self._passes - self._spent
         return int(_COST + _SHARE * own if self.has_gap and not last else 10 * _COST + own)
 
-    def solved(self, passes: float, least_distance: float, again: bool) -> None:
-        """Unless it may come `again` at once, the next solve waits for progress or for more passes."""
+    def solved(self, passes: float, least_distance: float, again: bool, outrun: bool) -> None:
+        """Unless it may come `again` at once, the next solve waits for progress or for more passes.
+
+        One that was `outrun` used up its products and settled nothing, and so would another from nearby.
+        """
         cost, own = passes - self._passes, self._passes - self._spent
         wait = 0 if again else min(cost / _SHARE, 2 * own) if self.has_gap else own / 2
+        wait = max(wait, cost) if outrun else wait
         self._passes, self._after, self._spent = passes, passes + wait, self._spent + cost
-        self._below = self._stationarity * min(0.1, self.tol / max(least_distance, self.tol))
+        self._below = self._stationarity * min(_FAR_FURTHER if outrun else 0.1, self.tol / max(least_distance, self.tol))
         self.least_distance = least_distance

@@ -1,5 +1,6 @@
 """The `primal-dual` method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,9 @@ from proxframe.engine.saddle.multipliers import Multipliers
 from proxframe.engine.saddle.sifting import Sifting, can_sift
 from proxframe.engine.saddle.splitting import Splitting
 
-_MOST_JOINT = 300  # features, for Newton steps under a g that is not separable
+# Features, under a g that is not separable: for Newton steps from the start, and for any at all.
+_FEW_JOINT, _MOST_JOINT = 300, 1000
+_GRACE = 300  # first-order steps, after which their certificate must fall as the square of their number
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,24 @@ class PrimalDual(Method):
         if self.newton and can_sift(problem):
             run = Sifting(problem, x, rng)
             return Handover(run, problem, lambda *_: run.is_slow(), Multipliers)
-        if self._takes_newton_steps(parts, problem.model.sample):
-            return (Multipliers if isinstance(parts.prox, SeparableProx) else JointMultipliers)(problem, x)
-        return Splitting(problem, DataCoupling(problem), x, rng)
+        if not self._takes_newton_steps(parts, problem.model.sample):
+            return Splitting(problem, DataCoupling(problem), x, rng)
+        if isinstance(parts.prox, SeparableProx):
+            # First-order steps start from x again: from a later point without its duals, they would set out slowly.
+            exact = Multipliers(problem, x)
+            return Handover(exact, problem, lambda *_: exact.is_dear(), lambda *_: _on_trial(problem, x, rng, lambda *_: exact))
+        if problem.penalty.size <= _FEW_JOINT:
+            return JointMultipliers(problem, x)
+        return _on_trial(problem, x, rng, JointMultipliers)
 
     def _takes_newton_steps(self, parts: Parts, sample: Sample) -> bool:
         factorises = isinstance(parts.prox, SeparableProx) or sample.matrix.n_columns <= _MOST_JOINT
         return self.newton and factorises and sample.outputs == 1
+
+
+def _on_trial(
+    problem: Problem, x: Vector, rng: np.random.Generator, successor: Callable[[Problem, Vector], Run]
+) -> Run:
+    """First-order steps, for as long as they keep pace. They do on well-conditioned data, however many kinks it has."""
+    run = Splitting(problem, DataCoupling(problem), x, rng)
+    return Handover(run, problem, lambda found, _: min(found, 1.0) * run.steps_taken**2 > _GRACE**2, successor)

@@ -27,8 +27,10 @@ class Design:
     Rows that stay sparse are not centred; `uncentred` converts a gradient to match them, and `centred` a move back.
     """
 
-    def __init__(self, model: LinearModel) -> None:
-        self.model, self.dense = model, is_crowded(model.sample.matrix)
+    def __init__(self, model: LinearModel, features: Indices | None = None) -> None:
+        """With `features`, which must rise, it has only those columns."""
+        self.dense = is_crowded(model.sample.matrix)
+        self.model = model = model if features is None else model.restricted(features)
         array = model.sample.matrix.unwrap()
         self.array = array.tocsr() if is_sparse(array) else array
         # Data of modest size is converted once, so that choosing rows is a plain copy.

@@ -18,12 +18,15 @@ from proxframe.engine.line_root import line_root
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import DataCoupling, Iterate
+from proxframe.engine.saddle.moving_columns import MovingColumns
 from proxframe.fusion import Record, kernel
 from proxframe.maths import dot
 from proxframe.matrix.normal_equations import NormalEquations
 
 _NEWTON_STEPS = 8  # in one iteration
 _LONGEST_ROUND = 80  # Newton steps: by then, rounding is what keeps a round from ending
+_MANY = 0.1  # a round that lacked this share of its columns is followed by another as loose
+_DEAR = 300  # products
 _TETHER = 0.01  # the first pull towards the last round's x, relative to the loss's curvature
 _INEXACTNESS = 0.01  # a round may end once its Newton decrement is this share of its progress
 _TIGHTEST = 1e11  # beyond this, rounding in the scores swamps the envelopes' slopes
@@ -131,7 +134,7 @@ class Multipliers(Run):
 
     def __init__(self, problem: Problem, x: Vector) -> None:
         self.problem, self.coupling = problem, DataCoupling(problem)
-        self.design = self.coupling.duals.design
+        self.columns = MovingColumns(problem, self.coupling.duals.design)
         model, penalty, n = problem.model, problem.penalty, problem.model.sample.matrix.n_rows
         self.envelopes = self._make_envelopes(
             loss=model.loss,
@@ -154,6 +157,9 @@ class Multipliers(Run):
         self._x = x.copy()
         self._tighten(1.0)
         self.latest = Iterate(self._x, np.zeros(x.size), self.row_points, np.zeros(n))
+        if self.columns.ranking:
+            self._choose_columns()
+            self._expand()
 
     def _make_envelopes(self, **fields: Any) -> Any:
         prox = cast(SeparableProx, self.problem.penalty.prox)
@@ -176,6 +182,10 @@ class Multipliers(Run):
 
     def assess(self, certifier: Certifier) -> Assessment:
         return self.coupling.assess(certifier, self.latest._replace(x=self._x), self.tightness >= _SETTLED)
+
+    def is_dear(self) -> bool:
+        """Whether so many rows and columns are in play that one Newton step costs hundreds of passes."""
+        return self.rounds > 1 and self.system.budget > _DEAR
 
     def _tighten(self, factor: float) -> None:
         if self.tightness == _FREEST:  # x has settled, and softer envelopes give its duals with less rounding
@@ -206,10 +216,10 @@ class Multipliers(Run):
         envelopes = self.envelopes
         self.curved = np.flatnonzero(self.row_bends > 0)
         extra = self.bends + self.ridges + envelopes.tether * envelopes.metric
-        return NormalEquations(*self._weighted_rows(), extra, self.problem.model.team, self.iterating)
+        return NormalEquations(*self._weighted_rows(), extra[self.columns.places], self.problem.model.team, self.iterating)
 
     def _weighted_rows(self) -> tuple[Any, Vector]:
-        return self.design.rows(self.curved), self.row_bends[self.curved]
+        return self.columns.design.rows(self.curved), self.row_bends[self.curved]
 
     def _search(self, first_slope: float) -> float:
         return self.envelopes.search(first_slope)
@@ -227,12 +237,12 @@ class Multipliers(Run):
 
     def _descend(self) -> tuple[float, bool]:
         """Returns the last step's length, and whether the round's function is solved well enough."""
-        envelopes, length = self.envelopes, 0.0
+        envelopes, columns, length = self.envelopes, self.columns, 0.0
         for _ in range(_NEWTON_STEPS):
             self.system = system = self._system()
             displacement = envelopes.x - envelopes.anchor
             gradient = self.residual + envelopes.tether * envelopes.metric * displacement
-            envelopes.move[:] = -self.design.centred(system.solve(self.design.uncentred(gradient), 1e-3))
+            envelopes.move[:] = -columns.spread(columns.design.centred(self._solve(gradient, 1e-3)))
             self.iterating &= system.factor is None or system.budget < 30
             decrement = -dot(gradient, envelopes.move)
             # After a short step the rows at a kink are still changing, and the decrement says little.
@@ -250,6 +260,10 @@ class Multipliers(Run):
                 return length, True
         return length, self.steps_in_round >= _LONGEST_ROUND
 
+    def _solve(self, gradient: Vector, accuracy: float) -> Vector:
+        """With the last system, on the columns of its design."""
+        return self.system.solve(self.columns.design.uncentred(gradient[self.columns.places]), accuracy)
+
     def _progress(self, displacement: Vector) -> float:
         """The squared distance that this round has moved the primal and dual estimates."""
         envelopes = self.envelopes
@@ -262,9 +276,27 @@ class Multipliers(Run):
         self.latest = self._polished()
         envelopes.row_duals[:], envelopes.anchor[:] = self.row_slopes, envelopes.x
         self._renew_penalty()
+        self.rounds += 1
+        missing = self._choose_columns()
         envelopes.scores[:] = self.coupling.forward(envelopes.x)
-        self._tighten(5.0 if self.steps_in_round <= 10 else 2.0)
-        self.steps_in_round, self.rounds = 0, self.rounds + 1
+        self._tighten(1.0 if missing > _MANY else 5.0 if self.steps_in_round <= 10 else 2.0)
+        self.steps_in_round = 0
+
+    def _choose_columns(self) -> float:
+        """Returns the share that was missing. Newcomers start from the subgradient that best meets their gradient."""
+        columns, envelopes, penalty, x = self.columns, self.envelopes, self.problem.penalty, self._x
+        if not columns.ranking:
+            return 0.0
+        gradient, stepped = self.residual - self.slopes - self.ridges * envelopes.x, np.empty(x.size)
+        penalty.step(x, gradient, 1.0, stepped)
+        outside = columns.left_out if self.rounds else slice(penalty.size)
+        slopes = (x - stepped) / penalty.scales - gradient - self.ridges * x
+        envelopes.duals[outside] = slopes[outside]
+        self.latest.slopes[columns.left_out] = slopes[columns.left_out]
+        missing = columns.choose(x, gradient, stepped)
+        for vector in (envelopes.duals, envelopes.x, envelopes.anchor):
+            vector[columns.left_out] = 0.0
+        return missing
 
     def _polished(self) -> Iterate:
         """The dual estimates after Newton steps that remove what is left of X'u + slopes, down to rounding."""
@@ -274,8 +306,9 @@ class Multipliers(Run):
             self.residual,
         )
         for _ in range(2 if self.rounds > 1 else 0):
-            move = self.system.solve(self.design.uncentred(residual), 1e-4)
+            move = self._solve(residual, 1e-4)
             u[self.curved] -= self.system.weighted_image(move)[: self.curved.size]
+            move = self.columns.spread(move)
             slopes -= self._penalty_bend(move) + self.ridges * move
             residual = self.coupling.backward(u) + slopes
         return Iterate(self._x, slopes, self.row_points.copy(), u)
