@@ -151,6 +151,24 @@ class ProxSuite(Suite):
             claim = "g*(v) is below v.u - g(u): the conjugate or dual_norm is too low"
             require(given >= floor - 1e-7 * (1 + np.abs(v) @ np.abs(u)), claim, v=v, u=u, given=given)
 
+    @check("g is flat along its `flat_groups`, and the dual norm holds across them")
+    def flat_groups(self) -> None:
+        trials = [
+            (*trial, labels) for trial in self.trials() if (labels := trial[0].flat_groups(trial[1].size)) is not None
+        ]
+        if not trials:
+            raise Skip("it has none")
+        for g, x, step, p, labels in trials:
+            moved = p + self.rng.normal(size=labels.max() + 1)[labels]
+            require(close(g.value(moved), g.value(p), 1e-7), "moving whole groups changes g", x=p, moved=moved)
+            v = (x - p) / step
+            require(g.dual_norm(v) <= 1 + 1e-6, "dual_norm is above 1 at a subgradient", v=v, given=g.dual_norm(v))
+            v = x - (np.bincount(labels, x) / np.bincount(labels))[labels]
+            v /= max(1.0, g.dual_norm(v))
+            u = prox_of(g, 1e3 * v, 1e3)
+            floor = v @ u - g.value(u) - 1e-7 * (1 + np.abs(v) @ np.abs(u))
+            require(g.conjugate(v) >= floor, "g*(v) is below v.u - g(u): dual_norm is too low", v=v, u=u)
+
     @check(CONVERGES, varies=False)
     def converges(self) -> None:
         sizes = [shape[0] for shape, _ in self.forms() if shape[1] == 1]

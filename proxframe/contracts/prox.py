@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Indices, Vector
 from proxframe.contracts.parameters import parameters_of
 from proxframe.contracts.plugin import Plugin
 from proxframe.errors import SpecError
@@ -62,7 +62,16 @@ class Prox(Plugin):
 
     @property
     def has_conjugate(self) -> bool:
-        return self.provides("conjugate") or self.provides("dual_norm")
+        """Whether those two hold for every v."""
+        everywhere = type(self).flat_groups is Prox.flat_groups
+        return everywhere and (self.provides("conjugate") or self.provides("dual_norm"))
+
+    def flat_groups(self, size: int) -> Indices | None:
+        """Optional: a label from 0 up for each coordinate, if adding a number to all with one label never changes g.
+
+        `dual_norm` is then asked only of a v that sums to zero over each label.
+        """
+        return None
 
     @property
     def has_subgradient(self) -> bool:

@@ -10,6 +10,7 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.partial_prox import PartialProx
 from proxframe.engine.penalty import Penalty
 from proxframe.maths import dot
+from proxframe.matrix.eigen import symmetric_eigen
 
 _REACH = 1e3
 _NOISE = 3e-8  # that rounding leaves in the prox's Jacobian
@@ -109,7 +110,7 @@ class Envelope:
             if (coupled := np.flatnonzero(unit.any(axis=0) | unit.any(axis=1))).size:
                 unit, coupled = unit[np.ix_(coupled, coupled)], coupled + start
                 # Dropping small eigenvalues leaves an error of the second order along what g leaves free.
-                values, vectors = np.linalg.eigh((unit + unit.T) / 2 + np.diag(diagonal[coupled]))
+                values, vectors = symmetric_eigen((unit + unit.T) / 2 + np.diag(diagonal[coupled]))
                 kept, diagonal[coupled] = values > _NOISE, 0.0
                 rows.append(np.zeros((np.count_nonzero(kept), v.size)))
                 rows[-1][:, coupled] = (vectors[:, kept] * np.sqrt(values[kept] / steps[start])).T

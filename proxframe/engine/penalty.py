@@ -1,13 +1,31 @@
 """Everything that is added to the data term: the prox's g and the ridge. Neither touches the intercept."""
 
 import copy
+from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import EPSILON, Vector
+from proxframe.arrays import EPSILON, Indices, Table, Vector
 from proxframe.contracts import Prox
 from proxframe.fusion import Given, Record, kernel, lazy
 from proxframe.maths import dot
+
+
+class FlatGroups:
+    """The moves that leave the penalty as it is: of each group of coordinates as one, and of each intercept."""
+
+    def __init__(self, labels: Indices, size: int) -> None:
+        self.labels = np.append(labels, labels.max() + 1 + np.arange(size - labels.size))
+
+    def sums(self, v: Vector) -> Vector:
+        return np.bincount(self.labels, v).astype(np.float64, copy=False)
+
+    def spread(self, amounts: Vector) -> Vector:
+        return amounts[self.labels]
+
+    def columns(self, rows: Any) -> Table:
+        """The sums of each of these dense or sparse rows."""
+        return rows @ np.eye(self.labels.max() + 1)[self.labels]
 
 
 class Penalty(Record):
@@ -112,6 +130,12 @@ class Penalty(Record):
     @lazy
     def n_unbounded(self) -> int:
         return int(np.count_nonzero(self._marks != 0))
+
+    @lazy
+    def flat_groups(self) -> "FlatGroups | None":
+        """None if the prox has none, or a ridge curves them."""
+        labels = None if self.ridge or not self.n_unbounded else self.prox.flat_groups(self.size)
+        return None if labels is None else FlatGroups(labels, self.scales.size)
 
     def unbounded(self) -> Vector:
         """1 for each penalised coordinate that can run off to infinity at no cost, else 0. Do not write to it.

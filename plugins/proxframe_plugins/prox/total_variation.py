@@ -4,9 +4,9 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from proxframe.contracts import NonNegative, Prox, Vector, derived, kernel
+from proxframe.contracts import Indices, NonNegative, Prox, Vector, derived, kernel
 from proxframe.maths import clip
-from proxframe_plugins.prox.norms import mark_all
+from proxframe_plugins.prox.norms import mark_all, ratio
 
 
 @kernel(allocates=True, reorders=False)
@@ -94,6 +94,20 @@ class TotalVariation(Ordered):
     @njit
     def prox(self, x: Vector, step: float) -> None:
         self.flatten(x, step * self.alpha)
+
+    @kernel(reorders=False)
+    def dual_norm(self, v: Vector) -> float:
+        """v.x is a sum of the differences of x, each times a running sum of v."""
+        largest, outputs = 0.0, self.outputs
+        for c in range(outputs):
+            running = 0.0
+            for j in range(c, v.size - outputs, outputs):
+                running += v[j]
+                largest = abs(running) if abs(running) > largest else largest
+        return ratio(largest, self.alpha)
+
+    def flat_groups(self, size: int) -> Indices | None:
+        return np.arange(size) % self.outputs if self.alpha else None
 
     @njit
     def mark_unbounded(self, out: Vector) -> None:

@@ -1,5 +1,6 @@
 """Dual points from the loss's derivatives. Shrinking one cannot make it feasible where there is no penalty."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.tangent import face
 from proxframe.engine.objective import DERIVATIVES, DIRECTION
+from proxframe.engine.penalty import FlatGroups
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.newton_system import NewtonSystem
 from proxframe.engine.quadratic.preconditioner import gram_preconditioner
 from proxframe.maths import dot
+from proxframe.matrix.conjugate_gradients import conjugate_gradients
 
 _PRODUCTS = 30
 _FURTHER = 10.0  # times x
@@ -26,6 +29,8 @@ class DualPoint(NamedTuple):
 
 def balance(problem: Problem, x: Vector, value: float, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
     """Take a Newton step on the intercepts and the `unbounded` coefficients. `gradient` is the last, of `slot`."""
+    if groups := problem.penalty.flat_groups:
+        return _balance_groups(problem, x, gradient, slot, groups)
     size, negligible = problem.penalty.size, 1e-26 * abs(problem.null_value)
     # Where f has all but vanished, so has its curvature, and a faint slope may lead a long way.
     share = min(abs(value) / (abs(problem.null_value) + 1e-300), 1.0)
@@ -58,3 +63,23 @@ def balance(problem: Problem, x: Vector, value: float, gradient: Vector, slot: i
         return DualPoint(DIRECTION, balanced, released, move, 2 * solution.remainder + unsolved)
     sums = balanced[size:]
     return DualPoint(DIRECTION, balanced, released, move, dot(sums, sums / damping))
+
+
+def _balance_groups(problem: Problem, x: Vector, gradient: Vector, slot: int, groups: FlatGroups) -> DualPoint:
+    """The same, with each group as one coordinate."""
+    objective, balanced, curvatures = problem.objective, np.empty(x.size), groups.sums(problem.curvatures)
+    damping = 1e-22 * curvatures
+
+    def product(amounts: Vector) -> tuple[Vector, float]:
+        bend = objective.hessian_product(groups.spread(amounts), balanced)
+        return groups.sums(balanced) + damping * amounts, bend + dot(amounts, damping * amounts)
+
+    objective.fix_curvature(slot)
+    steps = conjugate_gradients(product, -groups.sums(gradient), lambda r: r / curvatures)
+    for step in islice(steps, min(curvatures.size + 3, _PRODUCTS)):
+        if dot(step.residual, step.residual / damping) < 1e-14 * abs(problem.null_value):
+            break
+    objective.hessian_product(move := groups.spread(step.solution), balanced, plus_gradient=True)
+    left, point = groups.sums(balanced), x + move
+    doubt = dot(left, left / damping) + _FURTHER * np.abs(left).sum() * np.abs(point).max()
+    return DualPoint(DIRECTION, balanced, np.zeros(problem.penalty.size), point, doubt)

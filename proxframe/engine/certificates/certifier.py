@@ -68,8 +68,8 @@ class Certifier:
         self.gradient, self.stepped = np.empty(problem.null.size), np.empty(problem.null.size)
         self._unbounded = penalty.unbounded() if self.convex else np.zeros(penalty.size)
         self._n_unbounded = penalty.n_unbounded if self.convex else 0
-        conjugates = loss is not None and loss.has_conjugate and (penalty.prox.has_conjugate or penalty.ridge > 0)
-        self.has_gap = self.convex and conjugates and self._n_unbounded < penalty.size
+        bounds = (penalty.prox.has_conjugate or penalty.ridge > 0) and self._n_unbounded < penalty.size
+        self.has_gap = self.convex and loss is not None and loss.has_conjugate and bool(bounds or penalty.flat_groups)
         self._schedule = SolveSchedule(problem, tol, self.has_gap)
 
     def scale(self, objective: float) -> float:
@@ -220,7 +220,7 @@ class Certifier:
         products, started = self._schedule.budget(last), problem.objective.passes
         model = newton_decrement(problem, x, self.gradient, target, scale, products, self.deadline)
         decrease, at_least = model.decrease, model.at_least
-        if self.has_gap and decrease < math.inf:
+        if self.has_gap and decrease < math.inf and not problem.penalty.flat_groups:
             released = self._unbounded * model.free[: problem.penalty.size]
             doubt = 2 * (decrease - at_least) if released.any() else 0.0
             self._raise_bound(DualPoint(DIRECTION, model.gradient, released, x + model.move, doubt))

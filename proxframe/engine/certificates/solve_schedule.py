@@ -67,5 +67,7 @@ class SolveSchedule:
         wait = 0 if again else min(cost / _SHARE, 2 * own) if self.has_gap else own / 2
         wait = max(wait, cost) if outrun else wait
         self._passes, self._after, self._spent = passes, passes + wait, self._spent + cost
-        self._below = self._stationarity * min(_FAR_FURTHER if outrun else 0.1, self.tol / max(least_distance, self.tol))
+        self._below = self._stationarity * min(
+            _FAR_FURTHER if outrun else 0.1, self.tol / max(least_distance, self.tol)
+        )
         self.least_distance = least_distance

@@ -72,7 +72,9 @@ class PrimalDual(Method):
         if isinstance(parts.prox, SeparableProx):
             # First-order steps start from x again: from a later point without its duals, they would set out slowly.
             exact = Multipliers(problem, x)
-            return Handover(exact, problem, lambda *_: exact.is_dear(), lambda *_: _on_trial(problem, x, rng, lambda *_: exact))
+            return Handover(
+                exact, problem, lambda *_: exact.is_dear(), lambda *_: _on_trial(problem, x, rng, lambda *_: exact)
+            )
         if problem.penalty.size <= _FEW_JOINT:
             return JointMultipliers(problem, x)
         return _on_trial(problem, x, rng, JointMultipliers)

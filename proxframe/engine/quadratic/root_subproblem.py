@@ -18,6 +18,7 @@ from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.rounds import Quadratic, Rounds
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.maths import dot
+from proxframe.matrix.eigen import symmetric_eigen
 
 _UNRESOLVED = 1e-10  # eigenvalues of a Gram matrix with a unit diagonal, in which rounding starts to show
 _DAMPING = 1e-23  # of each coordinate's curvature
@@ -45,11 +46,11 @@ class RootSubproblem(GramSubproblem):
         form = self.form
         hessian = form.gram[np.ix_(form.rows, form.rows)] * (form.bases[:, np.newaxis] == form.bases)
         self.sizes = sizes = np.sqrt(np.maximum(hessian.diagonal(), self.least_bends))
-        values, vectors = np.linalg.eigh(hessian / sizes / sizes[:, np.newaxis])
+        values, vectors = symmetric_eigen(hessian / sizes / sizes[:, np.newaxis])
         self.model.slots[CURVATURES] = self.model.row_curvatures(floor)
         weak = (values < _UNRESOLVED) | (not self.model.loss.separable_rows)
         if weak.any():
-            values[weak], rotation = np.linalg.eigh(self._measured(vectors[:, weak] / sizes[:, np.newaxis]))
+            values[weak], rotation = symmetric_eigen(self._measured(vectors[:, weak] / sizes[:, np.newaxis]))
             vectors[:, weak] = vectors[:, weak] @ rotation
         self.root = (vectors * np.sqrt(np.maximum(values, 0.0))).T * sizes
 

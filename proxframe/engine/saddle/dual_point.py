@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from proxframe.arrays import Table, Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.objective import CHECKED, DIRECTION, NOTHING
+from proxframe.engine.penalty import FlatGroups
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.design import Design
 from proxframe.maths import dot
@@ -23,16 +25,30 @@ def assess_with_dual(certifier: Certifier, x: Vector, u: Table) -> Assessment:
     return DualPoints(certifier.problem).assess(certifier, x, u)
 
 
+class _Singles:
+    """As `FlatGroups`, with a group for each of the `released` coordinates."""
+
+    def __init__(self, released: NDArray) -> None:
+        self.places = np.flatnonzero(released)
+
+    def sums(self, v: Vector) -> Vector:
+        return v[self.places]
+
+    def columns(self, rows: Any) -> Any:
+        return rows[:, self.places]
+
+
 class DualPoints:
     """Makes a method's dual points feasible, so that each bounds the optimum from below."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.model, penalty = problem, problem.model, problem.penalty
         convex = problem.convex and penalty.prox.convex
-        self.unbounded = penalty.unbounded() > 0
-        # Only a separable g lets single coordinates run off, which is what `_solve_away` can deal with.
+        self.groups = penalty.flat_groups
+        self.unbounded = (penalty.unbounded() > 0) & (self.groups is None)
+        # `_solve_away` can deal with flat groups, and with the single coordinates that a separable g lets run off.
         usable = penalty.ridge > 0 or (penalty.prox.has_conjugate and (penalty.separable or not self.unbounded.any()))
-        self.has_gap = convex and self.model.loss.has_conjugate and usable
+        self.has_gap = convex and self.model.loss.has_conjugate and (usable or self.groups is not None)
 
     def transposed(self, u: NDArray, squared: bool = False) -> Vector:
         """X'u, with u left in the DIRECTION slot."""
@@ -75,10 +91,10 @@ class DualPoints:
             gradient = self.transposed(_balanced(u) if problem.coordinates.intercept else u)
             released[size:] = True
             feasible: Vector | None = gradient
-            if self.unbounded.any():
+            if self.groups or self.unbounded.any():
                 released[:size] = self.unbounded & self._moves(x, gradient)
                 allowed = max(certifier.tol, 1e-6) * certifier.scale(objective)
-                feasible = self._solve_away(gradient, released, value, allowed)
+                feasible = self._solve_away(gradient, self.groups or _Singles(released), value, allowed)
             if feasible is not None:
                 self._raise_bound(certifier, x, feasible, released, slopes)
         gap = certifier.relative_gap(objective)
@@ -108,18 +124,21 @@ class DualPoints:
 
     def is_rounding(self, residual: Vector) -> NDArray:
         """Of X'u, for the u in the DIRECTION slot."""
+        return np.abs(residual) <= self._rounding()
+
+    def _rounding(self) -> Vector:
         u, weights = self.model.slots[DIRECTION].copy(), self.model.sample.labels.weights
         sizes = self.column_sizes
         self.model.slots[DIRECTION] = u
-        return np.abs(residual) <= _ROUNDING * sizes * math.sqrt((u * u / (weights + 1e-300)).sum())
+        return _ROUNDING * sizes * math.sqrt((u * u / (weights + 1e-300)).sum())
 
-    def _solve_away(self, gradient: Vector, released: NDArray, value: float, allowed: float) -> Vector | None:
-        """Move u until X'u is zero on the `released` coordinates. Returns X'u, or None if that fails.
+    def _solve_away(self, gradient: Vector, free: FlatGroups | _Singles, value: float, allowed: float) -> Vector | None:
+        """Move u until X'u is zero along the `free` directions. Returns X'u, or None if that fails.
 
         Each row moves in proportion to its room within the conjugate's domain. The solve is tried only once u and
         the scores in the CHECKED slot, where f is `value`, nearly meet Fenchel's equality.
         """
-        if self.is_rounding(gradient)[released].all():
+        if self._vanishes(gradient, free):
             return gradient
         model, u = self.model, self.model.slots[DIRECTION].copy()
         scores = model.slots[CHECKED] - (0.0 if model.sample.offset is None else model.sample.offset)
@@ -127,16 +146,19 @@ class DualPoints:
         if len(u) > 1 or not slack <= allowed:
             return None
         room = np.fmin(np.fmin(u - self.limits[0], self.limits[1] - u), np.abs(u).max())[0]
-        rows, columns = np.flatnonzero(room > 1e-9 * room.max()), np.flatnonzero(released)
-        block, sizes = self.design.rows(rows)[:, columns], self.column_sizes[columns]
+        rows = np.flatnonzero(room > 1e-9 * room.max())
+        block, sizes = free.columns(self.design.rows(rows)), free.sums(self.column_sizes)
         system = NormalEquations(block, room[rows], 1e-20 * room.sum() * sizes**2 + 1e-300, model.team)
         for _ in range(4 if rows.size else 0):
-            u[0, rows] -= system.weighted_image(system.solve(self.design.uncentred(gradient)[columns], 1e-8))
+            u[0, rows] -= system.weighted_image(system.solve(free.sums(self.design.uncentred(gradient)), 1e-8))
             u = self.inside(u)
             gradient = self.transposed(u)
-            if self.is_rounding(gradient)[released].all():
+            if self._vanishes(gradient, free):
                 return gradient
         return None
+
+    def _vanishes(self, gradient: Vector, free: FlatGroups | _Singles) -> bool:
+        return bool((np.abs(free.sums(gradient)) <= free.sums(self._rounding())).all())
 
 
 def _balanced(u: Table) -> Table:

@@ -216,7 +216,9 @@ class Multipliers(Run):
         envelopes = self.envelopes
         self.curved = np.flatnonzero(self.row_bends > 0)
         extra = self.bends + self.ridges + envelopes.tether * envelopes.metric
-        return NormalEquations(*self._weighted_rows(), extra[self.columns.places], self.problem.model.team, self.iterating)
+        return NormalEquations(
+            *self._weighted_rows(), extra[self.columns.places], self.problem.model.team, self.iterating
+        )
 
     def _weighted_rows(self) -> tuple[Any, Vector]:
         return self.columns.design.rows(self.curved), self.row_bends[self.curved]
