@@ -59,9 +59,9 @@ def test_a_weak_penalty_lets_its_stiffest_group_go_furthest():
     assert (trial.status, trial.fault) == ("converged", "")
 
 
-@pytest.mark.parametrize("seed", [3106, 34730])
+@pytest.mark.parametrize("seed", [2141, 3106, 34730])
 def test_rounding_at_a_kink_counts_against_the_gap(seed):
-    (trial,) = trials(seed, ["auto"])  # coefficients of 1e8 and more, along collinear columns
+    (trial,) = trials(seed, ["auto"])  # large coefficients cancel, along collinear columns or their means
     assert trial.fault in ("", "auto failed")
 
 

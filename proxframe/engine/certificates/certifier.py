@@ -19,6 +19,7 @@ from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost, step_cost
+from proxframe.fusion import lazy
 from proxframe.maths import dot
 from proxframe.matrix.vectors import weighted_square
 
@@ -157,11 +158,22 @@ class Certifier:
     def _blur(self, x: Vector, found: Assessment) -> float:
         """The relative change in f if every score is out by its rounding. On collinear columns, x dwarfs the scores."""
         problem, scale = self.problem, self.scale(found.objective)
-        error = EPSILON * math.sqrt(weighted_square(x, problem.curvatures))
+        error = EPSILON * math.sqrt(weighted_square(x, self._raw_curvatures))
         if problem.model.loss.smooth:
             return error * math.sqrt(2 * abs(found.objective)) / scale
         # At a kink the change is of the first order, and even a perfect null model would be lost in it.
         return error / math.sqrt(problem.bend) / max(scale, _PERFECT * abs(problem.origin_value))
+
+    @lazy
+    def _raw_curvatures(self) -> Vector:
+        """Of the columns before centring, which is how the scores are summed."""
+        problem, coordinates = self.problem, self.problem.coordinates
+        if coordinates.centre is None:
+            return problem.curvatures
+        means = coordinates.centre if coordinates.deviations is None else coordinates.centre / coordinates.deviations
+        raw = problem.curvatures.copy()
+        raw[: problem.penalty.size] += (problem.bend * means * means).repeat(coordinates.shape[1])
+        return raw
 
     def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
         gap = self.relative_gap(found.objective)
