@@ -24,6 +24,7 @@ from proxframe.engine.working_set.sprint import Sprint, enough_decrease
 from proxframe.engine.working_set.steps import Position, Steps, ThoroughSteps
 from proxframe.engine.working_set.watch import Watch
 from proxframe.fusion import Link
+from proxframe.maths import dot
 from proxframe.matrix import Sparse
 
 # Steps on one set go on until its stationarity has fallen by this factor, or on to a certificate if the set is final.
@@ -34,6 +35,7 @@ _SOLVE_GOAL = 1e-4  # where there is no gap: a Newton solve that refutes a point
 _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
+_LEVEL = 1e-12  # of f: from a gain this small, one Newton step leaves the intercepts only rounding
 _SCREENING_PAYS = 200  # entries a column
 
 
@@ -174,9 +176,22 @@ class WorkingSetRun(Run):
         point[places], gradient[places] = self.point[sub.places], self.gradient[sub.places]
         steps = self._steps(sub, places, objective=sub.part.objective, point=point, gradient=gradient)
         self._solve(sub, steps, final, 1 if sub.quadratic and isinstance(sub, GramSubproblem) else _STEPS_PER_SET)
+        if sub.lead and final and not sub.quadratic and self.certifier.has_gap:
+            self._level_intercepts(sub, point, gradient[-sub.lead :])
         self.problem.model.charge(sub.part)
-        self.point[sub.places] = steps.values
+        self.point[sub.places] = point[places]
         self.problem.objective.gradient(NOTHING, self.position.slot, self.gradient)
+
+    def _level_intercepts(self, sub: Subproblem, point: Vector, slopes: Vector) -> None:
+        """Take the last of their slopes away on the copy, or the gap would need a whole pass to balance them."""
+        objective, position = sub.part.objective, self.position
+        gain = dot(slopes, slopes) / self.problem.bend
+        if sub.model.loss.diagonal_hessian and 0 < gain < _LEVEL * abs(position.value):
+            objective.fix_curvature(position.slot)
+            moves = slopes / sub.part.curvature_totals()
+            if 0 < dot(moves, slopes) < 100 * gain:
+                point[-sub.lead :] -= moves
+                position.value = objective.gradient(point, position.slot, NOTHING)
 
     def _start_sprint(self, sub: GramSubproblem, covered: bool) -> Sprint:
         certifier, penalty, found = self.certifier, self.problem.penalty, self.found
