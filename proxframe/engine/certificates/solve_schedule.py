@@ -3,11 +3,11 @@
 import math
 
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import step_cost
+from proxframe.engine.quadratic.costs import step_cost, steps_per_call
 from proxframe.matrix.gram import gram_cost
 
-# About what a solve costs, in passes over the data.
-_COST = 40
+# About what a solve costs: in passes over the data, and in Python beside a plain certificate.
+_COST, _CALLS = 40, 12
 # Where the method can close a gap unaided, solves may take about this share of its passes.
 _SHARE = 0.1
 _FEW_PRODUCTS = 2
@@ -37,13 +37,18 @@ class SolveSchedule:
             return False
         # A gap falls as the root of the stationarity, and the method may close it for less than a solve costs.
         gap = min(gap if gap < math.inf else _UNTAKEN * math.sqrt(self._stationarity) + self.tol, 1.0)
-        if self.has_gap and self._pace * _COST > 2 * math.log(gap / self.tol):
+        if self.has_gap and self._pace * (_COST + self._overhead(frugal)) > 2 * math.log(gap / self.tol):
             return False
         # From further in, the first solve is likelier to be the last, and a few rows may do for it.
         ahead = math.log(self._stationarity / (_WELL_WITHIN * self.tol) + 1e-300)
-        if not (self.has_gap or self._spent) and 0 < ahead < self._pace * self._worth(frugal) < math.inf:
+        if not (self.has_gap or self._spent) and 0 < ahead < self._pace * (self._worth(frugal) + self._overhead(frugal) / 2) < math.inf:
             return False
         return self._passes >= self._after or (self._stationarity <= self._below and not self.has_gap)
+
+    def _overhead(self, frugal: bool) -> float:
+        """The passes that a solve's Python is worth, to a method whose own steps need none."""
+        model = self.problem.model
+        return 0.0 if frugal or not model else _CALLS * steps_per_call(model.sample)
 
     def _worth(self, frugal: bool) -> float:
         """The passes that a solve is worth: a few products, and a Gram matrix unless the method builds such too."""

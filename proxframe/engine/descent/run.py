@@ -18,7 +18,9 @@ from proxframe.engine.history import Log
 from proxframe.engine.objective import CHECKED, NOTHING
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem, require_finite_start
+from proxframe.engine.quadratic.costs import steps_per_call
 
+_PATIENCE = 1.5
 
 class Mirrored(Method):
     """A method that takes any mirror."""
@@ -79,6 +81,8 @@ class DescentRun(Run):
         blind = isinstance(geometry, Bregman) and step.needs_subgradient
         memories = np.zeros((3, momentum.memory_size))
         self.objective, self.needs_lower_bound = problem.objective, step.needs_lower_bound
+        self._overhead = steps_per_call(problem.model.sample) if problem.model else 0.0
+        self.first_slice = 1 + int(4 * self._overhead)
         own = MixedDescent.own_fields(momentum, gradient.size) if isinstance(momentum, Mixing) else {}
         loop: type[Descent] = MixedDescent if own else Descent
         self.loop = loop(
@@ -126,8 +130,9 @@ class DescentRun(Run):
         return able
 
     def check_interval(self, iteration: int) -> int:
-        # A certificate costs one or two iterations.
-        return int(min(8 + iteration // (32 if self.needs_lower_bound else 12), max(self._wait, 2 + iteration // 24)))
+        # A certificate costs one or two iterations, and on small data its Python costs more.
+        longest = 8 + iteration // 32 if self.needs_lower_bound else 8 + iteration // 12 + _PATIENCE * self._overhead
+        return int(min(longest, max(self._wait, 2 + iteration // 24 + self._overhead / 2)))
 
     def assess(self, certifier: Certifier) -> Assessment:
         found = certifier.judge(self.x, *self._evaluate(certifier))

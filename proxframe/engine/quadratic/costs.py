@@ -18,6 +18,7 @@ _SINGLE_PRECISION = 0.45  # the time that updates take on a float32 copy of dens
 _GRAM_UPDATE = 0.05  # for each entry of a row
 _CYCLED_DENSE, _CYCLED_SPARSE = 1.2, 9.0  # for each entry, in the few epochs of a step
 _VECTOR_WORK = 10.0  # of a gradient step, for each coefficient
+_LOOP = 500  # of a gradient step, however small
 _FACTORISATIONS = 30
 _CACHED, _STREAMED = 2e6, 2.5  # entries, and how many times as long a pass over more takes
 _PRODUCTS = 6  # passes that a step through the rows' Gram matrix takes besides
@@ -82,12 +83,19 @@ def step_cost(sample: Sample) -> float:
     return 5 * _CALLS + pass_cost(sample)
 
 
+def gradient_step_cost(sample: Sample) -> float:
+    return pass_cost(sample) + _VECTOR_WORK * sample.matrix.n_columns * sample.outputs
+
+
+def steps_per_call(sample: Sample) -> float:
+    """How many compiled gradient steps fit in the time of a certificate's Python. On large data it is next to none."""
+    return 0.0 if sample.remote else _CALLS / (gradient_step_cost(sample) + 4 * sample.matrix.n_rows + _LOOP)
+
+
 def cycling_is_dear(sample: Sample, entries: float) -> bool:
     """Whether a step by residual updates that read this many entries costs more than a gradient step."""
-    vectors = _VECTOR_WORK * sample.matrix.n_columns * sample.outputs
-    return (_CYCLED_DENSE if isinstance(sample.matrix, Dense) else _CYCLED_SPARSE) * entries > pass_cost(
-        sample
-    ) + vectors
+    entry_cost = _CYCLED_DENSE if isinstance(sample.matrix, Dense) else _CYCLED_SPARSE
+    return entry_cost * entries > gradient_step_cost(sample)
 
 
 def root_cost(sample: Sample, size: int) -> float:
