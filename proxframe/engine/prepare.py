@@ -14,6 +14,7 @@ from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty
 from proxframe.fusion import Team
+from proxframe.matrix.vectors import sum_of
 
 
 def prepare(sample: Sample, parts: Parts, intercept: bool, standardize: bool, team: Team) -> Problem:
@@ -53,8 +54,8 @@ def pose(
             own = null.gradient[: gain.size * outputs].reshape(model.shape)
             own -= centre[:, np.newaxis] * null.gradient[-outputs:]
             own *= gain[:, np.newaxis]
-    if not varies.all():
-        spreads = np.where(varies, spreads, spreads[varies].mean() if varies.any() else 1.0)
+    if (count := np.count_nonzero(varies)) < varies.size:
+        spreads = np.where(varies, spreads, sum_of(spreads) / count if count else 1.0)
     coordinates = Coordinates(
         shape=model.shape,
         intercept=model.intercept,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
-from proxframe.engine.certificates.decrement import newton_decrement
+from proxframe.engine.certificates.decrement import Budget, newton_decrement
 from proxframe.engine.function import calibrated
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Method, Parts, Run, Wrapper
@@ -57,8 +57,8 @@ class _RecheckedRun(Wrapper):
         problem, scale = certifier.problem, certifier.scale(found.objective)
         objective, target = problem.objective, max(certifier.tol, FINEST) * scale
         objective.fix_curvature(CHECKED)
-        products = 10 + int(objective.passes) // 8
-        decrease = newton_decrement(problem, self.answer, certifier.gradient, target, scale, products).at_least
+        budget = Budget(10 + int(objective.passes) // 8)
+        decrease = newton_decrement(problem, self.answer, certifier.gradient, target, scale, budget).at_least
         if not target < decrease < math.inf:
             return found
         self._doubt, self._doubted_until = decrease / scale, 1.25 * objective.passes

@@ -8,6 +8,7 @@ import numpy as np
 from proxframe.arrays import EPSILON, Vector
 from proxframe.engine.certificates.balance import DualPoint, balance
 from proxframe.engine.certificates.decrement import (
+    Budget,
     best_along,
     corrected,
     exact_decrement,
@@ -230,7 +231,7 @@ class Certifier:
             return _DECREMENT_MARGIN * bound / scale
         problem.objective.fix_curvature(slot)
         products, started = self._schedule.budget(last), problem.objective.passes
-        model = newton_decrement(problem, x, self.gradient, target, scale, products, self.deadline)
+        model = newton_decrement(problem, x, self.gradient, target, scale, Budget(products, self.deadline, self.frugal))
         decrease, at_least = model.decrease, model.at_least
         if self.has_gap and decrease < math.inf and not problem.penalty.flat_groups:
             released = self._unbounded * model.free[: problem.penalty.size]

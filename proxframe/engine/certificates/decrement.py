@@ -40,20 +40,25 @@ class Decrement(NamedTuple):
     damped: bool = False  # the damping held the move back, so F may go on falling beyond it
 
 
+class Budget(NamedTuple):
+    products: int  # with the Hessian
+    deadline: float = math.inf
+    wants_move: bool = False  # the method will take it, so a solve that has refuted the point goes on a little
+
+
 def newton_decrement(
     problem: Problem,
     x: Vector,
     gradient: Vector,
     target: float,
     scale: float,
-    products: int,
-    deadline: float = math.inf,
+    budget: Budget,
 ) -> Decrement:
-    """Decide whether the decrease is below `target`, within a number of Hessian `products`.
+    """Decide whether the decrease is below `target`.
 
     `gradient` is that of f at x, the objective's last; the curvature must be fixed there too.
     """
-    penalty, objective = problem.penalty, problem.objective
+    penalty, objective, (products, deadline, wants_move) = problem.penalty, problem.objective, budget
     tangent = Tangent(problem, x, gradient, scale)
     base, free = tangent.base, tangent.free
     damping, allowance = _damping(problem, base, target, scale)
@@ -66,7 +71,7 @@ def newton_decrement(
     def enough(decrease: float, remainder: float) -> bool:
         # With a preconditioner, a few more products give a move worth taking.
         refuted = found + decrease > target and not (
-            system.preconditioner and objective.passes < started + _PRODUCTS_FOR_MOVE
+            wants_move and system.preconditioner and objective.passes < started + _PRODUCTS_FOR_MOVE
         )
         return remainder < 0.05 * target or refuted or clock() > deadline
 

@@ -41,7 +41,10 @@ class SolveSchedule:
             return False
         # From further in, the first solve is likelier to be the last, and a few rows may do for it.
         ahead = math.log(self._stationarity / (_WELL_WITHIN * self.tol) + 1e-300)
-        if not (self.has_gap or self._spent) and 0 < ahead < self._pace * (self._worth(frugal) + self._overhead(frugal) / 2) < math.inf:
+        if (
+            not (self.has_gap or self._spent)
+            and 0 < ahead < self._pace * (self._worth(frugal) + self._overhead(frugal) / 2) < math.inf
+        ):
             return False
         return self._passes >= self._after or (self._stationarity <= self._below and not self.has_gap)
 

@@ -29,7 +29,7 @@ class Iterates(Record):
 
     @classmethod
     def at(cls, x: Vector) -> "Iterates":
-        return cls(points=np.tile(x, (3, 1)), gradient=np.empty_like(x))
+        return cls(points=np.array([x, x, x]), gradient=np.empty_like(x))
 
     @kernel(inline=True)
     def rotate(self) -> None:

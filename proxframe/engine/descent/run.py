@@ -22,6 +22,7 @@ from proxframe.engine.quadratic.costs import steps_per_call
 
 _PATIENCE = 1.5
 
+
 class Mirrored(Method):
     """A method that takes any mirror."""
 

@@ -1,6 +1,6 @@
 """What the columns look like: their means and spreads, and whether they can be used at all."""
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -24,8 +24,10 @@ class Columns(NamedTuple):
 
 def survey(model: LinearModel, moments: Moments | None = None) -> Columns:
     squares, means, gradient = moments or model.moments(np.zeros(model.size))
-    if not (squares.min() > _FAINTEST and squares.max() < _LARGEST):
-        _check_extremes(model, squares, gradient)
+    if not squares.max() < _LARGEST:
+        _refuse_huge(model, int(np.argmin(squares < _LARGEST)))
+    if not squares.min() > _FAINTEST:
+        _check_faint(model, (squares <= _FAINTEST).nonzero()[0], gradient)
     if means is None:
         return Columns(np.zeros(squares.size), squares, np.empty(0, np.int64))
     variances = squares - means * means
@@ -48,17 +50,20 @@ def _exact_moments(model: LinearModel, j: int) -> tuple[float, float]:
     return anchor + shift, (weights * (column - anchor - shift) ** 2).sum()
 
 
-def _check_extremes(model: LinearModel, squares: Vector, gradient: Vector) -> None:
-    for j in np.flatnonzero(~(squares < _LARGEST))[:1]:
-        column = _column(model.sample.matrix, j)
-        row = int(np.argmax(np.where(np.isnan(column), np.inf, np.abs(column))))
-        place = f"row {row}, column {j} (counting from 0) holds {column[row]}"
-        if not np.isfinite(column[row]):
-            raise InputError(f"X must be finite, with no NaN or infinity, but {place}")
-        raise InputError(f"X is too large to square: {place}. Rescale it to below 1e140")
-    # A square can underflow to zero. Such a column differs from an empty one in that it moves the gradient.
-    moves = gradient[: squares.size * model.shape[1]].reshape(model.shape).any(axis=1)
-    for j in np.flatnonzero(moves & (squares <= _FAINTEST))[:1]:
+def _refuse_huge(model: LinearModel, j: int) -> NoReturn:
+    column = _column(model.sample.matrix, j)
+    row = int(np.argmax(np.where(np.isnan(column), np.inf, np.abs(column))))
+    place = f"row {row}, column {j} (counting from 0) holds {column[row]}"
+    if not np.isfinite(column[row]):
+        raise InputError(f"X must be finite, with no NaN or infinity, but {place}")
+    raise InputError(f"X is too large to square: {place}. Rescale it to below 1e140")
+
+
+def _check_faint(model: LinearModel, columns: Indices, gradient: Vector) -> None:
+    """A square can underflow to zero. Such a column differs from an empty one in that it moves the gradient."""
+    moves = gradient.reshape(-1, model.shape[1])[columns]
+    if moves.any():
+        j = columns[moves.any(axis=1).argmax()]
         raise InputError(f"X is too small to square in column {j} (counting from 0). Rescale it to above 1e-140")
 
 
