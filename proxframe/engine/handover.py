@@ -32,7 +32,7 @@ class Handover(Wrapper):
         unfinished = found.certificate > certifier.tol and not (found.unbounded or certifier.hurried)
         if unfinished and self.is_due and self.is_due(found.certificate, certifier.tol):
             self.run, self.is_due, self.finisher = self.successor(self.problem, self.x.copy()), None, self.parts
-            certifier.frugal, certifier.gradient = False, certifier.gradient.copy()  # both may be the last run's
+            certifier.serve(None)
             found = self.run.assess(certifier)
         self.patience, self.finisher = self.run.patience, self.run.finisher or self.finisher
         return found

@@ -154,6 +154,12 @@ class Norm(Prox):
             x[j] *= factor
 
 
+@caught_by("flat_groups", "moving whole groups changes g")
+class ClaimsFlat(Norm):
+    def flat_groups(self, size):
+        return np.zeros(size, np.int64)
+
+
 @caught_by("separable", "it is not separable")
 class ClaimsSeparable(Norm):
     separable = True

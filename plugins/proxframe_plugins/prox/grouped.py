@@ -33,11 +33,10 @@ class Grouped(BlockProx):
             vars(self).update(members=flat.members, starts=flat.starts)
 
     def block_of(self, shape: tuple[int, int]) -> Indices:
-        if isinstance(self.groups, int):
-            return np.repeat(np.arange(shape[0]) // self.groups, shape[1])
-        if self.groups.shape != shape[:1]:
-            raise SpecError(f"{self.label}: groups has {self.groups.size} labels for {shape[0]} features")
-        return np.repeat(self.groups, shape[1])
+        labels = np.arange(shape[0]) // self.groups if isinstance(self.groups, int) else self.groups
+        if labels.shape != shape[:1]:
+            raise SpecError(f"{self.label}: groups has {labels.size} labels for {shape[0]} features")
+        return np.repeat(labels, shape[1])
 
     def bind(self, shape: tuple[int, int]) -> Self:
         if isinstance(self.groups, int):

@@ -77,7 +77,7 @@ def _balance_groups(problem: Problem, x: Vector, gradient: Vector, slot: int, gr
     objective.fix_curvature(slot)
     steps = conjugate_gradients(product, -groups.sums(gradient), lambda r: r / curvatures)
     for step in islice(steps, min(curvatures.size + 3, _PRODUCTS)):
-        if dot(step.residual, step.residual / damping) < 1e-14 * abs(problem.null_value):
+        if dot(step.residual, step.residual / damping) < 1e-11 * abs(problem.null_value):
             break
     objective.hessian_product(move := groups.spread(step.solution), balanced, plus_gradient=True)
     left, point = groups.sums(balanced), x + move

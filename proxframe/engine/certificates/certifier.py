@@ -55,7 +55,7 @@ class Assessment(NamedTuple):
 class Certifier:
     """Judges a convex problem by the duality gap, and by a Newton solve where there is none or it stays open."""
 
-    frugal = False  # set by a method whose steps are few and exact: no gap is taken before it might pass
+    frugal = False  # see `serve`
     hurried = False  # set once the run is over: no Newton solve
     lower_bound = -math.inf  # the best so far
     dual_gradient: Vector | None = None  # X'u at the dual point u that gave it, for a frugal method's screening
@@ -73,6 +73,13 @@ class Certifier:
         bounds = (penalty.prox.has_conjugate or penalty.ridge > 0) and self._n_unbounded < penalty.size
         self.has_gap = self.convex and loss is not None and loss.has_conjugate and bool(bounds or penalty.flat_groups)
         self._schedule = SolveSchedule(problem, tol, self.has_gap)
+
+    def serve(self, gradient: Vector | None) -> None:
+        """A method whose steps are few and exact lends its own gradient, and gets no gap before one might pass.
+
+        Any other method passes None, if it takes over from such a one.
+        """
+        self.frugal, self.gradient = gradient is not None, self.gradient.copy() if gradient is None else gradient
 
     def scale(self, objective: float) -> float:
         """What errors in the objective are measured against."""

@@ -54,13 +54,9 @@ class GramSubproblem(CycledSubproblem):
 
     @lazy
     def approximation(self) -> GramApproximation:
-        costs, wire = self.costs, Link if self.compiled else _as_it_is
-        own = weakref.proxy(self)  # a cycle of references would keep the data alive after the fit
+        costs = self.costs
         return GramApproximation(
-            build=self._compiled_build() if self.compiled else lambda *weights: own._fill(RowWeights(*weights)),
-            refresh=wire(self.minimiser.refresh),
-            propose=Link(self.minimiser.minimise) if self.compiled else lambda *arguments: own.propose(*arguments),
-            penalty=wire(self.cycle.penalty),
+            **(self._links() if self.compiled else self._python_calls()),
             gram=self.form.gram,
             secant=np.empty((3, self.places.size)),
             exact=self.quadratic,
@@ -75,10 +71,24 @@ class GramSubproblem(CycledSubproblem):
         """Whether the matrix is of the set's present units, as it is not just after a trade."""
         return getattr(self.approximation, "age", 0) >= 0
 
-    def _compiled_build(self) -> Link:
+    def _python_calls(self) -> dict[str, Any]:
+        own = weakref.proxy(self)  # a cycle of references would keep the data alive after the fit
+        return {
+            "build": lambda *weights: own._fill(RowWeights(*weights)),
+            "refresh": self.minimiser.refresh,
+            "propose": lambda *arguments: own.propose(*arguments),
+            "penalty": self.cycle.penalty,
+        }
+
+    def _links(self) -> dict[str, Any]:
         assert self.costs
         job = self.model.gram_job(self.costs.rows_sampled, 0, self.form.gram, self._inherited, self.chosen.features)
-        return Link(job.build)
+        return {
+            "build": Link(job.build),
+            "refresh": Link(self.minimiser.refresh),
+            "propose": Link(self.minimiser.minimise),
+            "penalty": Link(self.cycle.penalty),
+        }
 
     def _rows_and_outputs(self) -> tuple[Indices, Indices]:
         """Each coordinate's row in its output's own Gram matrix, and that output."""
@@ -126,7 +136,3 @@ class GramSubproblem(CycledSubproblem):
 def _room(size: int, last: GramSubproblem | None) -> int:
     """A matrix that is inherited will probably grow again."""
     return size + size // 2 if last and last.quadratic else size
-
-
-def _as_it_is(method: Any) -> Any:
-    return method

@@ -83,7 +83,8 @@ class WorkingSetRun(Run):
         return _STEPS_PER_SPRINT
 
     def assess(self, certifier: Certifier) -> Assessment:
-        certifier.frugal, certifier.gradient, self._sprint = True, self.gradient, None
+        certifier.serve(self.gradient)
+        self._sprint = None
         if self._amid_step:  # after an interrupt
             return certifier.assess(self.point)
         self.certifier, self.found = certifier, certifier.judge(self.point, self.position.value, self.position.slot)

@@ -147,10 +147,12 @@ class BareAbsolute(Loss):
         return np.sign(z - y)
 
 
-@pytest.mark.parametrize(("loss", "prox"), [(BareAbsolute(), "l1:0.01"), ("absolute", "total-variation:0.02")])
-def test_without_a_conjugate_it_reports_stationarity(loss, prox):
+@pytest.mark.parametrize(
+    ("loss", "prox", "wrap"), [(BareAbsolute(), "l1:0.01", pf.plugin), ("absolute", "total-variation:0.02", pf.scale)]
+)
+def test_without_a_conjugate_it_reports_stationarity(loss, prox, wrap):
     X, y = data_for("absolute")
-    result = pf.solve(X, y, loss, prox, method="primal-dual")
+    result = pf.solve(X, y, loss, wrap(prox), method="primal-dual")
     assert result.certificate_kind == "stationarity"
     assert result.objective == pytest.approx(optimum(X, y, "absolute", prox), rel=1e-6)
 
