@@ -39,6 +39,9 @@ from soundness.trial import trials
         pytest.param(703870, id="rows that the Newton step would carry past the hinge"),
         pytest.param(1363, id="the squared hinge under a vanishing penalty"),
         pytest.param(10641, id="only the last solve finds the way on"),
+        pytest.param(1683, id="a perfect fit by coefficients that cancel"),
+        pytest.param(10177, id="an objective that doubles cannot sum"),
+        pytest.param(2004862, id="rows that the Newton step would carry out of a parabola, with no penalty"),
         pytest.param(702226, id="a direction so flat that the damping holds the Newton step back"),
     ],
 )
@@ -65,6 +68,11 @@ def test_rounding_at_a_kink_counts_against_the_gap(seed):
     assert trial.fault in ("", "auto failed")
 
 
-def test_a_perfect_fit_by_coefficients_that_cancel_names_the_precision_limit():
-    (trial,) = trials(1683, ["auto"])
+def test_a_long_run_does_not_pass_on_a_lucky_rounding():
+    (trial,) = trials(347, ["auto"], ("hinge", "quantile:0.3"))
+    assert (trial.status, trial.fault) == ("converged", "")
+
+
+def test_a_perfect_fit_that_no_doubles_can_hold_names_the_precision_limit():
+    (trial,) = trials(3048, ["auto"])
     assert (trial.status, trial.fault) == ("precision", "auto failed")

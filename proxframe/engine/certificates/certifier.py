@@ -16,13 +16,13 @@ from proxframe.engine.certificates.decrement import (
     newton_decrement,
 )
 from proxframe.engine.certificates.few_rows import decrement_bound, longest_stride
+from proxframe.engine.certificates.rounding import Rounding
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost, step_cost
 from proxframe.fusion import lazy
 from proxframe.maths import dot
-from proxframe.matrix.vectors import weighted_square
 
 Kind = Literal["gap", "stationarity"]
 
@@ -39,7 +39,8 @@ _MAY_SEPARATE = 0.3
 NEARLY_STATIONARY = 1e-6
 _CONTRADICTION = 1e-4  # by which a lower bound lies above the objective
 _TYPICAL = 0.1  # rounding, as a share of the most that there could be
-_PERFECT = 1e-7  # of f at zero
+_PRECISE = 1e-3  # the same, in long doubles
+_NOTICEABLE = 0.03  # the most that there could be, as a share of tol
 _HIDDEN = 5.0  # the decrement over the stationarity, for columns that are mildly correlated
 
 
@@ -50,6 +51,7 @@ class Assessment(NamedTuple):
     stationarity: float = math.inf  # the decrease that one diagonal Newton step predicts, relative likewise
     unbounded: bool = False  # the objective falls for ever along a ray
     rounding: float = 0.0  # the part of the certificate that no iteration can remove
+    precise: bool = False  # the objective is from `Rounding.precise_value`
 
 
 class Certifier:
@@ -152,36 +154,31 @@ class Certifier:
     def with_rounding(self, x: Vector, found: Assessment) -> Assessment:
         """Add the rounding of f to the certificate, or a long run would pass by luck."""
         model = self.problem.model
-        if model is None or not found.certificate < 1 or (model.loss.smooth and found.kind != "gap"):
-            return found  # a Newton decrement does not rest on values of f
+        if model is None or not found.certificate < 1:
+            return found
+        if model.loss.smooth and found.kind != "gap":  # a Newton decrement does not rest on values of f
+            if found.certificate <= self.tol and self.needs_precision(x, found.objective):
+                found = found._replace(objective=self.rounding.precise_value(x, PROBED) + self.problem.penalty.value(x))
+            return found
         # The rows' errors partly cancel, except at a kink.
-        rows = model.sample.matrix.n_rows if model.loss.smooth else 1
-        rounding = _TYPICAL * self._blur(x, found) / math.sqrt(rows)
+        share = _TYPICAL / math.sqrt(model.sample.matrix.n_rows) if model.loss.smooth else 1.0
+        rounding = (_PRECISE if found.precise else share) * self._blur(x, found.objective)
         return found._replace(certificate=found.certificate + rounding, rounding=rounding)
+
+    def needs_precision(self, x: Vector, objective: float) -> bool:
+        """Whether f is better taken by `Rounding.precise_value`."""
+        return self._blur(x, objective) > _NOTICEABLE * max(self.tol, 1e-9) and self.rounding.can_be_avoided
 
     def is_lost_in_rounding(self, x: Vector, found: Assessment) -> bool:
         """Whether rounding the scores alone may move f by about the error allowed."""
-        return self.problem.model is not None and 10 * self._blur(x, found) > self.tol > 0
-
-    def _blur(self, x: Vector, found: Assessment) -> float:
-        """The relative change in f if every score is out by its rounding. On collinear columns, x dwarfs the scores."""
-        problem, scale = self.problem, self.scale(found.objective)
-        error = EPSILON * math.sqrt(weighted_square(x, self._raw_curvatures))
-        if problem.model.loss.smooth:
-            return error * math.sqrt(2 * abs(found.objective)) / scale
-        # At a kink the change is of the first order, and even a perfect null model would be lost in it.
-        return error / math.sqrt(problem.bend) / max(scale, _PERFECT * abs(problem.origin_value))
+        return self.problem.model is not None and 10 * self._blur(x, found.objective) > self.tol > 0
 
     @lazy
-    def _raw_curvatures(self) -> Vector:
-        """Of the columns before centring, which is how the scores are summed."""
-        problem, coordinates = self.problem, self.problem.coordinates
-        if coordinates.centre is None:
-            return problem.curvatures
-        means = coordinates.centre if coordinates.deviations is None else coordinates.centre / coordinates.deviations
-        raw = problem.curvatures.copy()
-        raw[: problem.penalty.size] += (problem.bend * means * means).repeat(coordinates.shape[1])
-        return raw
+    def rounding(self) -> Rounding:
+        return Rounding(self.problem)
+
+    def _blur(self, x: Vector, objective: float) -> float:
+        return self.rounding.blur(x, objective, self.scale(objective))
 
     def _verdict(self, found: Assessment, estimate: float, trusted: bool) -> Assessment:
         gap = self.relative_gap(found.objective)
@@ -244,8 +241,8 @@ class Certifier:
             released = self._unbounded * model.free[: problem.penalty.size]
             doubt = 2 * (decrease - at_least) if released.any() else 0.0
             self._raise_bound(DualPoint(DIRECTION, model.gradient, released, x + model.move, doubt))
-            if problem.model.loss.attains_minimum and problem.objective.conjugate(DIRECTION, 1.0) == math.inf:
-                decrease = math.inf  # the model gives some row a slope that the loss never has, so it ends too soon
+        if decrease < math.inf and self._overshoots_slopes():
+            decrease = math.inf
         self.newton_move, fall = None, 0.0
         # The model is checked against F itself, and a method that can take the move is handed the best part of it.
         exact = problem.loss is not None and problem.loss.quadratic and not model.damped
@@ -268,6 +265,13 @@ class Certifier:
         outrun = fruitless and not self.frugal and problem.objective.passes >= started + products
         self._schedule.solved(problem.objective.passes, _DECREMENT_MARGIN * at_least / scale, again, outrun)
         return _DECREMENT_MARGIN * decrease / scale
+
+    def _overshoots_slopes(self) -> bool:
+        """Whether the last Newton model gives some row a slope that the loss never has, and so ends too soon."""
+        loss = self.problem.loss
+        if loss is None or loss.quadratic or not (loss.has_conjugate and loss.attains_minimum):
+            return False
+        return self.problem.objective.conjugate(DIRECTION, 1.0) == math.inf
 
     def _bound_from_few_rows(self, x: Vector, slot: int, found: Assessment, target: float) -> float:
         """It is tried where the stationarity says that it should pass, and not again once it has been far out."""

@@ -84,8 +84,10 @@ class DualPoints:
     def assess(self, certifier: Certifier, x: Vector, u: Table, slopes: Vector | None = None) -> Assessment:
         """`slopes`, if known, is the subgradient of the penalty that -X'u tends to."""
         problem, size = self.problem, self.problem.penalty.size
-        value = problem.objective.value(x, CHECKED)
-        objective = value + problem.penalty.value(x)
+        value, penalty = problem.objective.value(x, CHECKED), problem.penalty.value(x)
+        if precise := certifier.needs_precision(x, value + penalty):
+            value = certifier.rounding.precise_value(x, CHECKED)
+        objective = value + penalty
         if self.has_gap:
             u, released = self.inside(u), np.zeros(x.size, bool)
             gradient = self.transposed(_balanced(u) if problem.coordinates.intercept else u)
@@ -98,7 +100,7 @@ class DualPoints:
             if feasible is not None:
                 self._raise_bound(certifier, x, feasible, released, slopes)
         gap = certifier.relative_gap(objective)
-        return Assessment(objective, gap, "gap") if gap < math.inf else Assessment(objective, math.inf, "stationarity")
+        return Assessment(objective, gap, "gap" if gap < math.inf else "stationarity", precise=precise)
 
     def _raise_bound(
         self, certifier: Certifier, x: Vector, gradient: Vector, released: NDArray, slopes: Vector | None
@@ -111,9 +113,14 @@ class DualPoints:
             target[: problem.penalty.size][self.unbounded] = gradient[: problem.penalty.size][self.unbounded]
         target[released] = 0.0
         scale, conjugate = problem.penalty.dual(x, target, np.zeros(problem.penalty.size))
-        bound = scale * dot(gradient - target, x) - problem.objective.conjugate(DIRECTION, scale) - conjugate
+        bound = scale * (self._pairing() - dot(target, x)) - problem.objective.conjugate(DIRECTION, scale) - conjugate
         if certifier.lower_bound < bound < math.inf:
             certifier.lower_bound = bound
+
+    def _pairing(self) -> float:
+        """x.X'u, for the u in the DIRECTION slot, from the scores of x in the CHECKED slot."""
+        slots, offset = self.model.slots, self.model.sample.offset
+        return dot(slots[DIRECTION].ravel(), (slots[CHECKED] if offset is None else slots[CHECKED] - offset).ravel())
 
     def _moves(self, x: Vector, gradient: Vector) -> NDArray:
         """False for each penalised coordinate that the gradient presses against a bound."""
@@ -141,8 +148,7 @@ class DualPoints:
         if self._vanishes(gradient, free):
             return gradient
         model, u = self.model, self.model.slots[DIRECTION].copy()
-        scores = model.slots[CHECKED] - (0.0 if model.sample.offset is None else model.sample.offset)
-        slack = value + self.problem.objective.conjugate(DIRECTION, 1.0) - dot(u.ravel(), scores.ravel())
+        slack = value + self.problem.objective.conjugate(DIRECTION, 1.0) - self._pairing()
         if len(u) > 1 or not slack <= allowed:
             return None
         room = np.fmin(np.fmin(u - self.limits[0], self.limits[1] - u), np.abs(u).max())[0]

@@ -12,7 +12,8 @@ from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.envelope import Envelope
 from proxframe.engine.line_root import line_root
 from proxframe.engine.problem import Problem
-from proxframe.engine.saddle.multipliers import Multipliers, RowEnvelopes
+from proxframe.engine.saddle.multipliers import Multipliers
+from proxframe.engine.saddle.round_function import RowEnvelopes
 from proxframe.maths import dot
 from proxframe.matrix.convert import is_sparse
 

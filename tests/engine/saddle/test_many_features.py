@@ -64,3 +64,12 @@ def test_first_order_steps_have_a_trial_where_newton_steps_are_dear(grace, most,
 def test_newton_steps_finish_a_prox_that_is_not_separable(monkeypatch):
     monkeypatch.setattr(primal_dual, "_GRACE", 5)
     assert fit_and_compare("groups").iterations < 80
+
+
+def test_a_weak_penalty_on_rows_that_can_be_fitted_exactly():
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(15)[rng.integers(15, size=120)] for _ in range(40)])
+    x, y = cp.Variable(600), rng.standard_t(2, 120)
+    least = cp.Problem(cp.Minimize(cp.norm1(x)), [X @ x == y]).solve("CLARABEL")
+    result = pf.solve(X, y, "absolute", "l1:1e-6", intercept=False, max_iter=150)
+    assert result.objective == pytest.approx(1e-6 * least, rel=2e-6)
