@@ -42,6 +42,7 @@ from soundness.trial import trials
         pytest.param(1683, id="a perfect fit by coefficients that cancel"),
         pytest.param(10177, id="an objective that doubles cannot sum"),
         pytest.param(2004862, id="rows that the Newton step would carry out of a parabola, with no penalty"),
+        pytest.param(4004664, id="a coordinate that rests on its lower bound with no slope"),
         pytest.param(702226, id="a direction so flat that the damping holds the Newton step back"),
     ],
 )

@@ -82,8 +82,13 @@ class Envelopes(RowEnvelopes):
         for j in range(self.size):
             x, most = self.x[j], self.stiffness * self.metric[j]
             points[j], slopes[j] = self.coordinate(x, j)
-            nudge = math.copysign(1e-7 * (abs(x) + abs(slopes[j]) / most) + 1e-150, slopes[j])
-            bends[j] = min(max((self.coordinate(x + nudge, j)[1] - slopes[j]) / nudge, 0.0), most)
+            # With no slope, only a bound within rounding counts. It may lie on either side, and would stop every step.
+            reach = 1e-7 * (abs(x) + abs(slopes[j]) / most) if slopes[j] else 1e-15 * abs(x)
+            nudge = math.copysign(reach + 1e-150, slopes[j])
+            bend = (self.coordinate(x + nudge, j)[1] - slopes[j]) / nudge
+            if bend == 0.0 and slopes[j] == 0.0:
+                bend = -self.coordinate(x - nudge, j)[1] / nudge
+            bends[j] = min(max(bend, 0.0), most)
 
     @kernel
     def slope_at(self, length: float) -> float:
