@@ -114,7 +114,8 @@ class SparseRows(Rows):
 
     @kernel(inline=True)
     def long_dot(self, i: int, v: Vector) -> float:
-        return line_dot(self, i, v, ones=False, fetching=False)
+        k, end = np.uint64(self.starts[i]), np.uint64(self.starts[i + 1])
+        return line_dot(self.values, self.positions, k, end, v, ones=False, fetching=False)
 
     @kernel(inline=True)
     def fetch(self, i: int) -> None:

@@ -49,10 +49,8 @@ def _last_three(k: Any, end: Any) -> Any:
 
 
 @kernel(inline=True, reorders=False)  # a vectorised gather is slower than this
-def line_dot(lines: Any, line: int, v: Vector, ones: bool, fetching: bool) -> float:
-    """Of a long line of compressed storage. It keeps four sums, since one would wait on each addition."""
-    values, positions = lines.values, lines.positions
-    k, end = np.uint64(lines.starts[line]), np.uint64(lines.starts[line + 1])
+def line_dot(values: NDArray, positions: NDArray, k: Any, end: Any, v: Vector, ones: bool, fetching: bool) -> float:
+    """Of a line: entries k to `end`. It keeps four sums, since one would wait on each addition."""
     a = b = c = d = 0.0
     while k + _FOUR <= end:
         if fetching:
@@ -133,30 +131,44 @@ class Sparse(Matrix):
     @kernel(reorders=False)
     def dots(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
         values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
-        short, fetching = starts[last] - starts[first] < _STRIP * (last - first), self.is_large()
-        if self.ragged and short:
+        if self.ragged and starts[last] - starts[first] < _STRIP * (last - first):
             self._ragged_dots(first, last, v, out, squared)
-        elif short or squared:
+        elif squared:
             for line in range(first, last):
                 found = 0.0
                 for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-                    if fetching:
-                        fetch_ahead(values, positions, k, ones)
+                    fetch_ahead(values, positions, k, ones)
                     found += _entry(values, k, ones, squared) * v[positions[k]]
                 out[line] += found
+        elif ones:  # with constant flags, the loops test none
+            self._dot_lines(first, v, out[first:last], True)
         else:
-            for line in range(first, last):
-                out[line] += line_dot(self, line, v, ones, fetching)
+            self._dot_lines(first, v, out[first:last], False)
+
+    @kernel(inline=True, reorders=False)
+    def _dot_lines(self, first: int, v: Vector, out: Vector, ones: bool) -> None:
+        values, positions, starts = self.values, self.positions, self.starts[first:]
+        end = np.uint64(starts[0])
+        for line in range(out.size):
+            k, end = end, np.uint64(starts[line + 1])
+            out[line] += line_dot(values, positions, k, end, v, ones, True)
 
     @kernel
     def combine(self, first: int, last: int, start: int, stop: int, v: Vector, out: Vector, squared: bool) -> None:
-        values, positions, starts, ones = self.values, self.positions, self.starts, self.ones
+        starts, ones = self.starts, self.ones
         if self.ragged and self.by_rows and starts[last] - starts[first] < _STRIP * (last - first):
             self._ragged_combine(first, last, v, out, squared)
-            return
-        fetching, ragged = self.is_large(), self.ragged
-        for line in range(first, last):
-            weight, k, end = v[line], np.uint64(starts[line]), np.uint64(starts[line + 1])
+        elif ones or squared:  # the square of 1 is 1
+            self._combine_lines(first, v[first:last], out, ones, True)
+        else:
+            self._combine_lines(first, v[first:last], out, False, False)
+
+    @kernel(inline=True)
+    def _combine_lines(self, first: int, v: Vector, out: Vector, ones: bool, squared: bool) -> None:
+        values, positions, starts = self.values, self.positions, self.starts[first:]
+        fetching, ragged, end = self.is_large(), self.ragged, np.uint64(starts[0])
+        for line in range(v.size):
+            weight, k, end = v[line], end, np.uint64(starts[line + 1])
             if weight == 0.0:
                 continue
             while k + _FOUR <= end:
