@@ -158,6 +158,7 @@ class ProxSuite(Suite):
         ]
         if not trials:
             raise Skip("it has none")
+        require(self.plugin.provides("dual_norm"), "flat groups give a duality gap only with a `dual_norm`")
         for g, x, step, p, labels in trials:
             moved = p + self.rng.normal(size=labels.max() + 1)[labels]
             require(close(g.value(moved), g.value(p), 1e-7), "moving whole groups changes g", x=p, moved=moved)

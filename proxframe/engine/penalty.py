@@ -133,9 +133,9 @@ class Penalty(Record):
 
     @lazy
     def flat_groups(self) -> "FlatGroups | None":
-        """None if the prox has none, or a ridge curves them."""
-        labels = None if self.ridge or not self.n_unbounded else self.prox.flat_groups(self.size)
-        return None if labels is None else FlatGroups(labels, self.scales.size)
+        """None if the prox has none or no dual norm across them, or if a ridge curves them."""
+        labels = None if self.ridge else self.prox.flat_groups(self.size)
+        return FlatGroups(labels, self.scales.size) if labels is not None and self.prox.provides("dual_norm") else None
 
     def unbounded(self) -> Vector:
         """1 for each penalised coordinate that can run off to infinity at no cost, else 0. Do not write to it.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import proxframe as pf
+from proxframe.contracts import Prox
 
 cp = pytest.importorskip("cvxpy")
 
@@ -45,3 +46,12 @@ def test_the_gap_of_a_rough_fit_is_a_bound(tol):
     result = pf.solve(X, y, prox="total-variation:0.05", method="gradient", tol=tol)
     assert result.certificate_kind == "gap"
     assert -1e-7 < result.objective / best - 1 <= result.certificate
+
+
+def test_flat_groups_without_a_dual_norm_give_no_gap():
+    X, y, best = posed("squared", (80, 10), True)
+    variation = type(pf.plugin("total-variation"))
+    bare = type("Bare", (variation,), {"name": "bare", "dual_norm": Prox.dual_norm})
+    result = pf.solve(X, y, prox=bare(alpha=0.05))
+    assert result.certificate_kind == "stationarity"
+    assert result.objective == pytest.approx(best, rel=1e-6)

@@ -53,7 +53,6 @@ class Rounding:
         height = 1 + _BLOCK_ENTRIES * sample.matrix.n_rows // (sample.matrix.entries + 1)
         for first in range(0, sample.matrix.n_rows, height):
             rows = slice(first, first + height)
-            scores[:, rows] = (array[rows] @ wide + intercepts).T + (
-                0 if sample.offset is None else sample.offset[:, rows]
-            )
+            offset = 0.0 if sample.offset is None else sample.offset[:, rows]
+            scores[:, rows] = (array[rows] @ wide + intercepts).T + offset
         return self.problem.objective.value(NOTHING, slot)

@@ -41,10 +41,7 @@ class SolveSchedule:
             return False
         # From further in, the first solve is likelier to be the last, and a few rows may do for it.
         ahead = math.log(self._stationarity / (_WELL_WITHIN * self.tol) + 1e-300)
-        if (
-            not (self.has_gap or self._spent)
-            and 0 < ahead < self._pace * (self._worth(frugal) + self._overhead(frugal) / 2) < math.inf
-        ):
+        if not (self.has_gap or self._spent) and 0 < ahead < self._pace * self._worth(frugal) < math.inf:
             return False
         return self._passes >= self._after or (self._stationarity <= self._below and not self.has_gap)
 
@@ -59,7 +56,7 @@ class SolveSchedule:
         if frugal or not sample or sample.remote:
             return _FEW_PRODUCTS
         gram = gram_cost(sample.matrix, sample.matrix.n_columns) * sample.outputs
-        return min(_FEW_PRODUCTS + gram / step_cost(sample), _COST)
+        return min(_FEW_PRODUCTS + gram / step_cost(sample), _COST) + self._overhead(frugal) / 2
 
     def budget(self, last: bool) -> int:
         """Hessian products for a solve. They grow with the method's own passes."""
@@ -75,7 +72,6 @@ class SolveSchedule:
         wait = 0 if again else min(cost / _SHARE, 2 * own) if self.has_gap else own / 2
         wait = max(wait, cost) if outrun else wait
         self._passes, self._after, self._spent = passes, passes + wait, self._spent + cost
-        self._below = self._stationarity * min(
-            _FAR_FURTHER if outrun else 0.1, self.tol / max(least_distance, self.tol)
-        )
+        progress = min(_FAR_FURTHER if outrun else 0.1, self.tol / max(least_distance, self.tol))
+        self._below = self._stationarity * progress
         self.least_distance = least_distance

@@ -20,7 +20,7 @@ from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem, require_finite_start
 from proxframe.engine.quadratic.costs import steps_per_call
 
-_PATIENCE = 1.5
+_PATIENCE = 1.5  # iterations between certificates may take this many times as long as one's Python
 
 
 class Mirrored(Method):

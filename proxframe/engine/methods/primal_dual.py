@@ -30,6 +30,7 @@ class PrimalDual(Method):
 
     A linear model with a separable g or few features takes the proximal method of multipliers, with Newton steps.
     Under a ridge penalty alone, a loss with kinks first takes dual coordinate steps, for as long as they are quick.
+    Where Newton steps are dear, first-order ones have a trial first.
     Other problems, and all with `newton=false`, take first-order steps with restarts.
     """
 

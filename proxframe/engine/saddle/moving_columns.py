@@ -22,6 +22,7 @@ class MovingColumns:
         self.places: Indices = np.arange(problem.null.size)
         self.left_out = np.zeros(problem.null.size, bool)
         narrows = penalty.size >= _PAYS and penalty.separable and not penalty.prox.smooth
+        narrows = narrows and not problem.model.sample.matrix.mapped  # there may be no room for a copy of the columns
         self.ranking = Ranking.of(penalty, Selector(penalty, problem.model.shape)) if narrows else None
 
     def spread(self, own: Vector) -> Vector:
