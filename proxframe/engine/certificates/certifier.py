@@ -245,8 +245,8 @@ class Certifier:
             decrease = math.inf
         self.newton_move, fall = None, 0.0
         # The model is checked against F itself, and a method that can take the move is handed the best part of it.
-        exact = problem.loss is not None and problem.loss.quadratic and not model.damped
-        if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not exact):
+        quadratic = problem.loss is not None and problem.loss.quadratic
+        if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not quadratic):
             move, fall = best_along(problem, x, objective, model.move, target)
             if self.frugal and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
                 careful = move_within_faces(problem, x, self.gradient, target, scale)

@@ -26,7 +26,8 @@ from proxframe.maths import dot
 _ROUNDS = 4
 _FAIR_SHARE = 1e-3
 _FACES = 20
-_DAMPED, _SLIVER = 0.2, 1e-5  # of the decrease, and of the target
+_HELD = 0.01  # of the target: what the damping may hold back unexamined
+_REAL = 1e-4  # of the damping: less curvature than this is rounding
 _SOFTEST = 1e-6  # of the null model's curvature
 _PRODUCTS_FOR_MOVE = 25
 
@@ -37,7 +38,6 @@ class Decrement(NamedTuple):
     move: Vector  # to the model's minimiser
     gradient: Vector  # of the model of f there; its row vector is left in the DIRECTION slot
     free: NDArray
-    damped: bool = False  # the damping held the move back, so F may go on falling beyond it
 
 
 class Budget(NamedTuple):
@@ -94,10 +94,24 @@ def newton_decrement(
         doubt = sizes * np.abs(left / sizes)[chosen].max(initial=0.0)
         # A solve that fell short goes on from its true residual.
         if solution.remainder <= target and not tangent.release(model_gradient, doubt):
+            if penalty.separable and dot(move, damping * move) > _HELD * target:
+                found += _undamp(system, move, damping, tangent.bends)
+                objective.hessian_product(move, model_gradient, plus_gradient=True)
             decrease = found + solution.remainder + allowance if tangent.is_sound(target) else math.inf
-            damped = dot(move, damping * move) > _DAMPED * found > _SLIVER * target
-            return Decrement(decrease, found, move, model_gradient, free, damped)
+            return Decrement(decrease, found, move, model_gradient, free)
     return Decrement(math.inf, found, move, model_gradient, free)
+
+
+def _undamp(system: NewtonSystem, move: Vector, damping: Vector, bends: Vector) -> float:
+    """Extend `move` along the flat direction that the damping held back, if that curves at all. Returns the gain."""
+    pull, (flat, product) = damping * move, np.zeros((2, move.size))
+    enough = 1e-3 * dot(move, pull)
+    flat[system.free] = system.solve(-pull[system.free], lambda _, left: left < enough, _PRODUCTS_FOR_MOVE).move
+    slope, bend = dot(flat, pull), system.problem.objective.hessian_product(flat, product) + dot(flat, bends * flat)
+    if not bend > _REAL * dot(flat, damping * flat):
+        return 0.0
+    move += slope / bend * flat
+    return 0.5 * slope * (slope / bend)
 
 
 def _shifts_freely(problem: Problem) -> bool:

@@ -218,7 +218,9 @@ class Descent(Record):
             search.change = self.trial_objective - self.base
             search.predicted = search.change - search.excess
         noise = _SETTLED * (move.reach + search.first * abs(smooth))
-        self.settled = fine and move.distance * (search.first / length) ** 2 <= noise
+        # An idle step may have grown so long that a real move would pass for a short one.
+        shortening = (search.first / length) ** 2
+        self.settled = fine and move.distance * (shortening if shortening > _FINE else _FINE) <= noise
         if self.settled:
             search.excess = 0.0
         highest = self.base

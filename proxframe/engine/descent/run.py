@@ -78,8 +78,8 @@ class DescentRun(Run):
         search = Search(first=first, last=first, objective=value, best=value)
         if step.needs_subgradient:
             search.subgradient_square = geometry.first_subgradient_square(iterates, first)
-        # Near the edge of h's domain every subgradient looks small, and a step sized by it would overshoot for good.
-        blind = isinstance(geometry, Bregman) and step.needs_subgradient
+        # At the edge of h's domain, subgradients and secants look small. A step sized by one would overshoot for good.
+        blind = isinstance(geometry, Bregman) and (step.needs_subgradient or step.needs_secant)
         memories = np.zeros((3, momentum.memory_size))
         self.objective, self.needs_lower_bound = problem.objective, step.needs_lower_bound
         self._overhead = steps_per_call(problem.model.sample) if problem.model else 0.0

@@ -141,6 +141,13 @@ def test_bold_rules_do_not_lose_a_weight_at_a_vertex(step):
     assert result.objective == pytest.approx(0.8513468656, rel=1e-6)
 
 
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_long_secant_step_does_not_end_on_the_wrong_vertex(seed):
+    X, y = regression(features=12, seed=seed)
+    result = pf.solve(X, y, prox="simplex", mirror="entropy", step="bb")
+    assert result.objective == pytest.approx(pf.solve(X, y, prox="simplex").objective, rel=2e-6)
+
+
 def test_a_start_must_lie_in_the_domain_and_is_then_projected():
     keywords = {"prox": "simplex", "mirror": "entropy", **switched()}
     with pytest.raises(pf.InputError, match=r"outside the domain.*entry 1"):
