@@ -21,7 +21,7 @@ from proxframe.matrix.gram import gram_of
 from proxframe.matrix.reshape import in_order
 from proxframe.matrix.sparse import Sparse
 
-_LARGEST_FACTOR = 5000  # rows and columns: 200 MB
+_LARGEST_FACTOR = 5000  # rows and columns: 200 MB, and as much for each thread's sums while it is built
 _QR_WORK = 3e6  # up to this, QR costs next to nothing, and unlike a Gram matrix it resolves nearly equal columns
 _SHIFT = 1e-15
 

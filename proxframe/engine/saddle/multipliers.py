@@ -46,7 +46,7 @@ class Multipliers(Run):
 
     def __init__(self, problem: Problem, x: Vector) -> None:
         self.problem, self.coupling = problem, DataCoupling(problem)
-        self.columns = MovingColumns(problem, self.coupling.duals.design)
+        self.columns = MovingColumns(problem, self.coupling.duals)
         model, penalty, n = problem.model, problem.penalty, problem.model.sample.matrix.n_rows
         self.envelopes = self._make_envelopes(
             loss=model.loss,

@@ -15,7 +15,7 @@ from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.quadratic.subproblem import Subproblem
-from proxframe.engine.working_set.ranking import Ranking
+from proxframe.engine.working_set.ranking import NO_UNITS, Ranking
 from proxframe.engine.working_set.sprint import Trade, WholeSet
 from proxframe.fusion import Link, lazy
 from proxframe.matrix import Sparse
@@ -35,7 +35,7 @@ _HARDER = 1.3  # how many times the last set's epochs the next is expected to ne
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
 # A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
 _IN_PLACE, _REBUILT = 0.75, 80_000.0
-_NO_UNITS, _WHOLE_SET = np.empty(0, np.int64), WholeSet()
+_WHOLE_SET = WholeSet()
 
 
 class Outlook(NamedTuple):
@@ -86,7 +86,7 @@ class Planner:
             return 0
         if self.takes_all:
             return self.selector.n_units
-        return self.ranking.missing(stepped, sub.chosen.units if sub else _NO_UNITS)
+        return self.ranking.missing(stepped, sub.chosen.units if sub else NO_UNITS)
 
     def reviewer(self, sub: GramSubproblem) -> Link:
         """For a sprint. The set can change in place only if its columns are read where they lie."""
@@ -110,7 +110,7 @@ class Planner:
         if self.takes_all:
             return np.arange(n_units)
         ranking, (x, gradient, stepped, missing, zeros) = self.ranking, outlook
-        support = ranking.score(x, gradient, stepped, _NO_UNITS)
+        support = ranking.score(x, gradient, stepped, NO_UNITS)
         if zeros is not None:
             ranking.scores[zeros & (ranking.scores < math.inf)] = 0.0
         basis, room = min(support, self.most_support), self.least_room

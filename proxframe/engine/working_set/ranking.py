@@ -14,7 +14,7 @@ _REACH = 1.25
 _FAINTEST = 1e-300
 # Positive doubles are in the order of their bits, read as whole numbers.
 _OCTAVE, _INFINITY = 2**52, 2047 * 2**52
-_NO_BLOCKS = np.empty(0, np.int64)
+NO_UNITS = _NO_BLOCKS = np.empty(0, np.int64)
 
 
 class Ranking(Record):

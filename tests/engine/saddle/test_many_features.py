@@ -54,11 +54,11 @@ def test_leaving_columns_out_loses_nothing(penalty, store, intercept, monkeypatc
     assert max(sizes) < FEATURES / 2
 
 
-@pytest.mark.parametrize(("grace", "most"), [(10**6, 100_000), (5, 80)])
-def test_first_order_steps_have_a_trial_where_newton_steps_are_dear(grace, most, monkeypatch):
+@pytest.mark.parametrize(("grace", "least", "most"), [(10**6, 80, 100_000), (5, 0, 80)])
+def test_first_order_steps_have_a_trial_where_newton_steps_are_dear(grace, least, most, monkeypatch):
     monkeypatch.setattr(multipliers, "_DEAR", -1)
     monkeypatch.setattr(primal_dual, "_GRACE", grace)
-    assert 80 * (most > 80) < fit_and_compare("l1").iterations < most
+    assert least < fit_and_compare("l1").iterations < most
 
 
 def test_newton_steps_finish_a_prox_that_is_not_separable(monkeypatch):
