@@ -13,6 +13,7 @@ from numba.extending import intrinsic, models, register_model
 from proxframe.fusion.lowering import WORD, contiguous_array, data_of, length_of
 
 WIDTH = 8
+TILE = 2 * WIDTH
 STACK_BUFFER = 1024
 _INT = ir.IntType(32)
 _DOUBLES, _ORDER = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(_INT, WIDTH)
@@ -32,12 +33,13 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def _fma(builder: Any, *args: Any) -> Any:
-    return _call(builder, f"llvm.fmuladd.v{WIDTH}f64", _DOUBLES, *args)
+    kind = args[0].type
+    return _call(builder, f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}", kind, *args)
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT(0))
-    return builder.shuffle_vector(single, single, _ORDER(None))
+def _broadcast(builder: Any, value: Any, count: int = WIDTH) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT, count)(None))
 
 
 def _first(builder: Any, count: Any) -> Any:
@@ -113,23 +115,17 @@ def until_aligned(_: Any, array: Any, position: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, left: Any, lanes: Any) -> Any:
-    """Write into a float64 array from flat position `start`."""
+    """Write into a float32 or float64 array from flat position `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, whole, mask = _access(builder, args)
+        (pointer, whole, mask), bits = _access(builder, args), array.dtype.bitwidth
+        lanes = args[3] if bits == 64 else builder.fptrunc(args[3], pointer.type.pointee)
         with builder.if_else(whole, likely=True) as (then, otherwise):
             with then:
-                builder.store(args[3], pointer, align=8)
+                builder.store(lanes, pointer, align=bits // 8)
             with otherwise:
-                _call(
-                    builder,
-                    f"llvm.masked.store.v{WIDTH}f64.p0",
-                    ir.VoidType(),
-                    args[3],
-                    pointer,
-                    _INT(8),
-                    mask,
-                )
+                name = f"llvm.masked.store.v{WIDTH}f{bits}.p0"
+                _call(builder, name, ir.VoidType(), lanes, pointer, _INT(bits // 8), mask)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, types.int64, _LANES), emit
@@ -197,25 +193,31 @@ def total(_: Any, lanes: Any) -> Any:
 def add_gram_tile(_: Any, panel: Any, rows: Any, a: Any, b: Any, out: Any, row: Any) -> Any:
     """out[row + i, b + j] += sum over r < rows of panel[r, a + i] * panel[r, b + j], for i < 8 and j < 16.
 
-    The sixteen running sums stay in registers. Both tables must be padded to whole tiles.
+    The running sums stay in registers, in the panel's precision. Both tables must be padded to whole tiles.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def strip(table: Any, line: Any) -> list[Any]:
-            return [_lanes_in(builder, table, line, builder.add(args[3], WORD(shift))) for shift in (0, WIDTH)]
+        source, target, number = args[0], args[4], context.get_value_type(panel.dtype)
+        own, doubles, size = (
+            ir.VectorType(number, TILE),
+            ir.VectorType(ir.DoubleType(), TILE),
+            panel.dtype.bitwidth // 8,
+        )
 
-        source, target = args[0], args[4]
-        sums = [[cgutils.alloca_once_value(builder, _DOUBLES(None)) for _ in range(2)] for _ in range(WIDTH)]
+        def place(table: Any, line: Any, column: Any, kind: Any) -> Any:
+            return builder.bitcast(_lanes_in(builder, table, line, column), kind.as_pointer())
+
+        sums = [cgutils.alloca_once_value(builder, own(None)) for _ in range(WIDTH)]
         with cgutils.for_range(builder, args[1]) as loop:
-            right = [builder.load(pointer, align=8) for pointer in strip(source, loop.index)]
-            lefts = builder.bitcast(_lanes_in(builder, source, loop.index, args[2]), ir.DoubleType().as_pointer())
-            for i, pair in enumerate(sums):
-                left = _broadcast(builder, builder.load(builder.gep(lefts, [WORD(i)])))
-                for lanes, running in zip(right, pair, strict=True):
-                    builder.store(_fma(builder, left, lanes, builder.load(running)), running)
-        for i, pair in enumerate(sums):
-            for pointer, running in zip(strip(target, builder.add(args[5], WORD(i))), pair, strict=True):
-                builder.store(builder.fadd(builder.load(pointer, align=8), builder.load(running)), pointer, align=8)
+            right = builder.load(place(source, loop.index, args[3], own), align=size)
+            lefts = place(source, loop.index, args[2], number)
+            for i, running in enumerate(sums):
+                left = _broadcast(builder, builder.load(builder.gep(lefts, [WORD(i)])), TILE)
+                builder.store(_fma(builder, left, right, builder.load(running)), running)
+        for i, running in enumerate(sums):
+            pointer, found = place(target, builder.add(args[5], WORD(i)), args[3], doubles), builder.load(running)
+            found = found if own == doubles else builder.fpext(found, doubles)
+            builder.store(builder.fadd(builder.load(pointer, align=8), found), pointer, align=8)
         return context.get_dummy_value()
 
     return types.none(panel, types.int64, types.int64, types.int64, out, types.int64), emit

@@ -27,6 +27,7 @@ class Design(NamedTuple):
     gain: Vector
     intercept: bool
     rising: bool = True  # each sparse row's positions, which `take_columns` can leave out of order
+    squares: Vector | None = None  # the columns' mean squares, if single precision will do for the products
 
 
 def padded_table(rows: int, columns: int) -> Table:
@@ -84,11 +85,12 @@ class GramJob(Record):
         cls, design: Design, rows: RowWeighting, team: Team, out: Table, first: int = 0, columns: Indices | None = None
     ) -> "GramJob":
         """Its first build keeps the `first` rows of `out`. Only a dense design can be cut down to some `columns`."""
-        matrix, centre, gain, intercept, rising = design
+        matrix, centre, gain, intercept, rising, squares = design
         counting = np.arange((matrix.n_columns if columns is None else columns.size) + intercept)
         size, tiled = counting.size, _tiled_cost(matrix, counting.size - intercept)
         cost = min(tiled, _scattered_cost(matrix))
         parts = min(team.size, 1 + int(cost // _COST_PER_THREAD))
+        squares = centre[:0] if squares is None or cost < tiled else squares
         sums = Sums(
             weights=np.empty(matrix.n_rows),
             columns=counting[: size - intercept] if columns is None else columns,
@@ -96,10 +98,11 @@ class GramJob(Record):
             whole=columns is None,
             centre=centre,
             gain=gain,
+            squares=squares,
             lead=intercept,
             centred=cost == tiled,
             table=padded_table(parts * (size + WIDTH), size),
-            units=np.empty((2, size)),
+            units=np.empty((3, size)),
             first=first,
             parts=parts,
         )
@@ -107,9 +110,10 @@ class GramJob(Record):
             task = Scatter(sums=sums, matrix=matrix, rising=rising).run  # type: ignore[arg-type]
         else:
             shape = parts, max(16, min(_PANEL_BYTES // (8 * size), 128, matrix.n_rows + WIDTH - 1)) // WIDTH * WIDTH
-            panels, chosen, roots = padded_table(parts * shape[1], size), np.empty(shape, np.int64), np.empty(shape)
+            raw, chosen, roots = padded_table(parts * shape[1], size), np.empty(shape, np.int64), np.empty(shape)
+            panels = padded_table(parts * shape[1], (size + 2 * WIDTH) // 2).view(np.float32) if squares.size else raw
             tiles = SparseTiles if isinstance(matrix, Sparse) else DenseTiles
-            task = tiles(sums=sums, matrix=matrix, panels=panels, chosen=chosen, roots=roots).run
+            task = tiles(sums=sums, matrix=matrix, panels=panels, raw=raw, chosen=chosen, roots=roots).run
         spare = np.empty(rows.leverages.size)
         return cls(sums=sums, task=Link(task), team=team, spare=spare, out=out, **rows._asdict())
 

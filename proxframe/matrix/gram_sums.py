@@ -12,6 +12,8 @@ from proxframe.fusion.simd import WIDTH, add_gram_tile, fma, load, prefetch, spl
 from proxframe.matrix.sparse import Sparse
 from proxframe.matrix.vectors import add_scaled, fill
 
+_NEGLIGIBLE = 1e-24  # of the total weight: the products of lighter rows would underflow in single precision
+
 
 class Sums(Record):
     weights: Vector
@@ -20,10 +22,12 @@ class Sums(Record):
     whole: Given[bool]  # the columns are all there are, in order
     centre: Vector  # of every column of the matrix
     gain: Vector
+    squares: Vector  # each column's mean square, to keep panels of single precision in range; empty for doubles
     lead: Given[int]
     centred: Given[bool]  # the sums are of centred columns already, which cancels no digits
     table: Table  # each part's rows `first` onwards, of which the lower triangle counts
-    units: Table  # the centre and the gain of each row of the Gram matrix
+    units: Table  # for each row of the Gram matrix: its centre, its scale in the panels, and its gain after that
+    total: float = 1.0  # the unit of the weights in the panels
     first: int  # how many rows the result holds already
     parts: Given[int]
 
@@ -35,9 +39,18 @@ class Sums(Record):
     @kernel
     def read_units(self) -> None:
         units, columns, lead = self.units, self.columns, self.lead
-        units[0, 0], units[1, 0] = 0.0, 1.0
+        if self.squares.size:
+            weights, total = self.weights, 1e-300
+            for i in range(weights.size):
+                total += weights[i] if weights[i] > 0.0 else 0.0
+            self.total = total
+        root = math.sqrt(self.total)
+        units[0, 0], units[1, 0], units[2, 0] = 0.0, 1.0, root
         for a in range(columns.size):
-            units[0, lead + a], units[1, lead + a] = self.centre[columns[a]], self.gain[columns[a]]
+            j = columns[a]
+            spread = math.sqrt(self.squares[j]) if self.squares.size and self.squares[j] > 0.0 else 1.0
+            units[0, lead + a], units[1, lead + a] = self.centre[j], 1.0 / spread
+            units[2, lead + a] = self.gain[j] * spread * root
 
     @kernel
     def clear(self, part: int) -> None:
@@ -46,7 +59,7 @@ class Sums(Record):
 
     @kernel
     def collect(self, out: Table) -> None:
-        table, first, size, centre, gain = self.table, self.first, self.counting.size, self.units[0], self.units[1]
+        table, first, size, centre, gain = self.table, self.first, self.counting.size, self.units[0], self.units[2]
         for block in range(first, size, WIDTH):
             end = block + WIDTH if block + WIDTH < size else size
             for a in range(block, end):
@@ -74,29 +87,31 @@ class _Tiles(Record):
 
     sums: Sums
     matrix: Any
-    panels: Table
+    panels: NDArray
+    raw: Table  # where rows wait for their centres to be taken off: the panels themselves, if those hold doubles
     chosen: NDArray
     roots: Table
 
-    def pack(self, chosen: Indices, roots: Vector, panel: Table) -> None:
+    def pack(self, chosen: Indices, roots: Vector, panel: NDArray, raw: Table) -> None:
         raise NotImplementedError
 
     @kernel
     def run(self, part: int) -> None:
         sums, chosen, roots = self.sums, self.chosen[part], self.roots[part]
         weights, height, table, size = sums.weights, chosen.size, sums.table, sums.counting.size
-        panel = self.panels[part * height :]
+        panel, unit = self.panels[part * height :], 1.0 / sums.total
+        least = _NEGLIGIBLE * sums.total if sums.squares.size else 0.0
         sums.clear(part)
         i, stop = share(weights.size, part, sums.parts)
         while i < stop:
             count = 0
             while i < stop and count < height:
                 chosen[count], roots[count] = i, weights[i]
-                count += weights[i] > 0.0
+                count += weights[i] > least
                 i += 1
             for r in range(count):
-                roots[r] = math.sqrt(roots[r])
-            self.pack(chosen[:count], roots, panel)
+                roots[r] = math.sqrt(roots[r] * unit)
+            self.pack(chosen[:count], roots, panel, self.raw[part * height :])
             for b in range(0, size, 2 * WIDTH):
                 for a in range(sums.first, size, WIDTH):
                     if a + WIDTH > b:
@@ -105,19 +120,21 @@ class _Tiles(Record):
 
 class DenseTiles(_Tiles):
     @kernel
-    def pack(self, chosen: Indices, roots: Vector, panel: Table) -> None:
+    def pack(self, chosen: Indices, roots: Vector, panel: NDArray, raw: Table) -> None:
         values, lead, count = self.matrix.values, self.sums.lead, self.sums.columns.size
-        centre, in_place = self.sums.units[0, lead:], self.matrix.by_rows and self.sums.whole
+        centre, scale = self.sums.units[0, lead:], self.sums.units[1, lead:]
+        in_place = self.matrix.by_rows and self.sums.whole
         if not self.matrix.by_rows:
-            self._turn(chosen, panel)
+            self._turn(chosen, raw)
         elif not in_place:
-            self._gather(chosen, panel)
+            self._gather(chosen, raw)
         for r in range(chosen.size):
-            target, root = r * panel.shape[1] + lead, splat(roots[r])
+            source, target, root = r * raw.shape[1] + lead, r * panel.shape[1] + lead, splat(roots[r])
             panel[r, 0] = roots[r] if lead else panel[r, 0]
             for j in range(0, count, WIDTH):
-                raw = load(values, chosen[r] * count + j, count - j) if in_place else load(panel, target + j, WIDTH)
-                store(panel, target + j, WIDTH, times(fma(load(centre, j, count - j), splat(-1.0), raw), root))
+                given = load(values, chosen[r] * count + j, count - j) if in_place else load(raw, source + j, WIDTH)
+                centred = fma(load(centre, j, count - j), splat(-1.0), given)
+                store(panel, target + j, WIDTH, times(centred, times(load(scale, j, count - j), root)))
 
     @kernel
     def _turn(self, chosen: Indices, panel: Table) -> None:
@@ -148,17 +165,17 @@ class DenseTiles(_Tiles):
 
 class SparseTiles(_Tiles):
     @kernel
-    def pack(self, chosen: Indices, roots: Vector, panel: Table) -> None:
+    def pack(self, chosen: Indices, roots: Vector, panel: NDArray, raw: Table) -> None:
         matrix, centre, lead = self.matrix, self.sums.centre, self.sums.lead
-        values, positions, starts = matrix.values, matrix.positions, matrix.starts
+        values, positions, starts, scale = matrix.values, matrix.positions, matrix.starts, self.sums.units[1, lead:]
         for r in range(chosen.size):
             panel[r, 0], target, root = roots[r], panel[r, lead:], roots[r]
             for j in range(centre.size):
-                target[j] = -centre[j] * root
+                target[j] = -centre[j] * scale[j] * root
         for r in range(chosen.size):
             target, root = panel[r, lead:], roots[r]
             for k in range(np.uint64(starts[chosen[r]]), np.uint64(starts[chosen[r] + 1])):
-                target[positions[k]] = (values[k] - centre[positions[k]]) * root
+                target[positions[k]] = (values[k] - centre[positions[k]]) * scale[positions[k]] * root
 
 
 class Scatter(Record):

@@ -138,6 +138,20 @@ def test_a_gram_matrix_is_built_whole_or_extended(storage, density, intercept, s
         np.testing.assert_allclose(out, expected[np.ix_(rows, rows)], atol=1e-9)
 
 
+@pytest.mark.parametrize("storage", ["C", "F", "csr"])
+@pytest.mark.parametrize("weight", [1e-120, 1.0, 1e80])
+def test_single_precision_keeps_six_digits_at_any_scale(storage, weight, team):
+    rng = np.random.default_rng(5)
+    X = (rng.normal(size=(700, 37)) + 1e3) * np.geomspace(1e-60, 1e60, 37)
+    weights, centre = weight * rng.random(700) ** 9, X.mean(axis=0)
+    A = np.column_stack([np.ones(700), X - centre])
+    expected = A.T @ (weights[:, np.newaxis] * A)
+    design = Design(as_matrix(STORAGES[storage](X)), centre, np.ones(37), True, squares=(X * X).mean(axis=0))
+    GramJob.of(design, RowWeighting(weights, weights, weights[:0]), team, out := np.empty((38, 38))).build(0.0, 0.0)
+    sizes = np.sqrt(expected.diagonal())
+    assert 1e-10 < np.abs((out - expected) / sizes / sizes[:, np.newaxis]).max() < 1e-6
+
+
 def test_a_sample_of_rows_keeps_the_total_weight_and_the_rare_rows():
     rng = np.random.default_rng(4)
     weights, leverages, sampled = rng.random(50_000), np.ones(50_000), np.empty(50_000)

@@ -25,6 +25,7 @@ class RowWeights(NamedTuple):
 
     floor: float = 0.0  # no second derivative counts as less
     sample: float = 0.0  # about this many rows are used; 0 for all
+    rough: bool = False  # their products may be taken in single precision
 
 
 class Grams:
@@ -56,17 +57,18 @@ class Grams:
 
         It follows `Objective.fix_curvature`.
         """
-        self.gram_job(weights.sample, output, out, first, features).build(float(weights.floor), float(weights.sample))
+        self.gram_job(weights, output, out, first, features).build(float(weights.floor), float(weights.sample))
 
-    def gram_job(self, sample: float, output: int, out: Table, first: int, features: Indices | None) -> GramJob:
-        """For `gram`, again and again, from at least `sample` rows."""
+    def gram_job(self, weights: RowWeights, output: int, out: Table, first: int, features: Indices | None) -> GramJob:
+        """For `gram`, again and again, from at least `weights.sample` rows."""
         model, features = self._gram_source(features)
-        return model._job(self.slots[seam.CURVATURES, output], sample, out, first, features)
+        return model._job(self.slots[seam.CURVATURES, output], weights, out, first, features)
 
-    def _job(self, weights: Vector, sample: float, out: Table, first: int, features: Indices | None) -> GramJob:
-        leverages = self._leverages if is_a_sample(sample, weights.size) else NOTHING
-        rows = RowWeighting(weights, self.sample.labels.weights, leverages)
-        design = Design(self._for_grams, self.centre, self.gain, self.intercept, self._rising)
+    def _job(self, bends: Vector, weights: RowWeights, out: Table, first: int, features: Indices | None) -> GramJob:
+        leverages = self._leverages if is_a_sample(weights.sample, bends.size) else NOTHING
+        rows = RowWeighting(bends, self.sample.labels.weights, leverages)
+        squares = self.squares if weights.rough else None
+        design = Design(self._for_grams, self.centre, self.gain, self.intercept, self._rising, squares)
         return GramJob.of(design, rows, self.team, out, first, features)
 
     def coupled_grams(self, weights: RowWeights, features: Indices | None) -> Iterator[tuple[int, int, Table]]:
@@ -79,7 +81,7 @@ class Grams:
             sample_rows(traces, model._leverages, weights.sample, factors)
             factors /= traces
         size = (model.shape[0] if features is None else features.size) + self.intercept
-        job = model._job(np.empty(traces.size), 0.0, np.empty((size, size)), 0, features)
+        job = model._job(np.empty(traces.size), RowWeights(rough=weights.rough), np.empty((size, size)), 0, features)
 
         def gram(row_weights: Vector) -> Table:
             """It passes over negative weights."""

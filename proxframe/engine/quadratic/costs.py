@@ -1,6 +1,6 @@
 """Rough running times, in nanoseconds, that decide how to hold the quadratic model and how often to renew it.
 
-They depend on sizes alone and are never measured, so that a run repeats exactly.
+They depend on sizes and the number of threads alone and are never measured, so that a run repeats exactly.
 """
 
 import math
@@ -15,7 +15,12 @@ _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
 _BRIEF_STEP = 500_000
 _SINGLE_PRECISION = 0.45  # the time that updates take on a float32 copy of dense columns, as a share
-_GRAM_UPDATE = 0.05  # for each entry of a row
+_GRAM_UPDATE, _SECANT = 0.09, 1.5  # for each entry of the matrix
+_FACTOR = 0.0045  # times the cube of its size
+_BUILD, _QUADRATIC_BUILD = 0.2, 1.3  # the share of the estimated Gram matrix that a step is charged
+_SPARSE_BUILD, _SPARSE_EPOCH = 5.0, 2.2  # how many times as much each is charged on sparse data
+_HELPER = 0.8  # what a thread adds to the first
+_SOLVED_EPOCHS = 50  # at most, on a Gram matrix, where exact solves take over
 _CYCLED_DENSE, _CYCLED_SPARSE = 1.2, 9.0  # for each entry, in the few epochs of a step
 _VECTOR_WORK = 10.0  # of a gradient step, for each coefficient
 _LOOP = 500  # of a gradient step, however small
@@ -26,21 +31,33 @@ _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 
 
+class Updating(NamedTuple):
+    """What a step costs in each form of the model. The constants are fitted to timings of whole fits."""
+
+    epoch: float  # of residual updates, over every coordinate
+    gram_epoch: float = 0.0
+    build: float = 0.0  # the step's share of the Gram matrix, on one thread
+    upkeep: float = 0.0  # of secant updates and factors
+
+    def prefer_gram(self, share_to_build: float, epochs: float, threads: int) -> bool:
+        """To this many epochs of residual updates, which only one thread can make."""
+        build = self.build * share_to_build / (1 + _HELPER * (threads - 1))
+        by_gram = build + self.upkeep + min(epochs, _SOLVED_EPOCHS) * self.gram_epoch
+        return by_gram < 1.5 * _CALLS + epochs * self.epoch
+
+
 class Costs(NamedTuple):
     rows_sampled: float  # for a Gram matrix; 0 for all
     gram: float  # to build it
-    epoch: float  # what one of residual updates, over every coordinate, costs beyond one of Gram updates
     step: float  # to test a step and take the next gradient
+    updating: Updating
     exact: bool = True  # whether exact solves may be used
+    rough: bool = False  # whether the matrix is built in single precision
 
     @property
     def brief(self) -> bool:
         """Whether steps are so short that Python's share matters, and that Ctrl-C can wait for several."""
-        return self.epoch < math.inf and self.step < _BRIEF_STEP and self.gram < 20 * _BRIEF_STEP
-
-    def prefer_gram(self, share_to_build: float, epochs: float) -> bool:
-        """To this many epochs of residual updates for each step."""
-        return self.gram * share_to_build < 2 * _CALLS + epochs * self.epoch
+        return self.updating.epoch < math.inf and self.step < _BRIEF_STEP and self.gram < 20 * _BRIEF_STEP
 
     @property
     def steps_per_gram(self) -> float:
@@ -58,17 +75,22 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     matrix, outputs = sample.matrix, sample.outputs
     rows = 0.0 if loss.quadratic else _SAMPLED_ROWS_PER_FEATURE * (features + 50)
     if sample.remote:  # a Gram matrix and a step are a round each, and the columns cannot travel
-        return Costs(rows, 1.0, math.inf, 1.0)
+        return Costs(rows, 1.0, 1.0, Updating(math.inf))
     # A quadratic loss builds one matrix for all its steps and outputs.
     blocks = outputs if loss.diagonal_hessian else outputs * (outputs + 1) / 2
     builds = 1 / 2 if loss.quadratic else blocks * min(1, (rows or math.inf) / matrix.n_rows)
     epoch = 2 * pass_cost(sample) * features / matrix.n_columns
     step = _CALLS + epoch / 2 + 4 * matrix.n_rows * outputs + 0.3 * size**2
-    if not loss.diagonal_hessian:  # residual updates know only the diagonal, and take several times as many steps
-        epoch *= 4
-    elif outputs == 1 and isinstance(matrix, Dense):
-        epoch = _SINGLE_PRECISION * epoch - _GRAM_UPDATE * size**2
-    return Costs(rows, builds * gram_cost(matrix, features) + size**2 / 2, epoch, step)
+    gram, dense = builds * gram_cost(matrix, features) + size**2 / 2, isinstance(matrix, Dense)
+    # Residual updates know only the diagonal of a loss that couples its scores, and take several times as many steps.
+    epoch *= 4 if not loss.diagonal_hessian else _SINGLE_PRECISION if outputs == 1 and dense else 1
+    updating = Updating(
+        epoch=epoch * (1 if dense else _SPARSE_EPOCH),
+        gram_epoch=_GRAM_UPDATE * size**2 * (outputs if loss.quadratic else 1),
+        build=gram * (_QUADRATIC_BUILD if loss.quadratic else _BUILD) * (1 if dense else _SPARSE_BUILD),
+        upkeep=(_FACTOR * size + (0 if loss.quadratic else _SECANT)) * size**2,
+    )
+    return Costs(rows, gram, step, updating)
 
 
 def gram_fits(sample: Sample, size: int) -> bool:

@@ -28,13 +28,16 @@ class Face(Record):
     residual: Vector  # by column
     step: Vector
     drift: Vector
+    patience: int  # it grows while solves end unfinished, since the next epoch may free all that they pinned
 
     @classmethod
     def with_room(cls, capacity: int) -> "Face":
         vectors = np.full((7, capacity), -1.0)
         names = "factored_bends", "bends", "slopes", "goal", "residual", "step", "drift"
         order = np.empty(capacity, np.int64)
-        return cls(factor=Cholesky.with_room(capacity), order=order, **dict(zip(names, vectors, strict=True)))
+        return cls(
+            factor=Cholesky.with_room(capacity), order=order, patience=1, **dict(zip(names, vectors, strict=True))
+        )
 
     @kernel
     def forget(self) -> None:
@@ -42,8 +45,11 @@ class Face(Record):
         fill(self.factored_bends, -1.0)
 
     @kernel
-    def solve(self, cycle: CoordinateCycle, pivots: int) -> None:
-        """Call it straight after a round. It pins at most `pivots` coordinates, and never raises the objective."""
+    def solve(self, cycle: CoordinateCycle, pivots: int) -> float:
+        """Call it straight after a round. It pins about `pivots` coordinates at most, and never raises the objective.
+
+        Returns the least pivot of those left free, as a share of its diagonal entry.
+        """
         factor, order, goal, residual, step = self.factor, self.order, self.goal, self.residual, self.step
         values, before = cycle.values, cycle.objective()
         self._read_face(cycle)
@@ -51,7 +57,8 @@ class Face(Record):
         for i in range(factor.size):
             t = order[i]
             residual[i] = -cycle.form.slope(t) - self.slopes[t] - (t >= cycle.lead) * cycle.ridge * values[t]
-        for _ in range(pivots):
+        blocker = -1
+        for _ in range(pivots * self.patience):
             for i in range(factor.size):
                 step[i] = residual[i]
             factor.solve(step)
@@ -70,12 +77,18 @@ class Face(Record):
                 break
             goal[order[blocker]] = kink
             self._remove(blocker)
+        self.patience = 1 if blocker < 0 else 4 * self.patience
         for _ in range(2):  # the second time is to undo the first
             for t in range(values.size):
                 goal[t], value = values[t], goal[t]
                 cycle.move(t, value)
             if cycle.objective() <= before + 1e-15 * abs(before):
                 break
+        least = 1.0
+        for i in range(factor.size):
+            pivot = factor.upper[i, i] * factor.upper[i, i] / cycle.bends[order[i]]
+            least = pivot if pivot < least else least
+        return least
 
     @kernel
     def _drop_drift(self, cycle: CoordinateCycle) -> None:

@@ -42,6 +42,7 @@ class GramSubproblem(CycledSubproblem):
         gram = last.form.gram if last and len(last.form.gram) >= size else np.empty((_room(size, last),) * 2)
         state = np.zeros(size * (self.outputs if self.quadratic else 1))
         self.form = GramForm(gram=gram, size=size, rows=rows, bases=bases, state=state, slopes=np.empty(count))
+        self.rough = costs is not None and costs.rough
         self.costs, self.single = costs, self.outputs == 1 or self.quadratic
         self.compiled = costs is not None and costs.brief and self.single
         face = None
@@ -74,7 +75,7 @@ class GramSubproblem(CycledSubproblem):
     def _python_calls(self) -> dict[str, Any]:
         own = weakref.proxy(self)  # a cycle of references would keep the data alive after the fit
         return {
-            "build": lambda *weights: own._fill(RowWeights(*weights)),
+            "build": lambda floor, rows: own._fill(RowWeights(floor, rows, own.rough)),
             "refresh": self.minimiser.refresh,
             "propose": lambda *arguments: own.propose(*arguments),
             "penalty": self.cycle.penalty,
@@ -82,7 +83,8 @@ class GramSubproblem(CycledSubproblem):
 
     def _links(self) -> dict[str, Any]:
         assert self.costs
-        job = self.model.gram_job(self.costs.rows_sampled, 0, self.form.gram, self._inherited, self.chosen.features)
+        weights = RowWeights(sample=self.costs.rows_sampled, rough=self.rough)
+        job = self.model.gram_job(weights, 0, self.form.gram, self._inherited, self.chosen.features)
         return {
             "build": Link(job.build),
             "refresh": Link(self.minimiser.refresh),

@@ -18,6 +18,8 @@ _EPOCHS, _ROUNDS = 6, 300  # in one round, and for one model
 _EPOCHS_PER_SOLVE = 6
 # No coordinate's curvature counts as less than this share of its typical one.
 LEAST_BEND = 1e-13
+# A Hessian of seven digits is trusted down to this pivot. Below it, a model is worth only a few rounds.
+_ROUGH_PIVOT, _DOUBTFUL_ROUNDS = 1e-5, 3
 
 
 class Minimiser(Record):
@@ -25,13 +27,16 @@ class Minimiser(Record):
     face: Face | None
     extrapolates: Given[bool]
     pauses: Given[bool]  # after each round, so that Python can hear Ctrl-C
+    rough: Given[bool]  # the Hessian was built in single precision
     rank: Given[int]  # of the data, at most
     span: Given[float]  # far more than f can fall
     typical: Vector  # the curvature of each coordinate of the whole problem
     places: Indices  # of the cycle's coordinates among those
     behind: Vector  # the cycle's values, and its form's state, one epoch back
     state_behind: Vector
+    most_rounds: Given[int] = _ROUNDS
     keeps_face: bool = False  # the next refresh is of a Hessian that has only gained rows
+    doubtful: bool = False  # a rough Hessian is nearly singular on the free coordinates
     hardest: float = 0.0  # the most epochs that a model took, or would have taken without exact solves
     # The present minimisation:
     rounds: int = 0
@@ -66,7 +71,7 @@ class Minimiser(Record):
             copy(values, cycle.origin)
             cycle.form.begin(slopes)
             self.target, self.epochs, self.rho, self.solved_at = enough, 0, -1.0, cycle.updates
-        while self.rounds < _ROUNDS:
+        while self.rounds < (_DOUBTFUL_ROUNDS if self.doubtful else self.most_rounds):
             first = self._round(0.0 if self.rounds else accuracy)
             self.rounds += 1
             if not first > self.target or self._promises_too_much():
@@ -81,6 +86,9 @@ class Minimiser(Record):
         self.rounds, self.hardest = 0, self.epochs if self.epochs > self.hardest else self.hardest
         copy(cycle.values, out)
         return True
+
+    def limit_epochs(self, epochs: float) -> None:
+        self.most_rounds = min(int(epochs) // _EPOCHS + 1, _ROUNDS)
 
     def cut_short(self) -> None:
         """Have the next call of a paused `minimise` end it."""
@@ -149,7 +157,8 @@ class Minimiser(Record):
         needed = free * (_EPOCHS - 1) * math.log(self.target / self.last_decrease) / math.log(rate)
         if cost > needed + cycle.updates - self.solved_at:
             return False
-        face.solve(cycle, int(20 + surplus + free / 10))  # type: ignore[arg-type]
+        pivot = face.solve(cycle, int(20 + surplus + free / 10))  # type: ignore[arg-type]
+        self.doubtful = self.rough and pivot < _ROUGH_PIVOT
         return True
 
 

@@ -25,6 +25,7 @@ class Subproblem:
     """Its vectors hold the intercepts, then the set's coordinates."""
 
     compiled = False  # whether compiled code can call its `approximation`
+    rough = False  # whether its Hessian is good to only seven digits
     built = False
     deadline = math.inf  # after which a minimisation ends with what it has
 
@@ -96,6 +97,11 @@ class Subproblem:
         """That the hardest model so far took, or would have taken without exact solves."""
         return 0.0
 
+    @property
+    def doubtful(self) -> bool:
+        """Whether it is too `rough` for columns so nearly dependent."""
+        return False
+
     def restrain(self) -> None:
         """A step has failed, perhaps because a prox that is not convex jumped too far."""
 
@@ -135,6 +141,7 @@ class CycledSubproblem(Subproblem):
             face=face,
             extrapolates=extrapolates,
             pauses=not self.compiled,
+            rough=self.rough,
             rank=self.model.sample.matrix.n_rows * self.outputs,
             span=math.inf if self.quadratic else _SPANS * (abs(problem.null_value) + abs(problem.origin_value)),
             typical=self.problem.curvatures,
@@ -167,6 +174,10 @@ class CycledSubproblem(Subproblem):
     @property
     def epochs(self) -> float:
         return self.minimiser.hardest
+
+    @property
+    def doubtful(self) -> bool:
+        return self.rough and self.minimiser.doubtful
 
     def restrain(self) -> None:
         if isinstance(self.cycle, JumpingCycle):

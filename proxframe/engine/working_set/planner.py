@@ -14,7 +14,7 @@ from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.selection import Selector
-from proxframe.engine.quadratic.subproblem import Subproblem
+from proxframe.engine.quadratic.subproblem import CycledSubproblem, Subproblem
 from proxframe.engine.working_set.ranking import NO_UNITS, Ranking
 from proxframe.engine.working_set.sprint import Trade, WholeSet
 from proxframe.fusion import Link, lazy
@@ -29,12 +29,17 @@ _FIRST, _ROWS, _SPARSE_FIRST, _MOST_FIRST = 4.0, 2.0, 6000.0, 1000.0
 _GROWTH, _FULL, _FAST_GROWTH = 0.8, 0.7, 3.0
 # Beyond this share of all units, copying the set's columns costs more than it saves.
 _MOST = 0.7
-_NARROW = 400.0  # features, below which a tall problem works on them all from the start
+# Features, below which a tall problem works on them all from the start; fewer if it renews a dense Gram matrix.
+_NARROW, _NARROW_RENEWED = 400.0, 150.0
 _CROWDED = 0.6  # a quadratic loss drops idle units once the wanted ones are below this share of the set
 _HARDER = 1.3  # how many times the last set's epochs the next is expected to need
+# Past these multiples of the expected epochs, residual updates are reconsidered, and then broken off for that.
+_MISJUDGED, _BROKEN_OFF = 2.0, 4.0
+_IDLE = 0.25  # a set shrinks once its support is below this share
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
 # A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
 _IN_PLACE, _REBUILT = 0.75, 80_000.0
+_ROUGH_PAYS = 100_000.0  # nanoseconds for a Gram matrix
 _WHOLE_SET = WholeSet()
 
 
@@ -54,15 +59,17 @@ class Planner:
         self.residual_sets = self._last_support = 0
         self.epochs = 25.0  # that a step is expected to need
         self.thorough = False  # cycling has proved too slow
+        self.precise = problem.model.sample.remote  # Gram matrices must be built in doubles
         sample, n_units = problem.model.sample, self.selector.n_units
         n_rows, n_features = sample.matrix.n_rows, sample.matrix.n_columns
         row_cost = costs.pass_cost(sample) / sample.outputs / n_rows or math.inf
         features = min(math.sqrt(8 * _FIRST * row_cost), _ROWS * n_rows, _NARROW)
-        if isinstance(sample.matrix, Sparse):  # its Gram matrix is far cheaper, and each new set costs a pass to copy
+        if sparse := isinstance(sample.matrix, Sparse):  # its Gram matrix is cheaper, and each set costs a pass to copy
             features = max(features, min(sample.matrix.entries / _SPARSE_FIRST, _MOST_FIRST))
         self.least_room = max(8, int(features * n_units / n_features))
         self.most_support = int(n_rows * n_units / n_features * (n_features / n_units if self.selector.blocks else 1))
-        narrow = n_features < min(_NARROW / (1 if self.loss.quadratic else sample.outputs), n_rows / 4)
+        renewed = min(_NARROW / sample.outputs, _NARROW if sparse else _NARROW_RENEWED)
+        narrow = n_features < min(_NARROW if self.loss.quadratic else renewed, n_rows / 4)
         prox = problem.penalty.prox
         self.takes_all = narrow or prox.smooth or (self.selector.jointly and not prox.sparsifying)
 
@@ -87,6 +94,16 @@ class Planner:
         if self.takes_all:
             return self.selector.n_units
         return self.ranking.missing(stepped, sub.chosen.units if sub else NO_UNITS)
+
+    def is_stale(self, sub: Subproblem) -> bool:
+        """Whether a set that lacks nothing should be planned again: it is mostly idle, or harder than expected."""
+        residual = isinstance(sub, ResidualSubproblem)
+        if self.thorough or not isinstance(sub, CycledSubproblem) or (sub.quadratic and not residual):
+            return False
+        if residual and self.updates == "auto" and sub.epochs > _MISJUDGED * self.epochs:
+            return True
+        roomy = not self.takes_all and sub.chosen.units.size > 2 * self.least_room
+        return roomy and 0 < int(np.count_nonzero(sub.cycle.values)) < _IDLE * sub.places.size
 
     def reviewer(self, sub: GramSubproblem) -> Link:
         """For a sprint. The set can change in place only if its columns are read where they lie."""
@@ -169,9 +186,10 @@ class Planner:
         estimate = costs.estimate(own, self.loss, chosen.n_features, size)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
         wanted = (
-            estimate.prefer_gram(1 - inherited / units.size, self.epochs)
-            or self.selector.jointly
+            sample.remote
             or sample.matrix.mapped
+            or self.selector.jointly
+            or estimate.updating.prefer_gram(1 - inherited / units.size, self.epochs, problem.model.team.size)
         )
         smooth, by_rows = self.exact and self.updates == "auto" and problem.penalty.prox.has_gradient, False
         if smooth and not sample.remote and chosen.features is None:
@@ -180,10 +198,13 @@ class Planner:
             wanted = not by_rows
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
-            return GramSubproblem(
-                problem, chosen, estimate._replace(exact=self.exact), last if isinstance(last, GramSubproblem) else None
-            )
+            rough = not self.precise and (estimate.gram > _ROUGH_PAYS or (last is not None and last.rough))
+            estimate = estimate._replace(exact=self.exact, rough=rough)
+            return GramSubproblem(problem, chosen, estimate, last if isinstance(last, GramSubproblem) else None)
         if smooth:
             return ProductSubproblem(problem, chosen, by_rows)
         self.residual_sets += 1
-        return ResidualSubproblem(problem, chosen)
+        sub = ResidualSubproblem(problem, chosen)
+        if self.updates == "auto":
+            sub.minimiser.limit_epochs(_BROKEN_OFF * self.epochs)
+        return sub

@@ -103,13 +103,15 @@ class WorkingSetRun(Run):
         problem, planner, sub, certifier = self.problem, self.planner, self.sub, self.certifier
         before = self.found.objective
         allowed = certifier.tol * certifier.scale(before)
+        if sub and sub.doubtful:
+            self.sub, sub, planner.precise = None, None, True
         if sub and certifier.convex and planner.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
             self.sub, sub, planner.thorough, self.position.floor = None, None, True, 0.0
         if not self._take_certifiers_move():
             if not certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
                 problem.penalty.step(self.point, self.gradient, 1.0, certifier.stepped)
             missing = planner.missing(sub, certifier.stepped)
-            if sub is None or missing:
+            if sub is None or missing or planner.is_stale(sub):
                 outlook = Outlook(self.point, self.gradient, certifier.stepped, missing, self._screen())
                 self.sub = sub = planner.plan(outlook, sub)
             sub.deadline = certifier.deadline

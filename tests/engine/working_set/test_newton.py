@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import ndimage, sparse
 from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso, Ridge
 
 import proxframe as pf
@@ -55,6 +55,35 @@ def test_sampled_rows_and_secant_updates_reach_the_optimum(storage):
     result = pf.solve(storage(X), y, "logistic", "l2:1e-5", method="newton", tol=1e-12)
     np.testing.assert_allclose(result.x, fit.coef_[0], atol=1e-3)
     assert result.iterations < 30
+
+
+def powers(rows, variables, seed=1):
+    rng = np.random.default_rng(seed)
+    X = np.hstack([rng.random((rows, 1)) ** np.arange(1, 11) for _ in range(variables)])
+    return X, X @ rng.normal(size=X.shape[1]) + rng.normal(size=rows)
+
+
+def test_exact_solves_pin_as_many_coordinates_as_it_takes():
+    result = pf.solve(*powers(2000, 30), prox="l1:1e-5")
+    assert (result.converged, result.certificate_kind) == (True, "gap")
+    assert result.iterations <= 7
+
+
+def test_nearly_dependent_columns_get_a_gram_matrix_in_double_precision():
+    X, y = powers(5000, 10)
+    result, fit = pf.solve(X, y, prox="l2:1e-10"), Ridge(1e-10 * len(y), solver="svd").fit(X, y)
+    assert result.objective == pytest.approx(np.mean((fit.predict(X) - y) ** 2) / 2 + 5e-11 * fit.coef_ @ fit.coef_)
+    assert result.iterations <= 3
+
+
+def test_a_set_that_has_taken_every_feature_shrinks_again(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = ndimage.gaussian_filter1d(rng.normal(size=(200, 2000)), 33, axis=1) + 3e-4 * rng.normal(size=(200, 2000))
+    y = X[:, ::70] @ rng.normal(size=29) + 0.2 * rng.logistic(size=200) > 0
+    sizes, working_set = [], Selector.working_set
+    monkeypatch.setattr(Selector, "working_set", lambda own, units: sizes.append(units.size) or working_set(own, units))
+    assert pf.solve(X, y, "logistic", "l1:2e-6").converged
+    assert sizes[-1] < max(sizes) / 4
 
 
 def test_steps_on_a_copy_of_the_set_count_as_a_share_of_a_pass():
