@@ -45,8 +45,8 @@ def _misalignment(flat: Vector) -> np.int64:
 
 
 def gram_cost(matrix: Matrix, columns: int) -> float:
-    """Nanoseconds on one thread, roughly, for some columns of a dense matrix or all of a sparse one."""
-    return min(_tiled_cost(matrix, columns), _scattered_cost(matrix))
+    """Nanoseconds on one thread, roughly, for this many typical columns."""
+    return min(_tiled_cost(matrix, columns), _scattered_cost(matrix, columns))
 
 
 def _tiled_cost(matrix: Matrix, columns: int) -> float:
@@ -54,10 +54,10 @@ def _tiled_cost(matrix: Matrix, columns: int) -> float:
     return packing + matrix.n_rows * (5 + _TILED * (columns + 2 * WIDTH) ** 2 / 2)
 
 
-def _scattered_cost(matrix: Matrix) -> float:
+def _scattered_cost(matrix: Matrix, columns: int) -> float:
     if not isinstance(matrix, Sparse):
         return math.inf
-    return _SCATTERED * matrix.row_pairs + 2 * matrix.entries + matrix.n_columns**2
+    return _SCATTERED * matrix.row_pairs * (columns / matrix.n_columns) ** 2 + 2 * matrix.entries + columns**2
 
 
 class RowWeighting(NamedTuple):
@@ -88,7 +88,7 @@ class GramJob(Record):
         matrix, centre, gain, intercept, rising, squares = design
         counting = np.arange((matrix.n_columns if columns is None else columns.size) + intercept)
         size, tiled = counting.size, _tiled_cost(matrix, counting.size - intercept)
-        cost = min(tiled, _scattered_cost(matrix))
+        cost = min(tiled, _scattered_cost(matrix, size - intercept))
         parts = min(team.size, 1 + int(cost // _COST_PER_THREAD))
         squares = centre[:0] if squares is None or cost < tiled else squares
         sums = Sums(
@@ -131,6 +131,16 @@ class GramJob(Record):
         self.team.run(self.task, sums.parts)
         sums.collect(self.out)
         sums.first = 0
+
+    def signed(self, weights: Vector) -> Table:
+        """Build from every row, under weights of either sign. A plain build passes over negative ones."""
+        sign = 1.0 if weights.min() >= 0 else -1.0
+        np.multiply(weights, sign, out=self.weights)
+        self.build(0.0, 0.0)
+        if sign > 0:
+            return self.out
+        negative = -self.out
+        return negative + self.signed(np.maximum(weights, 0.0)) if weights.max() > 0 else negative
 
 
 def gram_of(matrix: Matrix, weights: Vector, team: Team, out: Table) -> None:

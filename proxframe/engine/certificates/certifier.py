@@ -249,7 +249,7 @@ class Certifier:
         if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not quadratic):
             move, fall = best_along(problem, x, objective, model.move, target)
             if self.frugal and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
-                careful = move_within_faces(problem, x, self.gradient, target, scale)
+                careful = move_within_faces(problem, x, self.gradient, target, scale, self.deadline)
                 move, fall = max((move, fall), best_along(problem, x, objective, careful, target), key=lambda m: m[1])
             decrease, at_least = corrected(decrease, fall, objective), max(at_least, fall)
             # A solve that was cut short can give one small move after another. The method gets every other turn.

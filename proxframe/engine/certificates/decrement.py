@@ -17,7 +17,7 @@ from proxframe.engine.objective import CHECKED, NOTHING, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost
 from proxframe.engine.quadratic.newton_system import NewtonSystem
-from proxframe.engine.quadratic.preconditioner import gram_preconditioner
+from proxframe.engine.quadratic.preconditioner import Preconditioners, gram_preconditioner
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.fusion import clock
@@ -184,7 +184,9 @@ def _softening(problem: Problem) -> float:
     return min(max(problem.model.curvature_totals().mean() / problem.bend, _SOFTEST), 1.0)
 
 
-def move_within_faces(problem: Problem, x: Vector, gradient: Vector, target: float, scale: float) -> Vector:
+def move_within_faces(
+    problem: Problem, x: Vector, gradient: Vector, target: float, scale: float, deadline: float
+) -> Vector:
     """A Newton move for a separable g that stops each coordinate at the first kink or bound, and goes on without it.
 
     Along a nearly flat direction, the plain move runs so far past these that no part of it is of use.
@@ -192,10 +194,11 @@ def move_within_faces(problem: Problem, x: Vector, gradient: Vector, target: flo
     tangent, model_gradient = Tangent(problem, x, gradient, scale), np.empty_like(x)
     point, damping = tangent.base.copy(), _damping(problem, x, target, scale)[0]
     shifts_freely = _shifts_freely(problem)
+    preconditioners = Preconditioners(problem, np.flatnonzero(tangent.free))
     for _ in range(_FACES):
         chosen = _moving(problem, tangent, shifts_freely)
         extra = (tangent.bends + damping)[chosen]
-        if not (preconditioner := gram_preconditioner(problem, chosen, extra)):
+        if clock() > deadline or not (preconditioner := preconditioners.on(chosen, extra)):
             break
         problem.objective.hessian_product(point - x, model_gradient, plus_gradient=True)
         slopes, move = (model_gradient + tangent.slopes_at(point))[chosen], np.zeros(x.size)

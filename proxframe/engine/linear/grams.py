@@ -13,11 +13,12 @@ from proxframe.engine.objective import NOTHING
 from proxframe.fusion import Team, lazy
 from proxframe.maths import dot
 from proxframe.matrix import Matrix, Sparse
-from proxframe.matrix.gram import Design, GramJob, RowWeighting, gram_of
+from proxframe.matrix.gram import Design, GramJob, RowWeighting, gram_cost, gram_of
 from proxframe.matrix.reshape import in_order
 from proxframe.matrix.sampling import is_a_sample, sample_rows
 
 _PROBED_ROWS = 400
+_WORTH_NARROWING = 200_000  # nanoseconds for a block
 
 
 class RowWeights(NamedTuple):
@@ -71,8 +72,14 @@ class Grams:
         design = Design(self._for_grams, self.centre, self.gain, self.intercept, self._rising, squares)
         return GramJob.of(design, rows, self.team, out, first, features)
 
-    def coupled_grams(self, weights: RowWeights, features: Indices | None) -> Iterator[tuple[int, int, Table]]:
-        """The block of the Hessian between each pair of outputs, for a loss that couples a row's scores."""
+    def coupled_grams(
+        self, weights: RowWeights, features: Indices | None, wanted: NDArray
+    ) -> Iterator[tuple[int, int, Indices, Table]]:
+        """The block of the Hessian between each pair of outputs, for a loss that couples a row's scores.
+
+        `wanted` marks each output's among the `features`. A block spans the intercept and those that either of its
+        outputs wants, whose places come with it.
+        """
         model, features = self._gram_source(features)
         diagonal, bends = self.row_curvatures(weights.floor), self.slots[seam.DIRECTION]
         # One sample serves every pair, or the whole would not be positive semi-definite.
@@ -80,22 +87,21 @@ class Grams:
         if is_a_sample(weights.sample, traces.size):
             sample_rows(traces, model._leverages, weights.sample, factors)
             factors /= traces
-        size = (model.shape[0] if features is None else features.size) + self.intercept
-        job = model._job(np.empty(traces.size), RowWeights(rough=weights.rough), np.empty((size, size)), 0, features)
-
-        def gram(row_weights: Vector) -> Table:
-            """It passes over negative weights."""
-            job.weights[:] = row_weights
-            job.build(0.0, 0.0)
-            return job.out
-
+        everything, spanned = np.arange(wanted.shape[1]), np.zeros(0, bool)
+        whole = gram_cost(model.sample.matrix, everything.size) < _WORTH_NARROWING
         for d in range(self.shape[1]):
-            yield d, d, gram(diagonal[d] * factors)
             bends[:], bends[d] = 0.0, 1.0
             self.objective.hessian_product(NOTHING, NOTHING)
-            for c, between in enumerate(bends[:d] * factors):
-                block = -gram(-between)
-                yield c, d, block + gram(between) if between.max() > 0 else block
+            for c, between in enumerate([*(bends[:d] * factors), diagonal[d] * factors]):
+                marks = wanted[c] | wanted[d]
+                marks |= whole or not marks.any()
+                if not np.array_equal(marks, spanned):
+                    spanned, places = marks, everything[marks]
+                    own = features[places] if features is not None else None if marks.all() else places
+                    source, own = model._gram_source(own)
+                    out = np.empty((places.size + self.intercept,) * 2)
+                    job = source._job(np.empty(traces.size), RowWeights(rough=weights.rough), out, 0, own)
+                yield c, d, places, job.signed(between)
 
     def row_gram(self, spreads: Vector) -> Table:
         """Z diag(spreads) Z', where Z is the matrix in the engine's coordinates, with no column for the intercept."""

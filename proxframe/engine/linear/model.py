@@ -143,6 +143,7 @@ class LinearModel(Grams):
         other.passes = other.evaluations = 0
 
     def columns(self) -> Rows:
+        self._part = None  # whatever needs every column has no use for a copy of some
         return rows_of(self._by_columns.transposed())
 
     @lazy

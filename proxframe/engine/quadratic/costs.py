@@ -81,7 +81,9 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     builds = 1 / 2 if loss.quadratic else blocks * min(1, (rows or math.inf) / matrix.n_rows)
     epoch = 2 * pass_cost(sample) * features / matrix.n_columns
     step = _CALLS + epoch / 2 + 4 * matrix.n_rows * outputs + 0.3 * size**2
-    gram, dense = builds * gram_cost(matrix, features) + size**2 / 2, isinstance(matrix, Dense)
+    # Under a loss that couples its scores, a block spans only the features of its two outputs.
+    spanned = features if loss.diagonal_hessian else min(features, 2 * size // outputs + 1)
+    gram, dense = builds * gram_cost(matrix, spanned) + size**2 / 2, isinstance(matrix, Dense)
     # Residual updates know only the diagonal of a loss that couples its scores, and take several times as many steps.
     epoch *= 4 if not loss.diagonal_hessian else _SINGLE_PRECISION if outputs == 1 and dense else 1
     updating = Updating(
@@ -93,11 +95,15 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     return Costs(rows, gram, step, updating)
 
 
-def gram_fits(sample: Sample, size: int) -> bool:
+def largest_gram(sample: Sample) -> int:
     """The matrix, its factor and the threads' partial sums must stay within about the size of the data."""
     if sample.remote:
-        return size <= _LARGEST_TRAVELLING
-    return 8 * _GRAM_TABLES * size**2 < _SPARE_BYTES + 8 * sample.matrix.entries
+        return _LARGEST_TRAVELLING
+    return math.isqrt(int(_SPARE_BYTES / 8 + sample.matrix.entries) // _GRAM_TABLES)
+
+
+def gram_fits(sample: Sample, size: int) -> bool:
+    return size <= largest_gram(sample)
 
 
 def step_cost(sample: Sample) -> float:

@@ -46,6 +46,16 @@ class GramForm(Record):
         add_scaled(self.state[base : base + self.size], move, self.gram[self.rows[t]])
 
     @kernel
+    def set_block(self, some: Indices, others: Indices, source: Table, places: Indices) -> None:
+        """The entries between two lists of coordinates, from a symmetric matrix in which those have these `places`."""
+        for _ in range(2):
+            for t in some:
+                row, given = self.gram[t], source[places[t]]
+                for u in others:
+                    row[u] = given[places[u]]
+            some, others = others, some
+
+    @kernel
     def value(self, values: Vector, origin: Vector) -> float:
         """The model's change from `origin` to `values`, where the state stands."""
         total = 0.0

@@ -111,18 +111,23 @@ class GramSubproblem(CycledSubproblem):
         gram[: self.form.size, : self.form.size] = 0.0
         rows, outputs = self._rows_and_outputs()
         own = [(outputs == output).nonzero()[0] for output in range(self.outputs)]
-        for c, d, whole in self._blocks(weights):
-            block = whole.take(rows[own[c]], 0).take(rows[own[d]], 1)
-            gram[own[c][:, np.newaxis], own[d]], gram[own[d][:, np.newaxis], own[c]] = block, block.T
+        spanned = np.zeros(self.chosen.n_features + (lead := int(self.model.intercept)), np.int64)
+        for c, d, places, whole in self._blocks(weights):
+            spanned[lead + places] = np.arange(lead, len(whole))
+            self.form.set_block(own[c], own[d], whole, spanned[rows])
 
-    def _blocks(self, weights: RowWeights) -> Iterator[tuple[int, int, Table]]:
+    def _blocks(self, weights: RowWeights) -> Iterator[tuple[int, int, Indices, Table]]:
+        """As `Grams.coupled_grams`."""
+        chosen = self.chosen
         if self.complete and not self.model.loss.diagonal_hessian:
-            yield from self.model.coupled_grams(weights, self.chosen.features)
+            wanted = np.zeros((self.outputs, chosen.n_features), bool)
+            wanted[chosen.output_of, chosen.positions] = True
+            yield from self.model.coupled_grams(weights, chosen.features, wanted)
             return
-        gram = np.empty((self.chosen.n_features + self.model.intercept,) * 2)
+        gram = np.empty((chosen.n_features + self.model.intercept,) * 2)
         for output in range(self.outputs):
             self.model.gram(weights, output, gram, 0, self.chosen.features)
-            yield output, output, gram
+            yield output, output, np.arange(chosen.n_features), gram
 
     def inherit(self, last: "GramSubproblem", kept: Indices | None) -> None:
         """Reuse the matrix of a quadratic loss. The set begins with these features of the last, or all of them."""

@@ -59,6 +59,10 @@ class Subproblem:
         """Go on under another strength of the same penalty."""
         self.problem = problem
 
+    def release(self) -> None:
+        """Free its matrices and columns, before the next one takes its own. It cannot be used again."""
+        vars(self).clear()
+
     def renew(self, objective: Objective, slot: int, floor: float) -> None:
         """Bring the Hessian up to date with the point in `slot`. No second derivative counts as below `floor`."""
         if not (self.built and self.quadratic):

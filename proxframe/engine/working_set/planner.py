@@ -36,6 +36,7 @@ _HARDER = 1.3  # how many times the last set's epochs the next is expected to ne
 # Past these multiples of the expected epochs, residual updates are reconsidered, and then broken off for that.
 _MISJUDGED, _BROKEN_OFF = 2.0, 4.0
 _IDLE = 0.25  # a set shrinks once its support is below this share
+_LEAST_ROOM = 0.03  # for newcomers, as a share of the support
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
 # A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
 _IN_PLACE, _REBUILT = 0.75, 80_000.0
@@ -137,6 +138,10 @@ class Planner:
         room = max(room, int(_GROWTH * basis))
         if last:  # few are wanted now, so few more will be
             room = min(room, 4 * missing + room // 2 + 8)
+        # Residual updates are a poor model of a loss that couples its scores, so it keeps to what a Gram matrix holds.
+        if isinstance(last, GramSubproblem) and not self.loss.diagonal_hessian:
+            spare = costs.largest_gram(last.model.sample) * n_units // self.problem.penalty.size - support
+            room = min(room, spare) if spare > _LEAST_ROOM * support else room
         # A prox that is not separable may admit a cluster whole or not at all, so that part of it gets nowhere.
         if self.selector.jointly and last and support == self._last_support:
             room = max(room, int(np.count_nonzero(stepped)))
@@ -204,6 +209,8 @@ class Planner:
         if smooth:
             return ProductSubproblem(problem, chosen, by_rows)
         self.residual_sets += 1
+        if last:
+            last.release()
         sub = ResidualSubproblem(problem, chosen)
         if self.updates == "auto":
             sub.minimiser.limit_epochs(_BROKEN_OFF * self.epochs)

@@ -39,6 +39,12 @@ _LEVEL = 1e-12  # of f: from a gain this small, one Newton step leaves the inter
 _SCREENING_PAYS = 200  # entries a column
 
 
+def _is_too_wide_to_copy(sub: Subproblem) -> bool:
+    """A few coordinates of each of several outputs may touch most columns, and a Gram matrix has its own room."""
+    dense_gram = isinstance(sub, GramSubproblem) and not isinstance(sub.model.sample.matrix, Sparse)
+    return dense_gram and sub.outputs > 1 and 2 * sub.chosen.n_features > sub.model.shape[0]
+
+
 class WorkingSetRun(Run):
     patience = 4
     first_slice = _STEPS_PER_SPRINT
@@ -113,13 +119,14 @@ class WorkingSetRun(Run):
             missing = planner.missing(sub, certifier.stepped)
             if sub is None or missing or planner.is_stale(sub):
                 outlook = Outlook(self.point, self.gradient, certifier.stepped, missing, self._screen())
+                self.sub = None  # the last one may be released before an interrupt
                 self.sub = sub = planner.plan(outlook, sub)
             sub.deadline = certifier.deadline
             if self.position.failed:
                 sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
             final = covered or missing < _FEW * sub.places.size
-            if self.copying_pays and sub.chosen.features is not None:
+            if self.copying_pays and sub.chosen.features is not None and not _is_too_wide_to_copy(sub):
                 self._solve_apart(sub, final)
             elif isinstance(sub, GramSubproblem) and sub.compiled and certifier.convex:
                 self._sprint = self._start_sprint(sub, covered)

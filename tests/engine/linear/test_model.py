@@ -6,6 +6,7 @@ from scipy import sparse, special
 
 import proxframe as pf
 from proxframe.data import check_sample
+from proxframe.engine.linear import grams
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import NOTHING
@@ -74,15 +75,21 @@ def test_values_gradients_and_hessians(storage, shape, threads):
         np.testing.assert_allclose(gram, part.T @ (bends[:, np.newaxis] * part), atol=1e-12)
 
 
-def test_the_blocks_between_classes_make_the_multinomial_hessian():
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("features", [None, np.array([4, 0, 3, 1])])
+def test_the_blocks_between_classes_make_the_multinomial_hessian(monkeypatch, storage, features):
+    monkeypatch.setattr(grams, "_WORTH_NARROWING", 0)
     rng, loss = np.random.default_rng(0), pf.plugin("multinomial")
-    X, x = rng.normal(size=(60, 4)), rng.normal(size=(4, 3))
-    model = LinearModel(check_sample(X, np.arange(60) % 3, loss), loss, False, Team.of(1))
+    X, x = rng.normal(size=(60, 5)), rng.normal(size=(5, 3))
+    columns = X if features is None else X[:, features]
+    wanted = np.arange(columns.shape[1]) % 4 == np.arange(3)[:, np.newaxis]
+    model = LinearModel(check_sample(storage(X), np.arange(60) % 3, loss), loss, False, Team.of(1))
     model.objective.value(x.ravel(), 0)
     model.objective.fix_curvature(0)
     p, seen = special.softmax(X @ x, axis=1), set()
-    for c, d, gram in model.coupled_grams(RowWeights(), None):
+    for c, d, places, gram in model.coupled_grams(RowWeights(), features, wanted):
+        np.testing.assert_array_equal(places, np.flatnonzero(wanted[c] | wanted[d]))
         bends = p[:, c] * ((c == d) - p[:, d]) / 60
-        np.testing.assert_allclose(gram, X.T @ (bends[:, np.newaxis] * X), atol=1e-12)
+        np.testing.assert_allclose(gram, (bends * columns[:, places].T) @ columns[:, places], atol=1e-12)
         seen.add((c, d))
     assert seen == {(c, d) for d in range(3) for c in range(d + 1)}

@@ -86,6 +86,15 @@ def test_a_set_that_has_taken_every_feature_shrinks_again(monkeypatch):
     assert sizes[-1] < max(sizes) / 4
 
 
+def test_a_multinomial_set_stays_within_what_a_gram_matrix_holds(monkeypatch):
+    monkeypatch.setattr(costs, "largest_gram", lambda _: 230)
+    X, y = correlated(3000, 200)
+    result = pf.solve(X, np.digitize(y, np.quantile(y, [0.25, 0.5, 0.75])), "multinomial", "l1:0.006")
+    assert 150 < np.count_nonzero(result.x) < 200
+    assert (result.converged, result.parts["method"]) == (True, "newton")
+    assert result.iterations < 20
+
+
 def test_steps_on_a_copy_of_the_set_count_as_a_share_of_a_pass():
     X, z = correlated(300, 3000)
     result = pf.solve(X, z > 0, "logistic", "l1:0.01")
