@@ -133,7 +133,7 @@ class Planner:
             ranking.scores[zeros & (ranking.scores < math.inf)] = 0.0
         basis, room = min(support, self.most_support), self.least_room
         # If most of the last newcomers were needed, the set is far too small.
-        if last and support > _FULL * last.chosen.units.size:
+        if full := last is not None and support > _FULL * last.chosen.units.size:
             room = max(room, min(missing, int(_FAST_GROWTH * basis)))
         room = max(room, int(_GROWTH * basis))
         if last:  # few are wanted now, so few more will be
@@ -141,7 +141,7 @@ class Planner:
         # Residual updates are a poor model of a loss that couples its scores, so it keeps to what a Gram matrix holds.
         if isinstance(last, GramSubproblem) and not self.loss.diagonal_hessian:
             spare = costs.largest_gram(last.model.sample) * n_units // self.problem.penalty.size - support
-            room = min(room, spare) if spare > _LEAST_ROOM * support else room
+            room = min(room, spare) if spare > _LEAST_ROOM * support + full * missing / 4 else room
         # A prox that is not separable may admit a cluster whole or not at all, so that part of it gets nowhere.
         if self.selector.jointly and last and support == self._last_support:
             room = max(room, int(np.count_nonzero(stepped)))

@@ -39,10 +39,15 @@ _LEVEL = 1e-12  # of f: from a gain this small, one Newton step leaves the inter
 _SCREENING_PAYS = 200  # entries a column
 
 
-def _is_too_wide_to_copy(sub: Subproblem) -> bool:
-    """A few coordinates of each of several outputs may touch most columns, and a Gram matrix has its own room."""
-    dense_gram = isinstance(sub, GramSubproblem) and not isinstance(sub.model.sample.matrix, Sparse)
-    return dense_gram and sub.outputs > 1 and 2 * sub.chosen.n_features > sub.model.shape[0]
+def _copying_pays(sub: Subproblem) -> bool:
+    """Whether to step on a copy of the set's columns."""
+    sample = sub.model.sample
+    if sub.chosen.features is None or sample.matrix.mapped or pass_cost(sample) <= _COPYING_PAYS:
+        return False
+    if isinstance(sample.matrix, Sparse) or not isinstance(sub, GramSubproblem):  # the copy is made anyway
+        return True
+    # A quadratic loss takes one step on a set. A few coordinates of each of several outputs may touch most columns.
+    return not sub.quadratic and (sub.outputs == 1 or 2 * sub.chosen.n_features <= sample.matrix.n_columns)
 
 
 class WorkingSetRun(Run):
@@ -56,10 +61,6 @@ class WorkingSetRun(Run):
         self.sub: Subproblem | None = None
         self._sprint: Sprint | None = None
         self._amid_step = False
-        sample = problem.model.sample
-        # A quadratic loss takes one step on a set, so it gains only where its Gram matrix has needed the copy anyway.
-        wanted = isinstance(sample.matrix, Sparse) or not self.planner.loss.quadratic
-        self.copying_pays = wanted and pass_cost(sample) > _COPYING_PAYS and not sample.matrix.mapped
 
     @property
     def x(self) -> Vector:
@@ -126,7 +127,7 @@ class WorkingSetRun(Run):
                 sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
             final = covered or missing < _FEW * sub.places.size
-            if self.copying_pays and sub.chosen.features is not None and not _is_too_wide_to_copy(sub):
+            if _copying_pays(sub):
                 self._solve_apart(sub, final)
             elif isinstance(sub, GramSubproblem) and sub.compiled and certifier.convex:
                 self._sprint = self._start_sprint(sub, covered)
