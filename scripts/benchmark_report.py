@@ -15,6 +15,7 @@ TITLES = {
     "race": "The race, without an intercept",
     "race_intercept": "The race, with an intercept",
     "untuned": "Generated shapes, in the slower storage order",
+    "drawn": "Problems drawn at random",
     "models": "Other losses and penalties",
     "paths": "Paths and cross-validation",
     "memory": "Peak memory",
@@ -84,8 +85,19 @@ def sweep_tables(rows: list[Row]) -> list[str]:
     return ranks + (["First fits, with an empty cache:", table(judged)] if judged else [])
 
 
+def drawn_tables(rows: list[Row]) -> list[str]:
+    ranked = [row for row in ranking(rows) if row.get("ratio")]
+    ratios = [row["ratio"] for row in ranked]
+    summary = (
+        f"Of {len(ratios)} cases, {sum(ratio >= 2 for ratio in ratios)} reach 2 x and "
+        f"{sum(ratio < 1 for ratio in ratios)} are under 1 x. "
+        f"The geometric mean is {statistics.geometric_mean(ratios):.2f} x. The worst cases:"
+    )
+    return [summary, table(ranked[:WORST])]
+
+
 def section(suite: str, rows: list[Row]) -> str:
-    tables = sweep_tables(rows) if suite == "sweep" else [table(rows)]
+    tables = {"sweep": sweep_tables, "drawn": drawn_tables}.get(suite, lambda rows: [table(rows)])(rows)
     return "\n\n".join([f"## {TITLES[suite]}", f"Suite `{suite}`.", *tables]) + "\n"
 
 

@@ -31,6 +31,27 @@ def raw_table(rng: Generator, rows: int, features: int) -> np.ndarray:
     return X
 
 
+def factors(rng: Generator, rows: int, features: int) -> np.ndarray:
+    """Like returns or survey answers: eight common causes, and a little noise."""
+    return rng.normal(size=(rows, 8)) @ rng.random((8, features)) + 0.3 * rng.normal(size=(rows, features))
+
+
+def spectra(rng: Generator, rows: int, features: int) -> np.ndarray:
+    """Smooth curves on a shifting baseline, whose neighbouring columns are all but equal."""
+    X = ndimage.gaussian_filter1d(rng.normal(size=(rows, features)), features / 60, axis=1)
+    return X / X.std() + rng.normal(size=(rows, 1)) + 3e-3 * rng.normal(size=X.shape)
+
+
+def one_hot(rng: Generator, rows: int, features: int) -> np.ndarray:
+    """Correlated factors of five levels each, with no level dropped."""
+    return np.eye(5)[np.digitize(correlated(rng, rows, features // 5), [-1, -0.3, 0.3, 1])].reshape(rows, -1)
+
+
+def flags(rng: Generator, rows: int, features: int) -> Any:
+    """CSR zeros and ones, in correlated columns that are from 1% to 16% full."""
+    return sparse.csr_matrix(correlated(rng, rows, features, 0.8) > rng.uniform(1, 2.5, size=features), dtype=float)
+
+
 def text(rng: Generator, rows: int, features: int, words: int = 60) -> Any:
     """CSR tf-idf rows of unit length, with Zipf's law for the words. Half of a row's words are on its topic."""
     lengths = 1 + rng.poisson(words * rng.lognormal(-0.125, 0.5, size=rows))
