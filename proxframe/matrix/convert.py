@@ -15,8 +15,6 @@ from proxframe.matrix.sparse import Sparse
 # A fit keeps a few dozen vectors of this length.
 MAX_FEATURES = 50_000_000
 _STORED = (np.dtype(np.float64), np.dtype(np.float32))
-# Column storage of a matrix this many times taller than wide is slower than converting it.
-_TALL = 4
 
 
 def is_sparse(array: Any) -> bool:
@@ -110,10 +108,9 @@ def _as_sparse(array: Any) -> Sparse:
         raise InputError(
             f"X is a corrupt sparse matrix: index {array.indices[place]} is out of range for shape {array.shape}"
         )
-    transposing = not matrix.by_rows and matrix.n_rows > _TALL * matrix.n_columns
-    if not (falls or transposing or array.dtype not in _STORED):
+    if not falls and array.dtype in _STORED:
         return matrix
-    array = matrix.unwrap().tocsr() if transposing else matrix.unwrap().copy()
+    array = matrix.unwrap().copy()
     array.sum_duplicates()  # in the caller's type, as `toarray` would
     if array.dtype not in _STORED:
         array.data = array.data.astype(np.float64)

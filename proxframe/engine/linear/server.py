@@ -25,6 +25,7 @@ def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
     if by_rows := matrix.sweeps_by_rows:
         row_bounds, column_bounds = matrix.split(parts), _NO_BOUNDS
     else:
+        parts = min(parts, 2 + matrix.entries // (4 * n_rows))  # each has its own vector over the rows
         row_bounds, column_bounds = even_bounds(n_rows, min(parts, 1 + n_rows // _ROWS_PER_PART)), matrix.split(parts)
     block_rows = matrix.block_rows if by_rows else 512
     if by_rows and outputs * n_features > _CACHED_COEFFICIENTS and matrix.entries < n_rows * n_features / 8:
