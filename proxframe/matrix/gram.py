@@ -16,6 +16,7 @@ from proxframe.matrix.sparse import Sparse
 # Rough costs in nanoseconds: of one product in a register tile, and of one scattered into memory.
 _TILED, _SCATTERED = 0.02, 0.7
 _COST_PER_THREAD = 20_000
+_COPIED_SUMS = 3 * 2**20  # entries, up to which each thread has a table of its own
 _PANEL_BYTES = 2**19
 
 
@@ -90,6 +91,8 @@ class GramJob(Record):
         size, tiled = counting.size, _tiled_cost(matrix, counting.size - intercept)
         cost = min(tiled, _scattered_cost(matrix, size - intercept))
         parts = min(team.size, 1 + int(cost // _COST_PER_THREAD))
+        copies = min(parts, max(1, _COPIED_SUMS // size**2))
+        parts -= parts % copies
         squares = centre[:0] if squares is None or cost < tiled else squares
         sums = Sums(
             weights=np.empty(matrix.n_rows),
@@ -101,10 +104,11 @@ class GramJob(Record):
             squares=squares,
             lead=intercept,
             centred=cost == tiled,
-            table=padded_table(parts * (size + WIDTH), size),
+            table=padded_table(copies * (size + WIDTH), size),
             units=np.empty((3, size)),
             first=first,
-            parts=parts,
+            copies=copies,
+            hands=parts // copies,
         )
         if cost < tiled:
             task = Scatter(sums=sums, matrix=matrix, rising=rising).run  # type: ignore[arg-type]
@@ -128,7 +132,7 @@ class GramJob(Record):
         if sampled:
             sample_rows(raised, self.leverages, count, sums.weights)
         sums.read_units()
-        self.team.run(self.task, sums.parts)
+        self.team.run(self.task, sums.copies * sums.hands)
         sums.collect(self.out)
         sums.first = 0
 

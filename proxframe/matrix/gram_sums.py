@@ -25,16 +25,28 @@ class Sums(Record):
     squares: Vector  # each column's mean square, to keep panels of single precision in range; empty for doubles
     lead: Given[int]
     centred: Given[bool]  # the sums are of centred columns already, which cancels no digits
-    table: Table  # each part's rows `first` onwards, of which the lower triangle counts
+    table: Table  # each copy's rows `first` onwards, of which the lower triangle counts
     units: Table  # for each row of the Gram matrix: its centre, its scale in the panels, and its gain after that
     total: float = 1.0  # the unit of the weights in the panels
     first: int  # how many rows the result holds already
-    parts: Given[int]
+    copies: Given[int]  # of the sums, each for a share of the data's rows
+    hands: Given[int]  # the parts that fill one copy, which take its bands of WIDTH rows in turn
 
     @kernel(inline=True)
-    def origin(self, part: int) -> int:
-        """Row a of this part's sums is at origin + a."""
-        return part * (self.counting.size - self.first + WIDTH) - self.first
+    def origin(self, copy: int) -> int:
+        """Row a of this copy is at origin + a."""
+        return copy * (self.counting.size - self.first + WIDTH) - self.first
+
+    @kernel(inline=True)
+    def share_of(self, part: int) -> tuple[int, int, int, int]:
+        """A part's origin, its hand, and the start and stop of its rows of the data."""
+        copy = part // self.hands
+        start, stop = share(self.weights.size, copy, self.copies)
+        return self.origin(copy), part - copy * self.hands, start, stop
+
+    @kernel(inline=True)
+    def hand_of(self, a: Any) -> np.uint32:
+        return np.uint32(a - self.first) // np.uint32(WIDTH) % np.uint32(self.hands)
 
     @kernel
     def read_units(self) -> None:
@@ -53,9 +65,10 @@ class Sums(Record):
             units[2, lead + a] = self.gain[j] * spread * root
 
     @kernel
-    def clear(self, part: int) -> None:
+    def clear(self, origin: int, hand: int) -> None:
         for a in range(self.first, self.counting.size):
-            fill(self.table[self.origin(part) + a, : a + 1], 0.0)
+            if self.hand_of(a) == hand:
+                fill(self.table[origin + a, : a + 1], 0.0)
 
     @kernel
     def collect(self, out: Table) -> None:
@@ -64,8 +77,8 @@ class Sums(Record):
             end = block + WIDTH if block + WIDTH < size else size
             for a in range(block, end):
                 row, target, own = table[a - first, : a + 1], out[a], gain[a]
-                for part in range(1, self.parts):
-                    add_scaled(row, 1.0, table[self.origin(part) + a])
+                for copy in range(1, self.copies):
+                    add_scaled(row, 1.0, table[self.origin(copy) + a])
                 total = 0.0 if self.centred else row[0]
                 for b in range(0, a + 1, WIDTH):
                     left = a + 1 - b
@@ -101,8 +114,8 @@ class _Tiles(Record):
         weights, height, table, size = sums.weights, chosen.size, sums.table, sums.counting.size
         panel, unit = self.panels[part * height :], 1.0 / sums.total
         least = _NEGLIGIBLE * sums.total if sums.squares.size else 0.0
-        sums.clear(part)
-        i, stop = share(weights.size, part, sums.parts)
+        origin, hand, i, stop = sums.share_of(part)
+        sums.clear(origin, hand)
         while i < stop:
             count = 0
             while i < stop and count < height:
@@ -113,9 +126,9 @@ class _Tiles(Record):
                 roots[r] = math.sqrt(roots[r] * unit)
             self.pack(chosen[:count], roots, panel, self.raw[part * height :])
             for b in range(0, size, 2 * WIDTH):
-                for a in range(sums.first, size, WIDTH):
+                for a in range(sums.first + hand * WIDTH, size, sums.hands * WIDTH):
                     if a + WIDTH > b:
-                        add_gram_tile(panel, count, a, b, table, sums.origin(part) + a)
+                        add_gram_tile(panel, count, a, b, table, origin + a)
 
 
 class DenseTiles(_Tiles):
@@ -190,19 +203,19 @@ class Scatter(Record):
         job, matrix = self.sums, self.matrix
         halves = self.rising and job.first == 0  # then an entry need meet only those before it
         values, positions, starts = matrix.values, matrix.positions, matrix.starts
-        weights, sums, lead, first, origin = job.weights, job.table, job.lead, job.first, job.origin(part)
-        job.clear(part)
-        begin, end = share(weights.size, part, job.parts)
+        weights, sums, lead, first, alone = job.weights, job.table, job.lead, job.first, job.hands == 1
+        origin, hand, begin, end = job.share_of(part)
+        job.clear(origin, hand)
         for i in range(begin, end):
             weight = weights[i]
             if not weight > 0.0:
                 continue
             start, stop = np.uint64(starts[i]), np.uint64(starts[i + 1])
-            if lead and not first:
+            if lead and not first and not hand:
                 sums[origin, 0] += weight
             for k in range(start, stop):
                 a = lead + np.int64(positions[k])
-                if a >= first:
+                if a >= first and (alone or job.hand_of(a) == hand):
                     scaled, row = weight * values[k], np.uint64(origin + a)
                     sums[row, 0] += lead * scaled
                     for other in range(start, k + np.uint64(1) if halves else stop):

@@ -113,7 +113,11 @@ def test_taking_columns_and_changing_the_order(storage, shape, team):
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("shape", [(5, 3), (300, 23), (2000, 150)])
 @pytest.mark.parametrize("rows_used", [0.8, 1])
-def test_a_gram_matrix_is_built_whole_or_extended(storage, density, intercept, shape, rows_used, team):
+@pytest.mark.parametrize("copied", [0, 50_000, 2**20])
+def test_a_gram_matrix_is_built_whole_or_extended(
+    storage, density, intercept, shape, rows_used, copied, team, monkeypatch
+):
+    monkeypatch.setattr("proxframe.matrix.gram._COPIED_SUMS", copied)
     X, rng = random_matrix(shape, density), np.random.default_rng(3)
     centre, gain = rng.normal(size=shape[1]) * intercept, rng.random(shape[1])
     weights = rng.random(shape[0]) * (rng.random(shape[0]) < rows_used)
