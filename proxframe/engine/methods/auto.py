@@ -15,8 +15,8 @@ from proxframe.engine.parts import Method, Parts
 from proxframe.engine.quadratic.costs import factor_passes, newton_pays
 
 # How many passes a Newton step is worth: against `lbfgs`, the same if it is the only step, and against `gradient`.
-_LBFGS_PASSES, _ONLY_STEP_PASSES, _GRADIENT_PASSES = 10.0, 25.0, 100.0
-_STEPS = 3.0  # factorisations that Newton's method needs unless the loss is quadratic
+_LBFGS_PASSES, _ONLY_STEP_PASSES, _GRADIENT_PASSES = 10.0, 45.0, 100.0
+_STEPS = 2.0  # factorisations that Newton's method needs unless the loss is quadratic
 _NEWTON, _YIELDING_NEWTON = Newton(), Newton(yields=True)
 _HUGE = 10**6  # coefficients
 

@@ -48,7 +48,7 @@ class Preconditioners:
             own = (output_of == output).nonzero()[0]
             rows = np.where(row_of[own] < model.shape[0], features.searchsorted(row_of[own]) + model.intercept, 0)
             factor, diagonal = Cholesky.with_room(own.size), np.arange(own.size)
-            factor.upper[: own.size, : own.size] = gram.take(rows, 0).take(rows, 1)
+            factor.upper[: own.size, : own.size] = gram[np.ix_(rows, rows)]
             factor.upper[diagonal, diagonal] += extra[own] + 1e-24 * problem.curvatures[free[own]]
             factor.extend(own.size)
             factors.append((own, factor))

@@ -19,6 +19,7 @@ from proxframe.engine.working_set.ranking import NO_UNITS, Ranking
 from proxframe.engine.working_set.sprint import Trade, WholeSet
 from proxframe.fusion import Link, lazy
 from proxframe.matrix import Sparse
+from proxframe.matrix.gram import gram_cost
 
 Updates = Literal["auto", "gram", "residual"]
 
@@ -31,6 +32,8 @@ _GROWTH, _FULL, _FAST_GROWTH = 0.8, 0.7, 3.0
 _MOST = 0.7
 # Features, below which a tall problem works on them all from the start; fewer if it renews a dense Gram matrix.
 _NARROW, _NARROW_RENEWED = 400.0, 150.0
+# Unless that matrix would take this many nanoseconds, and under this share of the units want to enter at first.
+_WORTH_A_LOOK, _FEW_WANTED = 800_000.0, 0.5
 _CROWDED = 0.6  # a quadratic loss drops idle units once the wanted ones are below this share of the set
 _HARDER = 1.3  # how many times the last set's epochs the next is expected to need
 # Past these multiples of the expected epochs, residual updates are reconsidered, and then broken off for that.
@@ -72,7 +75,11 @@ class Planner:
         renewed = min(_NARROW / sample.outputs, _NARROW if sparse else _NARROW_RENEWED)
         narrow = n_features < min(_NARROW if self.loss.quadratic else renewed, n_rows / 4)
         prox = problem.penalty.prox
-        self.takes_all = narrow or prox.smooth or (self.selector.jointly and not prox.sparsifying)
+        selects = not (prox.smooth or (self.selector.jointly and not prox.sparsifying))
+        self.takes_all = narrow or not selects
+        self._may_select = (
+            narrow and selects and not sample.remote and gram_cost(sample.matrix, n_features) > _WORTH_A_LOOK
+        )
 
     @lazy
     def ranking(self) -> Ranking:
@@ -86,12 +93,16 @@ class Planner:
         """Go on under another strength of the same penalty."""
         if problem.penalty is not self.problem.penalty:
             vars(self).pop("ranking", None)
-        self.problem, self.thorough = problem, False
+        self.problem, self.thorough, self._may_select = problem, False, False
 
     def missing(self, sub: Subproblem | None, stepped: Vector) -> int:
         """How many units outside the set a prox-gradient step, to `stepped`, would make non-zero."""
         if sub and sub.chosen.units.size == self.selector.n_units:
             return 0
+        if self._may_select:
+            wanted, self._may_select = self.ranking.missing(stepped, NO_UNITS), False
+            if 0 < wanted < _FEW_WANTED * self.selector.n_units:
+                self.takes_all, self.least_room = False, max(self.least_room, wanted)
         if self.takes_all:
             return self.selector.n_units
         return self.ranking.missing(stepped, sub.chosen.units if sub else NO_UNITS)

@@ -42,7 +42,7 @@ _SCREENING_PAYS = 200  # entries a column
 def _copying_pays(sub: Subproblem) -> bool:
     """Whether to step on a copy of the set's columns."""
     sample = sub.model.sample
-    if sub.chosen.features is None or sample.matrix.mapped or pass_cost(sample) <= _COPYING_PAYS:
+    if sub.chosen.features is None or pass_cost(sample) <= _COPYING_PAYS or sample.matrix.mapped:
         return False
     if isinstance(sample.matrix, Sparse) or not isinstance(sub, GramSubproblem):  # the copy is made anyway
         return True

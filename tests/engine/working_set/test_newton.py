@@ -95,6 +95,17 @@ def test_a_multinomial_set_stays_within_what_a_gram_matrix_holds(monkeypatch):
     assert result.iterations < 20
 
 
+@pytest.mark.parametrize(("alpha", "whole"), [(0.2, False), (1e-3, True)])
+def test_a_narrow_problem_takes_every_feature_only_if_many_want_to_enter(monkeypatch, alpha, whole):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 250))
+    y = X[:, :10].sum(axis=1) + rng.normal(size=4000)
+    sizes, working_set = [], Selector.working_set
+    monkeypatch.setattr(Selector, "working_set", lambda own, units: sizes.append(units.size) or working_set(own, units))
+    assert pf.solve(X, y, prox=f"l1:{alpha}").objective == pytest.approx(lasso_objective(X, y, alpha)[0])
+    assert (250 in sizes) == whole
+
+
 def test_steps_on_a_copy_of_the_set_count_as_a_share_of_a_pass():
     X, z = correlated(300, 3000)
     result = pf.solve(X, z > 0, "logistic", "l1:0.01")
