@@ -10,7 +10,8 @@ from proxframe.engine.handover import Handover, Successor
 from proxframe.engine.methods.gradient import Gradient
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.working_set.run import Updates, WorkingSetRun
+from proxframe.engine.working_set.forms import Updates
+from proxframe.engine.working_set.run import WorkingSetRun
 
 _MOST_PASSES = 5000.0  # of `gradient`, before bad conditioning brings Newton steps back
 

@@ -39,10 +39,10 @@ class Updating(NamedTuple):
     build: float = 0.0  # the step's share of the Gram matrix, on one thread
     upkeep: float = 0.0  # of secant updates and factors
 
-    def prefer_gram(self, share_to_build: float, epochs: float, threads: int) -> bool:
-        """To this many epochs of residual updates, which only one thread can make."""
-        build = self.build * share_to_build / (1 + _HELPER * (threads - 1))
-        by_gram = build + self.upkeep + min(epochs, _SOLVED_EPOCHS) * self.gram_epoch
+    def prefer_gram(self, share_to_build: float, epochs: float, threads: int, solves: float) -> bool:
+        """To this many epochs of residual updates, on one thread. The matrix and its factor serve some `solves`."""
+        build = self.build / (1 + _HELPER * (threads - 1)) + self.upkeep
+        by_gram = build * share_to_build / solves + min(epochs, _SOLVED_EPOCHS / solves) * self.gram_epoch
         return by_gram < 1.5 * _CALLS + epochs * self.epoch
 
 

@@ -18,7 +18,8 @@ from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
-from proxframe.engine.working_set.planner import Outlook, Planner, Updates
+from proxframe.engine.working_set.forms import Updates
+from proxframe.engine.working_set.planner import Outlook, Planner
 from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.sprint import Sprint, enough_decrease
 from proxframe.engine.working_set.steps import Position, Steps, ThoroughSteps
@@ -68,9 +69,10 @@ class WorkingSetRun(Run):
 
     def resume(self, problem: Problem) -> Run:
         self.problem, self.watch = problem, Watch()
-        if self.planner.thorough:
-            self.sub = None
+        forms, was_thorough = self.planner.forms, self.planner.forms.thorough
         self.planner.retarget(problem)
+        if was_thorough or (self.sub and self.sub.rough and forms.precise):
+            self.sub = None
         if self.sub:
             self.sub.retarget(problem)
         return self
@@ -108,12 +110,12 @@ class WorkingSetRun(Run):
     def _iterate(self, log: Log) -> bool:
         """Take one iteration, or make ready for a sprint. Returns whether another could help."""
         problem, planner, sub, certifier = self.problem, self.planner, self.sub, self.certifier
-        before = self.found.objective
+        forms, before = planner.forms, self.found.objective
         allowed = certifier.tol * certifier.scale(before)
         if sub and sub.doubtful:
-            self.sub, sub, planner.precise = None, None, True
-        if sub and certifier.convex and planner.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
-            self.sub, sub, planner.thorough, self.position.floor = None, None, True, 0.0
+            self.sub, sub, forms.precise = None, None, True
+        if sub and certifier.convex and forms.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
+            self.sub, sub, forms.thorough, self.position.floor = None, None, True, 0.0
         if not self._take_certifiers_move():
             if not certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
                 problem.penalty.step(self.point, self.gradient, 1.0, certifier.stepped)

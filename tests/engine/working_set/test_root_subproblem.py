@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import brentq
 
 import proxframe as pf
-from proxframe.engine.working_set import planner
+from proxframe.engine.working_set import forms
 from soundness.strangers import BareLasso
 
 
@@ -38,7 +38,7 @@ def test_a_prox_with_only_the_required_kernels_matches_its_separable_twin(loss):
 
 @pytest.mark.parametrize("prox", ["l1:0.01", "l2-ball:1"])
 def test_an_easy_problem_only_cycles(monkeypatch, prox):
-    monkeypatch.delattr(planner, "RootSubproblem")
+    monkeypatch.delattr(forms, "RootSubproblem")
     assert pf.solve(*unscaled(0), prox=prox).converged
 
 

@@ -1,0 +1,121 @@
+"""Choosing the form in which to hold a working set's model."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from proxframe.arrays import Indices
+from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic import costs
+from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
+from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
+from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
+from proxframe.engine.quadratic.root_subproblem import RootSubproblem
+from proxframe.engine.quadratic.selection import Selector
+from proxframe.engine.quadratic.subproblem import Subproblem
+from proxframe.matrix import Sparse
+
+Updates = Literal["auto", "gram", "residual"]
+
+_CROWDED = 0.6  # a quadratic loss drops idle units once the wanted ones are below this share of the set
+_HARDER = 1.3  # how many times the last set's epochs the next is expected to need
+# Past these multiples of the expected epochs, residual updates are reconsidered, and then broken off for that.
+_MISJUDGED, _BROKEN_OFF = 2.0, 4.0
+_REUSE, _QUADRATIC_REUSE = 2.0, 8.0  # points of a path that one Gram matrix is charged to
+_SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
+_ROUGH_PAYS = 100_000.0  # nanoseconds for a Gram matrix
+
+
+class Forms:
+    def __init__(self, problem: Problem, selector: Selector, updates: Updates, exact: bool) -> None:
+        assert problem.loss
+        self.problem, self.loss, self.selector = problem, problem.loss, selector
+        self.updates, self.exact = updates, exact
+        self.residual_sets = 0
+        self.epochs = 25.0  # that a step is expected to need
+        self.reuse = 1.0  # how many solves a Gram matrix is expected to serve
+        self.thorough = False  # cycling has proved too slow
+        self.precise = problem.model.sample.remote  # Gram matrices must be built in doubles
+
+    @property
+    def may_turn_thorough(self) -> bool:
+        return self.exact and self.updates == "auto" and not self.thorough
+
+    def retarget(self, problem: Problem) -> None:
+        """Go on along a path."""
+        self.problem, self.thorough = problem, False
+        self.reuse = _QUADRATIC_REUSE if self.loss.quadratic else _REUSE
+        self.precise |= self.loss.quadratic  # a rough matrix would cost each point a pass
+
+    def is_misjudged(self, sub: Subproblem) -> bool:
+        """Whether residual updates have proved much slower than expected."""
+        return isinstance(sub, ResidualSubproblem) and self.updates == "auto" and sub.epochs > _MISJUDGED * self.epochs
+
+    def on(self, units: Indices, last: Subproblem | None) -> Subproblem:
+        """The model on these units. The `last` one cannot be used afterwards."""
+        selector = self.selector
+        if last:
+            self.epochs = _HARDER * last.epochs
+        if self.thorough:
+            chosen = selector.working_set(units)
+            if costs.root_cost(self.problem.model.sample, chosen.coordinates.size) < math.inf:
+                return RootSubproblem(self.problem, chosen)
+        if self.loss.quadratic and isinstance(last, GramSubproblem) and last.current and units.size < selector.n_units:
+            return self._grow(last, units)
+        return self._subproblem(units, last)
+
+    def _grow(self, last: GramSubproblem, units: Indices) -> Subproblem:
+        """A quadratic loss keeps its Gram matrix: new units go last, and old ones stay until they crowd the set."""
+        marks, old, kept = np.zeros(self.selector.n_units, bool), last.chosen, None
+        marks[units] = True
+        staying, wanted = old.units, marks[old.units]
+        marks[old.units] = False
+        if np.count_nonzero(wanted) < _CROWDED * wanted.size:
+            staying, kept = old.units[wanted], wanted.nonzero()[0]
+            if self.selector.blocks or old.outputs > 1:
+                coordinates = (
+                    wanted.repeat(np.diff(old.starts)) if self.selector.blocks and old.starts is not None else wanted
+                )
+                kept = old.positions[coordinates]
+                kept = np.fromiter(dict.fromkeys(kept.tolist()), np.int64) if old.outputs > 1 else kept
+        sub = self._subproblem(np.concatenate([staying, marks.nonzero()[0]]), last, staying.size)
+        if isinstance(sub, GramSubproblem):
+            sub.inherit(last, kept)
+        return sub
+
+    def _subproblem(self, units: Indices, last: Subproblem | None, inherited: int = 0) -> Subproblem:
+        problem, chosen = self.problem, self.selector.working_set(units)
+        sample = own = problem.model.sample
+        if chosen.features is not None and isinstance(sample.matrix, Sparse):  # no sparse column is typical
+            own = problem.model.restricted(chosen.features, self.residual_sets >= _SIEVES).sample
+        size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
+        estimate = costs.estimate(own, self.loss, chosen.n_features, size)
+        # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
+        wanted = (
+            sample.remote
+            or sample.matrix.mapped
+            or self.selector.jointly
+            or estimate.updating.prefer_gram(
+                1 - inherited / units.size, self.epochs, problem.model.team.size, self.reuse
+            )
+        )
+        smooth, by_rows = self.exact and self.updates == "auto" and problem.penalty.prox.has_gradient, False
+        if smooth and not sample.remote and chosen.features is None:
+            features, rows = costs.factor_passes(sample, self.loss)
+            by_rows = rows < features
+            wanted = not by_rows
+        suits = wanted and costs.gram_fits(sample, size)
+        if self.updates == "gram" or (self.updates == "auto" and suits):
+            rough = not self.precise and (estimate.gram > _ROUGH_PAYS or (last is not None and last.rough))
+            estimate = estimate._replace(exact=self.exact, rough=rough)
+            return GramSubproblem(problem, chosen, estimate, last if isinstance(last, GramSubproblem) else None)
+        if smooth:
+            return ProductSubproblem(problem, chosen, by_rows)
+        self.residual_sets += 1
+        if last:
+            last.release()
+        sub = ResidualSubproblem(problem, chosen)
+        if self.updates == "auto":
+            sub.minimiser.limit_epochs(_BROKEN_OFF * self.epochs)
+        return sub
