@@ -12,6 +12,7 @@ from proxframe.fusion.simd import WIDTH, add_gram_tile, fma, load, prefetch, spl
 from proxframe.matrix.sparse import Sparse
 from proxframe.matrix.vectors import add_scaled, fill
 
+_ROUNDING = 1e-7  # in single precision
 _NEGLIGIBLE = 1e-24  # of the total weight: the products of lighter rows would underflow in single precision
 
 
@@ -93,6 +94,10 @@ class Sums(Record):
             for b in range(turned, end):
                 for a in range(block if block > b else b, end):
                     out[b, a] = out[a, b]
+        # Centred columns that seemed to lean on the ones would unsettle an intercept that is exact.
+        for a in range(1, size if self.lead and self.squares.size else 0):
+            if abs(out[a, 0]) < _ROUNDING * math.sqrt(out[a, a]) * math.sqrt(out[0, 0]):
+                out[a, 0] = out[0, a] = 0.0
 
 
 class _Tiles(Record):
