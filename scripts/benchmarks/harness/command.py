@@ -25,7 +25,7 @@ def main(description: str) -> int:
     names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"from {', '.join(names)}; by default all but the sweep")
+    add("suites", nargs="*", metavar="SUITE", help=f"from {', '.join(names)}; by default all but sweep and drawn")
     add("--only", default="", type=re.compile, metavar="PATTERN", help="the cases whose name matches this regex")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--seed", type=int, default=0, help="for generated data")
