@@ -116,6 +116,7 @@ class GramJob(Record):
             shape = parts, max(16, min(_PANEL_BYTES // (8 * size), 128, matrix.n_rows + WIDTH - 1)) // WIDTH * WIDTH
             raw, chosen, roots = padded_table(parts * shape[1], size), np.empty(shape, np.int64), np.empty(shape)
             panels = padded_table(parts * shape[1], (size + 2 * WIDTH) // 2).view(np.float32) if squares.size else raw
+            panels[:, size:] = 0.0  # tiles read it, and some processors are slow on whatever looks subnormal
             tiles = SparseTiles if isinstance(matrix, Sparse) else DenseTiles
             task = tiles(sums=sums, matrix=matrix, panels=panels, raw=raw, chosen=chosen, roots=roots).run
         spare = np.empty(rows.leverages.size)
