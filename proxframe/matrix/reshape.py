@@ -91,9 +91,7 @@ def in_order(matrix: Matrix, by_rows: bool, team: Team) -> Matrix:
     cursors = np.zeros((parts, out.starts.size - 1), np.int64)
     flip = _Transposition(matrix=matrix, out=out, bounds=matrix.split(parts), cursors=cursors)
     team.run(task := Link(flip.run), parts)
-    np.cumsum(cursors.sum(axis=0), out=out.starts[1:])
-    cursors[:] = out.starts[:-1] + (cursors.cumsum(axis=0) - cursors)
-    flip.counted = True
+    flip.place_lines()
     team.run(task, parts)
     return out
 
@@ -190,6 +188,16 @@ class _Transposition(Record):
     bounds: Indices
     cursors: NDArray
     counted: bool = False
+
+    @kernel
+    def place_lines(self) -> None:
+        """Turn the counts into the new lines' starts, and where each part writes in them."""
+        cursors, starts, place = self.cursors, self.out.starts, 0
+        for line in range(cursors.shape[1]):
+            for part in range(cursors.shape[0]):
+                cursors[part, line], place = place, place + cursors[part, line]
+            starts[line + 1] = place
+        self.counted = True
 
     @kernel
     def run(self, part: int) -> None:
