@@ -181,7 +181,7 @@ class CycledSubproblem(Subproblem):
 
     @property
     def doubtful(self) -> bool:
-        return self.rough and self.minimiser.doubtful
+        return self.minimiser.doubtful
 
     def restrain(self) -> None:
         if isinstance(self.cycle, JumpingCycle):

@@ -87,6 +87,7 @@ class Planner:
             wanted, self._may_select = self.ranking.missing(stepped, NO_UNITS), False
             if 0 < wanted < _FEW_WANTED * self.selector.n_units:
                 self.takes_all, self.least_room = False, max(self.least_room, wanted)
+                return wanted
         if self.takes_all:
             return self.selector.n_units
         return self.ranking.missing(stepped, sub.chosen.units if sub else NO_UNITS)

@@ -69,10 +69,9 @@ class WorkingSetRun(Run):
 
     def resume(self, problem: Problem) -> Run:
         self.problem, self.watch = problem, Watch()
-        forms, was_thorough = self.planner.forms, self.planner.forms.thorough
-        self.planner.retarget(problem)
-        if was_thorough or (self.sub and self.sub.rough and forms.precise):
+        if self.planner.forms.thorough:
             self.sub = None
+        self.planner.retarget(problem)
         if self.sub:
             self.sub.retarget(problem)
         return self
@@ -112,7 +111,7 @@ class WorkingSetRun(Run):
         problem, planner, sub, certifier = self.problem, self.planner, self.sub, self.certifier
         forms, before = planner.forms, self.found.objective
         allowed = certifier.tol * certifier.scale(before)
-        if sub and sub.doubtful:
+        if sub and sub.rough and (sub.doubtful or forms.precise):
             self.sub, sub, forms.precise = None, None, True
         if sub and certifier.convex and forms.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
             self.sub, sub, forms.thorough, self.position.floor = None, None, True, 0.0

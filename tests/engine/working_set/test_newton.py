@@ -57,6 +57,14 @@ def test_sampled_rows_and_secant_updates_reach_the_optimum(storage):
     assert result.iterations < 30
 
 
+@pytest.fixture
+def sizes(monkeypatch):
+    """Of each working set that is chosen."""
+    sizes, working_set = [], Selector.working_set
+    monkeypatch.setattr(Selector, "working_set", lambda own, units: sizes.append(units.size) or working_set(own, units))
+    return sizes
+
+
 def powers(rows, variables, seed=1):
     rng = np.random.default_rng(seed)
     X = np.hstack([rng.random((rows, 1)) ** np.arange(1, 11) for _ in range(variables)])
@@ -76,12 +84,10 @@ def test_nearly_dependent_columns_get_a_gram_matrix_in_double_precision():
     assert result.iterations <= 3
 
 
-def test_a_set_that_has_taken_every_feature_shrinks_again(monkeypatch):
+def test_a_set_that_has_taken_every_feature_shrinks_again(sizes):
     rng = np.random.default_rng(0)
     X = ndimage.gaussian_filter1d(rng.normal(size=(200, 2000)), 33, axis=1) + 3e-4 * rng.normal(size=(200, 2000))
     y = X[:, ::70] @ rng.normal(size=29) + 0.2 * rng.logistic(size=200) > 0
-    sizes, working_set = [], Selector.working_set
-    monkeypatch.setattr(Selector, "working_set", lambda own, units: sizes.append(units.size) or working_set(own, units))
     assert pf.solve(X, y, "logistic", "l1:2e-6").converged
     assert sizes[-1] < max(sizes) / 4
 
@@ -96,12 +102,10 @@ def test_a_multinomial_set_stays_within_what_a_gram_matrix_holds(monkeypatch):
 
 
 @pytest.mark.parametrize(("alpha", "whole"), [(0.2, False), (1e-3, True)])
-def test_a_narrow_problem_takes_every_feature_only_if_many_want_to_enter(monkeypatch, alpha, whole):
+def test_a_narrow_problem_takes_every_feature_only_if_many_want_to_enter(sizes, alpha, whole):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 250))
     y = X[:, :10].sum(axis=1) + rng.normal(size=4000)
-    sizes, working_set = [], Selector.working_set
-    monkeypatch.setattr(Selector, "working_set", lambda own, units: sizes.append(units.size) or working_set(own, units))
     assert pf.solve(X, y, prox=f"l1:{alpha}").objective == pytest.approx(lasso_objective(X, y, alpha)[0])
     assert (250 in sizes) == whole
 
