@@ -42,6 +42,11 @@ def _broadcast(builder: Any, value: Any, count: int = WIDTH) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(_INT, count)(None))
 
 
+def _prefetch(builder: Any, pointer: Any) -> None:
+    pointer = builder.bitcast(pointer, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+
+
 def _first(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", ir.VectorType(WORD, WIDTH)(list(range(WIDTH))), _broadcast(builder, count))
 
@@ -208,14 +213,18 @@ def add_gram_tile(_: Any, panel: Any, rows: Any, a: Any, b: Any, out: Any, row: 
             return builder.bitcast(_lanes_in(builder, table, line, column), kind.as_pointer())
 
         sums = [cgutils.alloca_once_value(builder, own(None)) for _ in range(WIDTH)]
+        lines = [builder.add(args[5], WORD(i)) for i in range(WIDTH)]
+        for line in lines:
+            for column in (args[3], builder.add(args[3], WORD(WIDTH))):
+                _prefetch(builder, _lanes_in(builder, target, line, column))
         with cgutils.for_range(builder, args[1]) as loop:
             right = builder.load(place(source, loop.index, args[3], own), align=size)
             lefts = place(source, loop.index, args[2], number)
             for i, running in enumerate(sums):
                 left = _broadcast(builder, builder.load(builder.gep(lefts, [WORD(i)])), TILE)
                 builder.store(_fma(builder, left, right, builder.load(running)), running)
-        for i, running in enumerate(sums):
-            pointer, found = place(target, builder.add(args[5], WORD(i)), args[3], doubles), builder.load(running)
+        for line, running in zip(lines, sums, strict=True):
+            pointer, found = place(target, line, args[3], doubles), builder.load(running)
             found = found if own == doubles else builder.fpext(found, doubles)
             builder.store(builder.fadd(builder.load(pointer, align=8), found), pointer, align=8)
         return context.get_dummy_value()
@@ -249,9 +258,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start fetching the cache line at a flat position, which may lie outside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = data_of(builder, args[0])
-        pointer = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+        _prefetch(builder, builder.gep(data_of(builder, args[0]), [args[1]]))
         return context.get_dummy_value()
 
     return types.none(array, types.int64), emit

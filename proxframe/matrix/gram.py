@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Link, Record, Team, kernel
-from proxframe.fusion.simd import WIDTH
+from proxframe.fusion.simd import TILE, WIDTH
 from proxframe.matrix.base import Matrix
 from proxframe.matrix.gram_sums import DenseTiles, Scatter, SparseTiles, Sums
 from proxframe.matrix.sampling import is_a_sample, sample_rows
@@ -17,7 +17,8 @@ from proxframe.matrix.sparse import Sparse
 _TILED, _SCATTERED = 0.02, 0.7
 _COST_PER_THREAD = 20_000
 _COPIED_SUMS = 3 * 2**20  # entries, up to which each thread has a table of its own
-_PANEL_BYTES = 2**19
+# A tile reads and writes its sums once for each panel, so panels are tall while together they fit in these entries.
+_PANEL_ENTRIES, _SHORTEST, _TALLEST = 2**21, 32, 128
 
 
 class Design(NamedTuple):
@@ -33,10 +34,14 @@ class Design(NamedTuple):
 
 def padded_table(rows: int, columns: int) -> Table:
     """Uninitialised, with room for whole tiles. Rows start an odd number of cache lines apart, to share no set."""
-    shape = rows + WIDTH, (columns // (2 * WIDTH) + 1) * 2 * WIDTH + WIDTH
+    shape = rows + WIDTH, _padded(columns)
     flat = np.empty(shape[0] * shape[1] + WIDTH)
     start = _misalignment(flat)
     return flat[start : start + shape[0] * shape[1]].reshape(shape)
+
+
+def _padded(columns: int) -> int:
+    return (columns // TILE + 1) * TILE + WIDTH
 
 
 @kernel
@@ -52,7 +57,7 @@ def gram_cost(matrix: Matrix, columns: int) -> float:
 
 def _tiled_cost(matrix: Matrix, columns: int) -> float:
     packing = matrix.entries * columns / matrix.n_columns / 2
-    return packing + matrix.n_rows * (5 + _TILED * (columns + 2 * WIDTH) ** 2 / 2)
+    return packing + matrix.n_rows * (5 + _TILED * (columns + TILE) ** 2 / 2)
 
 
 def _scattered_cost(matrix: Matrix, columns: int) -> float:
@@ -85,7 +90,10 @@ class GramJob(Record):
     def of(
         cls, design: Design, rows: RowWeighting, team: Team, out: Table, first: int = 0, columns: Indices | None = None
     ) -> "GramJob":
-        """Its first build keeps the `first` rows of `out`. Only a dense design can be cut down to some `columns`."""
+        """Its first build keeps the `first` rows of `out`. Only a dense design can be cut down to some `columns`.
+
+        If `out` is a `padded_table`, a large matrix needs no other.
+        """
         matrix, centre, gain, intercept, rising, squares = design
         counting = np.arange((matrix.n_columns if columns is None else columns.size) + intercept)
         size, tiled = counting.size, _tiled_cost(matrix, counting.size - intercept)
@@ -94,6 +102,7 @@ class GramJob(Record):
         copies = min(parts, max(1, _COPIED_SUMS // size**2))
         parts -= parts % copies
         squares = centre[:0] if squares is None or cost < tiled else squares
+        in_place = copies == 1 and not first and len(out) >= size + WIDTH and out.shape[1] >= _padded(size)
         sums = Sums(
             weights=np.empty(matrix.n_rows),
             columns=counting[: size - intercept] if columns is None else columns,
@@ -104,21 +113,16 @@ class GramJob(Record):
             squares=squares,
             lead=intercept,
             centred=cost == tiled,
-            table=padded_table(copies * (size + WIDTH), size),
+            table=out if in_place else padded_table(copies * (size + WIDTH), size),
             units=np.empty((3, size)),
             first=first,
             copies=copies,
             hands=parts // copies,
         )
-        if cost < tiled:
-            task = Scatter(sums=sums, matrix=matrix, rising=rising).run  # type: ignore[arg-type]
+        if isinstance(matrix, Sparse) and cost < tiled:
+            task = Scatter(sums=sums, matrix=matrix, rising=rising).run
         else:
-            shape = parts, max(16, min(_PANEL_BYTES // (8 * size), 128, matrix.n_rows + WIDTH - 1)) // WIDTH * WIDTH
-            raw, chosen, roots = padded_table(parts * shape[1], size), np.empty(shape, np.int64), np.empty(shape)
-            panels = padded_table(parts * shape[1], (size + 2 * WIDTH) // 2).view(np.float32) if squares.size else raw
-            panels[:, size:] = 0.0  # tiles read it, and some processors are slow on whatever looks subnormal
-            tiles = SparseTiles if isinstance(matrix, Sparse) else DenseTiles
-            task = tiles(sums=sums, matrix=matrix, panels=panels, raw=raw, chosen=chosen, roots=roots).run
+            task = _tiles(sums, matrix, parts).run
         spare = np.empty(rows.leverages.size)
         return cls(sums=sums, task=Link(task), team=team, spare=spare, out=out, **rows._asdict())
 
@@ -146,6 +150,19 @@ class GramJob(Record):
             return self.out
         negative = -self.out
         return negative + self.signed(np.maximum(weights, 0.0)) if weights.max() > 0 else negative
+
+
+def _tiles(sums: Sums, matrix: Matrix, parts: int) -> DenseTiles | SparseTiles:
+    size, rough = sums.counting.size, sums.squares.size > 0
+    height = min(max(_PANEL_ENTRIES // (parts * size), _SHORTEST), _TALLEST, matrix.n_rows + WIDTH) // WIDTH * WIDTH
+    panels = padded_table(parts * height, (size + TILE) // 2 if rough else size)
+    panels = panels.view(np.float32) if rough else panels
+    panels[:, size:] = 0.0  # tiles read it, and some processors are slow on whatever looks subnormal
+    chosen, roots = np.empty((parts, height), np.int64), np.empty((parts, height))
+    if isinstance(matrix, Sparse):
+        return SparseTiles(sums=sums, matrix=matrix, panels=panels, chosen=chosen, roots=roots)
+    raw = padded_table(parts * height, size) if rough else panels
+    return DenseTiles(sums=sums, matrix=matrix, panels=panels, chosen=chosen, roots=roots, raw=raw)
 
 
 def gram_of(matrix: Matrix, weights: Vector, team: Team, out: Table) -> None:

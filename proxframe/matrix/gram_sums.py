@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Given, Record, kernel, share
-from proxframe.fusion.simd import WIDTH, add_gram_tile, fma, load, prefetch, splat, store, times, turn_square
+from proxframe.fusion.simd import TILE, WIDTH, add_gram_tile, fma, load, prefetch, splat, store, times, turn_square
 from proxframe.matrix.sparse import Sparse
 from proxframe.matrix.vectors import add_scaled, fill
 
+_BAND = 32  # tiles, whose columns of the panel stay in the second level of cache while the others go by
 _ROUNDING = 1e-7  # in single precision
 _NEGLIGIBLE = 1e-24  # of the total weight: the products of lighter rows would underflow in single precision
 
@@ -26,7 +27,7 @@ class Sums(Record):
     squares: Vector  # each column's mean square, to keep panels of single precision in range; empty for doubles
     lead: Given[int]
     centred: Given[bool]  # the sums are of centred columns already, which cancels no digits
-    table: Table  # each copy's rows `first` onwards, of which the lower triangle counts
+    table: Table  # each copy's rows `first` onwards, of which the lower triangle counts; it may be the result
     units: Table  # for each row of the Gram matrix: its centre, its scale in the panels, and its gain after that
     total: float = 1.0  # the unit of the weights in the panels
     first: int  # how many rows the result holds already
@@ -106,11 +107,11 @@ class _Tiles(Record):
     sums: Sums
     matrix: Any
     panels: NDArray
-    raw: Table  # where rows wait for their centres to be taken off: the panels themselves, if those hold doubles
     chosen: NDArray
     roots: Table
 
-    def pack(self, chosen: Indices, roots: Vector, panel: NDArray, raw: Table) -> None:
+    def pack(self, chosen: Indices, roots: Vector, top: int) -> None:
+        """Into the panel that starts at this row."""
         raise NotImplementedError
 
     @kernel
@@ -120,6 +121,7 @@ class _Tiles(Record):
         panel, unit = self.panels[part * height :], 1.0 / sums.total
         least = _NEGLIGIBLE * sums.total if sums.squares.size else 0.0
         origin, hand, i, stop = sums.share_of(part)
+        stride = sums.hands * WIDTH
         sums.clear(origin, hand)
         while i < stop:
             count = 0
@@ -129,16 +131,21 @@ class _Tiles(Record):
                 i += 1
             for r in range(count):
                 roots[r] = math.sqrt(roots[r] * unit)
-            self.pack(chosen[:count], roots, panel, self.raw[part * height :])
-            for b in range(0, size, 2 * WIDTH):
-                for a in range(sums.first + hand * WIDTH, size, sums.hands * WIDTH):
-                    if a + WIDTH > b:
-                        add_gram_tile(panel, count, a, b, table, origin + a)
+            self.pack(chosen[:count], roots, part * height)
+            for top in range(sums.first + hand * WIDTH, size, _BAND * stride):
+                bottom = top + _BAND * stride if top + _BAND * stride < size else size
+                for b in range(0, bottom, TILE):
+                    for a in range(top, bottom, stride):
+                        if a + WIDTH > b:
+                            add_gram_tile(panel, count, a, b, table, origin + a)
 
 
 class DenseTiles(_Tiles):
+    raw: Table  # where rows wait for their centres to be taken off: the panels themselves, if those hold doubles
+
     @kernel
-    def pack(self, chosen: Indices, roots: Vector, panel: NDArray, raw: Table) -> None:
+    def pack(self, chosen: Indices, roots: Vector, top: int) -> None:
+        panel, raw = self.panels[top:], self.raw[top:]
         values, lead, count = self.matrix.values, self.sums.lead, self.sums.columns.size
         centre, scale = self.sums.units[0, lead:], self.sums.units[1, lead:]
         in_place = self.matrix.by_rows and self.sums.whole
@@ -183,8 +190,8 @@ class DenseTiles(_Tiles):
 
 class SparseTiles(_Tiles):
     @kernel
-    def pack(self, chosen: Indices, roots: Vector, panel: NDArray, raw: Table) -> None:
-        matrix, centre, lead = self.matrix, self.sums.centre, self.sums.lead
+    def pack(self, chosen: Indices, roots: Vector, top: int) -> None:
+        matrix, centre, lead, panel = self.matrix, self.sums.centre, self.sums.lead, self.panels[top:]
         values, positions, starts, scale = matrix.values, matrix.positions, matrix.starts, self.sums.units[1, lead:]
         for r in range(chosen.size):
             panel[r, 0], target, root = roots[r], panel[r, lead:], roots[r]

@@ -111,7 +111,7 @@ class NormalEquations:
         factor, diagonal = Cholesky.with_room(size, _SHIFT), np.arange(size)
         gram_of(matrix, weights, self.team, factor.upper)
         factor.upper[diagonal, diagonal] += extra
-        factor.extend(size)
+        factor.factorise(size, self.team)
 
         def apply(v: Vector) -> Vector:
             factor.solve(solution := v.copy())

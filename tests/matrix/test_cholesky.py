@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from proxframe.fusion import Team
 from proxframe.matrix.cholesky import SHIFT, Cholesky
 
 
@@ -27,6 +28,29 @@ def test_it_follows_a_matrix_that_gains_and_loses_columns(seed):
         A = np.delete(A, column, axis=1)
         assert solves(factor, A.T @ A, rng)
     assert factor.least_pivot > 0.1
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("size", [1, 96, 193, 417])
+def test_one_table_holds_a_matrix_and_its_factor(size, threads):
+    rng, team = np.random.default_rng(size), Team.of(threads)
+    A, factor = rng.normal(size=(2 * size, size)), Cholesky.with_room(size)
+    factor.upper[:] = np.nan
+    factor.upper[:size, :size] = gram = A.T @ A
+    with team.working():
+        for roots in rng.uniform(0.5, 2, size=(2, size)):
+            factor.read_lower(roots)
+            np.fill_diagonal(factor.upper[:size, :size], roots**2 * gram.diagonal())
+            factor.factorise(size, team)
+            assert solves(factor, np.outer(roots, roots) * gram, rng)
+
+
+def test_it_extends_across_panels():
+    rng, factor = np.random.default_rng(0), Cholesky.with_room(330)
+    A = rng.normal(size=(500, 330))
+    for size in (90, 101, 290, 330):
+        extend(factor, gram := A[:, :size].T @ A[:, :size])
+        assert solves(factor, gram, rng)
 
 
 def test_a_singular_matrix_factorises_and_says_so():

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from proxframe.fusion import Team
 from proxframe.matrix import Dense, as_matrix
-from proxframe.matrix.gram import Design, GramJob, RowWeighting
+from proxframe.matrix.gram import Design, GramJob, RowWeighting, padded_table
 from proxframe.matrix.reshape import in_order, take_columns
 from proxframe.matrix.sampling import sample_rows
 
@@ -140,6 +140,19 @@ def test_a_gram_matrix_is_built_whole_or_extended(
         rows = np.concatenate([np.arange(int(intercept)), columns + intercept])
         GramJob.of(design, weighting, team, out := np.empty((rows.size, rows.size)), 0, columns).build(0.0, 0.0)
         np.testing.assert_allclose(out, expected[np.ix_(rows, rows)], atol=1e-9)
+
+
+@pytest.mark.parametrize(("storage", "density"), [("C", 1), ("F", 1), ("csr", 0.5), ("csr", 0.01)])
+def test_a_large_gram_matrix_is_summed_where_it_is_wanted(storage, density, team, monkeypatch):
+    monkeypatch.setattr("proxframe.matrix.gram._COPIED_SUMS", 0)
+    X, weights = random_matrix((300, 800), density), np.random.default_rng(0).random(300)
+    A = np.column_stack([np.ones(300), 2 * (X - X[0])])
+    design = Design(as_matrix(STORAGES[storage](X)), X[0].copy(), np.full(800, 2.0), True)
+    job = GramJob.of(design, RowWeighting(weights, weights, weights[:0]), team, out := padded_table(801, 801))
+    assert job.sums.table is out
+    for _ in range(2):
+        job.build(0.0, 0.0)
+        np.testing.assert_allclose(out[:801, :801], A.T @ (weights[:, np.newaxis] * A), atol=1e-9)
 
 
 @pytest.mark.parametrize("storage", ["C", "F", "csr"])
