@@ -14,9 +14,11 @@ from proxframe.arrays import Vector
 from proxframe.contracts import SeparableProx
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.objective import PROBED
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import DataCoupling, Iterate
+from proxframe.engine.saddle.last_digits import rounded_together
 from proxframe.engine.saddle.moving_columns import MovingColumns
 from proxframe.engine.saddle.round_function import Envelopes
 from proxframe.maths import dot
@@ -93,7 +95,15 @@ class Multipliers(Run):
         return True
 
     def assess(self, certifier: Certifier) -> Assessment:
-        return self.coupling.assess(certifier, self.latest._replace(x=self._x), self.tightness >= _SETTLED)
+        settled = self.tightness >= _SETTLED
+        found = self.coupling.assess(certifier, self.latest._replace(x=self._x), settled)
+        if found.precise and settled and found.certificate > 0.1 * certifier.tol and self.problem.model.shape[1] == 1:
+            rows, free = np.flatnonzero(self.row_bends > 0), np.flatnonzero(self.bends[: self.envelopes.size] == 0)
+            x = rounded_together(certifier.rounding, self._x, free, rows, self.row_points[rows])
+            if certifier.rounding.precise_value(x, PROBED) + self.problem.penalty.value(x) < found.objective:
+                self._x = x
+                return self.coupling.assess(certifier, self.latest._replace(x=x), settled)
+        return found
 
     def is_dear(self) -> bool:
         """Whether so many rows and columns are in play that one Newton step costs hundreds of passes."""
