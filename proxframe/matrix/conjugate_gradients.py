@@ -16,12 +16,20 @@ class Progress(NamedTuple):
 
 
 def conjugate_gradients(
-    product: Callable[[Vector], tuple[Vector, float]], r: Vector, precondition: Callable[[Vector], Vector]
+    product: Callable[[Vector], tuple[Vector, float]],
+    r: Vector,
+    precondition: Callable[[Vector], Vector],
+    improves: Callable[[float], bool] | None = None,
 ) -> Iterator[Progress]:
-    """For A d = r, where `product(v)` is A v and v'A v. It yields before each product, and ends only if one fails."""
+    """For A d = r, where `product(v)` is A v and v'A v. It yields before each product, and ends only if one fails.
+
+    `improves` hears the decrease so far, and says whether it has changed what `precondition` does.
+    """
     solution, direction, decrease, previous = np.zeros(r.size), np.zeros(r.size), 0.0, 1.0
     while True:
         yield Progress(solution, r, decrease)
+        if improves and improves(decrease):
+            direction.fill(0.0)
         scaled = precondition(r)
         alignment = dot(r, scaled)
         direction, previous = scaled + alignment / previous * direction, alignment

@@ -21,6 +21,7 @@ from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost, step_cost
+from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.fusion import lazy
 from proxframe.maths import dot
 
@@ -63,6 +64,7 @@ class Certifier:
     dual_gradient: Vector | None = None  # X'u at the dual point u that gave it, for a frugal method's screening
     newton_move: Vector | None = None  # to a clearly better point, if the last solve found one
     _few_rows_failed = _offered = False
+    _ladder: Ladder | None = None
     _previous = math.inf  # the last objective, where the problem is not convex
 
     def __init__(self, problem: Problem, tol: float, deadline: float = math.inf) -> None:
@@ -76,12 +78,13 @@ class Certifier:
         self.has_gap = self.convex and loss is not None and loss.has_conjugate and bool(bounds or penalty.flat_groups)
         self._schedule = SolveSchedule(problem, tol, self.has_gap)
 
-    def serve(self, gradient: Vector | None) -> None:
+    def serve(self, gradient: Vector | None, ladder: Ladder | None = None) -> None:
         """A method whose steps are few and exact lends its own gradient, and gets no gap before one might pass.
 
-        Any other method passes None, if it takes over from such a one.
+        It lends its `ladder` too, if it has one. Any other method passes None, if it takes over from such a one.
         """
         self.frugal, self.gradient = gradient is not None, self.gradient.copy() if gradient is None else gradient
+        self._ladder = ladder
 
     def scale(self, objective: float) -> float:
         """What errors in the objective are measured against."""
@@ -235,7 +238,8 @@ class Certifier:
             return _DECREMENT_MARGIN * bound / scale
         problem.objective.fix_curvature(slot)
         products, started = self._schedule.budget(last), problem.objective.passes
-        model = newton_decrement(problem, x, self.gradient, target, scale, Budget(products, self.deadline, self.frugal))
+        budget = Budget(products, self.deadline, self.frugal, self._ladder)
+        model = newton_decrement(problem, x, self.gradient, target, scale, budget)
         decrease, at_least = model.decrease, model.at_least
         if self.has_gap and decrease < math.inf and not problem.penalty.flat_groups:
             released = self._unbounded * model.free[: problem.penalty.size]

@@ -16,6 +16,7 @@ from proxframe.engine.certificates.tangent import Tangent, reach
 from proxframe.engine.objective import CHECKED, NOTHING, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost
+from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.engine.quadratic.newton_system import NewtonSystem
 from proxframe.engine.quadratic.preconditioner import Preconditioners, gram_preconditioner
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
@@ -44,6 +45,7 @@ class Budget(NamedTuple):
     products: int  # with the Hessian
     deadline: float = math.inf
     wants_move: bool = False  # the method will take it, so a solve that has refuted the point goes on a little
+    ladder: Ladder | None = None  # the method's preconditioners, which save building another
 
 
 def newton_decrement(
@@ -58,7 +60,7 @@ def newton_decrement(
 
     `gradient` is that of f at x, the objective's last; the curvature must be fixed there too.
     """
-    penalty, objective, (products, deadline, wants_move) = problem.penalty, problem.objective, budget
+    penalty, objective, (products, deadline, wants_move, ladder) = problem.penalty, problem.objective, budget
     tangent = Tangent(problem, x, gradient, scale)
     base, free = tangent.base, tangent.free
     damping, allowance = _damping(problem, base, target, scale)
@@ -78,7 +80,11 @@ def newton_decrement(
     for _ in range(_ROUNDS):
         chosen = _moving(problem, tangent, shifts_freely)
         extra = (tangent.bends + damping)[chosen]
-        system = NewtonSystem(problem, chosen, extra, gram_preconditioner(problem, chosen, extra))
+        system = NewtonSystem(problem, chosen, extra)
+        if ladder and ladder.has_factors and chosen.size == x.size:
+            system.preconditioner = ladder.on(problem, extra)
+        else:
+            system.preconditioner = gram_preconditioner(problem, chosen, extra)
         if not system.preconditioner:
             # Each digit costs products now, and a plain function's come from differences, which have few.
             system.extra = extra + (1e-18 if problem.model else 1e-14) * problem.curvatures[chosen]

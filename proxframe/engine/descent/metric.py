@@ -6,6 +6,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.contracts import Mirror, QuadraticMirror
+from proxframe.engine.diagonal import diagonal_guess
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CURVATURES, DIRECTION, NOTHING
 from proxframe.engine.problem import Problem
@@ -13,7 +14,6 @@ from proxframe.maths import dot
 
 # A metric is refitted each time that the iterations have grown by this factor.
 REFIT_GROWTH = 3
-_UNSCALED_RANGE, _MANY = 100.0, 50
 # Every row keeps this share of the mean curvature, which a step may carry it back to.
 _ROW_FLOOR = 0.1
 # A column keeps this share of its mean square, however little it varies.
@@ -42,37 +42,8 @@ class Metric(NamedTuple):
 
 
 def scales_of(problem: Problem, mirror: QuadraticMirror, folded: bool, curvatures: Vector | None = None) -> Vector:
-    """1 / the mirror's weights, for f's `curvatures` or else those that it has at the null model."""
-    penalty, size = problem.penalty, problem.penalty.size
-    firmness = penalty.ridge + (_curvature_of_penalty(problem) if folded else penalty.prox.strong_convexity)
-    curvatures = (problem.curvatures if curvatures is None else curvatures).copy()
-    stiffness = curvatures[:size] + (firmness if folded else penalty.ridge)
-    if np.count_nonzero(stiffness < _UNSCALED_RANGE * firmness) < max(size / 2, _MANY):
-        weights, typical = penalty.prox.pool(stiffness), 1.0
-    else:
-        # Along the many directions in which f is nearly flat, the Hessian is the penalty's. Scaling would spread that
-        # cluster of eigenvalues, so it is kept for the coordinates that f curves far more.
-        weights = penalty.prox.pool(np.maximum(firmness, stiffness / _UNSCALED_RANGE))
-        typical = (stiffness / weights).max()
-    if folded and problem.coordinates.intercept:
-        # Wide data has all its curvature in one direction for each row. The intercept's must not lag behind theirs.
-        directions = problem.model.sample.matrix.n_rows * problem.model.shape[1]
-        typical = max(typical, (curvatures[:size] / weights).sum() / directions)
-    curvatures[:size] = weights
-    curvatures[size:] /= typical
-    return 1 / mirror.metric(curvatures)
-
-
-def _curvature_of_penalty(problem: Problem) -> float | Vector:
-    """Of a smooth g, around zero."""
-    penalty = problem.penalty
-    if np.any(penalty.prox.strong_convexity):
-        return penalty.prox.strong_convexity
-    nudge = np.sqrt(penalty.scales[: penalty.size] * (abs(problem.null_value) or 1.0))
-    above, below = np.zeros((2, penalty.size))
-    penalty.prox.subgradient(nudge, above)
-    penalty.prox.subgradient(-nudge, below)
-    return np.maximum(above - below, 0) / (2 * nudge)
+    """1 / the mirror's weights. The other arguments are those of `diagonal_guess`."""
+    return 1 / mirror.metric(diagonal_guess(problem, folded, curvatures))
 
 
 def can_fit(problem: Problem, mirror: Mirror | None) -> bool:

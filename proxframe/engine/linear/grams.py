@@ -103,16 +103,15 @@ class Grams:
                     job = source._job(np.empty(traces.size), RowWeights(rough=weights.rough), out, 0, own)
                 yield c, d, places, job.signed(between)
 
-    def row_gram(self, spreads: Vector) -> Table:
-        """Z diag(spreads) Z', where Z is the matrix in the engine's coordinates, with no column for the intercept."""
+    def row_gram(self, spreads: Vector, out: Table) -> None:
+        """Write Z diag(spreads) Z'. Z is the matrix in the engine's coordinates, with no column for the intercept."""
         matrix, weights = self.sample.matrix, self.sample.labels.weights
         columns = (self._by_columns if isinstance(matrix, Sparse) else matrix).transposed()
-        gram = np.empty((weights.size,) * 2)
-        gram_of(columns, spreads * self.gain**2, self.team, gram)
+        gram_of(columns, spreads * self.gain**2, self.team, out)
+        gram = out[: weights.size, : weights.size]
         if self.centre.any():  # it is the rows' weighted mean
             gram -= np.einsum("i,ij->j", weights, gram)
             gram -= np.einsum("ij,j->i", gram, weights)[:, np.newaxis]
-        return gram
 
     def _gram_source(self, features: Indices | None) -> tuple["Grams", Indices | None]:
         """Dense columns are read in place, unless they have been copied anyway."""

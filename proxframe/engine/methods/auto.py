@@ -12,11 +12,13 @@ from proxframe.engine.methods.newton import Newton
 from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.methods.subgradient import Subgradient
 from proxframe.engine.parts import Method, Parts
-from proxframe.engine.quadratic.costs import factor_passes, newton_pays
+from proxframe.engine.quadratic.costs import factoring, newton_pays
 
-# How many passes a Newton step is worth: against `lbfgs`, the same if it is the only step, and against `gradient`.
-_LBFGS_PASSES, _ONLY_STEP_PASSES, _GRADIENT_PASSES = 10.0, 45.0, 100.0
-_STEPS = 2.0  # factorisations that Newton's method needs unless the loss is quadratic
+# How many passes a Newton step is worth: against `lbfgs`, and against `gradient`.
+_LBFGS_PASSES, _GRADIENT_PASSES = 10.0, 100.0
+# `lbfgs` gives way after this share of the passes that a factorisation is worth, and these few. Its own passes are
+# dearer, and once it has needed so many it tends to need far more.
+_SHARE, _PASSES = 0.6, 12.0
 _NEWTON, _YIELDING_NEWTON = Newton(), Newton(yields=True)
 _HUGE = 10**6  # coefficients
 
@@ -46,11 +48,10 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
 
 
 def _for_costly_steps(parts: Parts, sample: Sample) -> Method | None:
-    passes = min(factor_passes(sample, parts.loss))
-    if parts.loss.quadratic and passes < _ONLY_STEP_PASSES:
+    if parts.loss.quadratic and not sample.remote:  # no method that has only gradients beats conjugate gradients
         return None
-    if passes < math.inf:
-        return LBFGS(successor=Successor(_NEWTON, passes * (1 if parts.loss.quadratic else _STEPS)))
+    if (passes := factoring(sample, parts.loss).passes) < math.inf:
+        return LBFGS(successor=Successor(_NEWTON, _SHARE * passes + _PASSES))
     # Where x is far larger than the data, the stored steps would be most of the memory.
     size = sample.matrix.n_columns * sample.outputs
     return LBFGS(memory=3) if size > max(sample.matrix.entries, _HUGE) and not sample.remote else LBFGS()

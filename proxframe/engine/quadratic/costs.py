@@ -26,7 +26,9 @@ _VECTOR_WORK = 10.0  # of a gradient step, for each coefficient
 _LOOP = 500  # of a gradient step, however small
 _FACTORISATIONS = 30
 _CACHED, _STREAMED = 2e6, 2.5  # entries, and how many times as long a pass over more takes
-_PRODUCTS = 6  # passes that a step through the rows' Gram matrix takes besides
+_OUTRIGHT = 30.0  # passes
+_WOODBURY = 5.0  # passes that a solve through the rows' factor takes besides
+_CHOLESKY, _COPYING = 0.008, 4.0  # times the cube and the square of its size
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 
@@ -102,6 +104,11 @@ def largest_gram(sample: Sample) -> int:
     return math.isqrt(int(_SPARE_BYTES / 8 + sample.matrix.entries) // _GRAM_TABLES)
 
 
+def table_fits(sample: Sample, size: int) -> bool:
+    """Whether there is room for a Gram matrix that shares one table with its factor."""
+    return size**2 <= _SPARE_BYTES / 8 + sample.matrix.entries
+
+
 def gram_fits(sample: Sample, size: int) -> bool:
     return size <= largest_gram(sample)
 
@@ -143,19 +150,45 @@ def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
     return gram_fits(sample, size) and (cheap or sample.remote)
 
 
-def factor_passes(sample: Sample, loss: Loss) -> tuple[float, float]:
-    """How many passes a Newton step on every coordinate costs, by a Gram matrix of the features or of the rows."""
+class Factoring(NamedTuple):
+    """The passes that it takes to factorise the Hessian on every coordinate."""
+
+    gram: float  # for the features in single precision, and for the rows in double
+    factor: float
+    by_rows: bool = False
+
+    @property
+    def passes(self) -> float:
+        return self.gram + self.factor
+
+    @property
+    def outright(self) -> bool:
+        """Whether it is too cheap to be worth trying conjugate gradients first."""
+        return self.passes < _OUTRIGHT
+
+
+def factoring(sample: Sample, loss: Loss) -> Factoring:
+    """By a Gram matrix of the features or of the rows, whichever is the cheaper. Infinite if neither fits."""
+    ways = [Factoring(math.inf, math.inf)]
     if sample.remote:
-        return math.inf, math.inf
-    matrix, shared = sample.matrix, loss.quadratic or sample.outputs == 1
-    size = matrix.n_columns * (1 if shared else sample.outputs)
+        return ways[0]
+    matrix, shared = sample.matrix, shares_curvature(sample, loss)
+    size, rows = matrix.n_columns * (1 if shared else sample.outputs), matrix.n_rows
     # A pass over more than the cache holds waits on memory, as a Gram matrix does not.
-    one_pass = (
-        pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * matrix.n_rows * sample.outputs + _CALLS
-    )
-    by_features = by_rows = math.inf
-    if gram_fits(sample, size):
-        by_features = estimate(sample, loss, matrix.n_columns, size).gram + 0.02 * size**3 + 10 * size**2
-    if shared and loss.diagonal_hessian and gram_fits(sample, rows := matrix.n_rows):
-        by_rows = gram_cost(matrix.transposed(), rows) + 0.02 * rows**3 + 10 * rows**2 + _PRODUCTS * one_pass
-    return by_features / one_pass, by_rows / one_pass
+    one_pass = pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * rows * sample.outputs + _CALLS
+
+    def factor(size: int) -> float:
+        return (_CHOLESKY * size + _COPYING) * size**2 / one_pass
+
+    if table_fits(sample, size) if shared else gram_fits(sample, size):
+        gram = gram_cost(matrix, size) if loss.quadratic else estimate(sample, loss, matrix.n_columns, size).gram
+        ways.append(Factoring(gram / one_pass, factor(size)))
+    if shared and table_fits(sample, rows):
+        gram = 2 * gram_cost(matrix.transposed(), rows)
+        ways.append(Factoring(gram / one_pass, factor(rows) + _WOODBURY, by_rows=True))
+    return min(ways, key=lambda way: way.passes)
+
+
+def shares_curvature(sample: Sample, loss: Loss) -> bool:
+    """Whether one Gram matrix is every output's Hessian."""
+    return loss.diagonal_hessian and (loss.quadratic or sample.outputs == 1)

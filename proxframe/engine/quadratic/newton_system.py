@@ -37,7 +37,7 @@ class NewtonSystem:
         """Stops when `enough(decrease, remainder)`, or after this many Hessian products."""
         problem, free, extra = self.problem, self.free, self.extra
         diagonal = problem.curvatures[free] + extra
-        precondition, exact = self.preconditioner or (lambda v: v / diagonal, False)
+        precondition, exact, improves = self.preconditioner or Preconditioner(lambda v: v / diagonal, False)
         if exact:
             move = precondition(-r)
             return Solution(move, -0.5 * dot(r, move), -0.005 * dot(r, move), 0)
@@ -50,7 +50,7 @@ class NewtonSystem:
             bend = problem.objective.hessian_product(padded, out) + dot(direction, pull)
             return product[free] + pull, bend
 
-        for done, (move, residual, decrease) in enumerate(conjugate_gradients(multiply, -r, precondition)):
+        for done, (move, residual, decrease) in enumerate(conjugate_gradients(multiply, -r, precondition, improves)):
             found = Solution(move, decrease, 0.5 * dot(residual, residual / extra), done)
             if done == products or found.remainder == 0 or enough(decrease, found.remainder):
                 break

@@ -16,6 +16,7 @@ from proxframe.matrix.cholesky import SHIFT, Cholesky
 class Preconditioner(NamedTuple):
     apply: Callable[[Vector], Vector]
     exact: bool  # it is the inverse of the system, to a few digits
+    improves: Callable[[float], bool] | None = None  # as `conjugate_gradients` takes it
 
 
 class Preconditioners:
@@ -50,7 +51,7 @@ class Preconditioners:
             factor, diagonal = Cholesky.with_room(own.size), np.arange(own.size)
             factor.upper[: own.size, : own.size] = gram[np.ix_(rows, rows)]
             factor.upper[diagonal, diagonal] += extra[own] + 1e-24 * problem.curvatures[free[own]]
-            factor.extend(own.size)
+            factor.factorise(own.size, model.team)
             factors.append((own, factor))
 
         def apply(v: Vector) -> Vector:

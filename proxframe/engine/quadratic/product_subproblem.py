@@ -6,22 +6,29 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.engine.quadratic.newton_system import NewtonSystem
-from proxframe.engine.quadratic.row_space import RowSpace
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.fusion import clock
 
-_MOST_PRODUCTS = 250
+_MOST_PRODUCTS, _MOST_QUADRATIC_PRODUCTS = 250, 2000
+_GAP_SHARE = 0.5  # of the error that is allowed
 _LEAST_DAMPING = 1e-14
 
 
 class ProductSubproblem(Subproblem):
-    """Its set holds every coordinate. Only `by_rows` is it preconditioned by more than the diagonal."""
+    """Its set holds every coordinate."""
 
-    def __init__(self, problem: Problem, chosen: WorkingSet, by_rows: bool) -> None:
+    _objective = _tol = 0.0
+
+    def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         super().__init__(problem, chosen)
-        self.rows = RowSpace(problem) if by_rows else None
+        self.ladder = Ladder(problem)
+
+    def aim(self, objective: float, tol: float) -> None:
+        """From this F, the next minimisation need go only to where a duality gap would be within `tol`."""
+        self._objective, self._tol = objective, tol
 
     def _build(self, floor: float) -> None:
         penalty = self.problem.penalty
@@ -30,7 +37,7 @@ class ProductSubproblem(Subproblem):
         self.damping = (_LEAST_DAMPING + floor / self.problem.bend) * self.problem.curvatures
 
     def accuracy(self, covered: bool) -> float:
-        return 1e-4 if self.quadratic or self.rows else 0.1
+        return 1e-13 if self.quadratic else 1e-4 if self.ladder.has_factors else 0.1
 
     def _in_order(self, vector: Vector) -> Vector:
         ordered = np.empty(vector.size)
@@ -53,9 +60,9 @@ class ProductSubproblem(Subproblem):
         def settled(decrease: float, remainder: float) -> bool:
             """Nash's test: the last product gained little beside the average of them all."""
             gain, reached[0] = decrease - reached[0], decrease
-            return remainder < enough or next(products) * gain < accuracy * decrease or clock() > self.deadline
+            closed = remainder < max(enough, _GAP_SHARE * self._tol * (self._objective - decrease) * self.quadratic)
+            return closed or next(products) * gain < accuracy * decrease or clock() > self.deadline
 
-        system = NewtonSystem(
-            self.problem, np.arange(values.size), extra, self.rows.preconditioner(extra) if self.rows else None
-        )
-        return values + system.solve(gradient, settled, _MOST_PRODUCTS).move[self.places]
+        system = NewtonSystem(self.problem, np.arange(values.size), extra, self.ladder.on(self.problem, extra))
+        most = _MOST_QUADRATIC_PRODUCTS if self.quadratic else _MOST_PRODUCTS
+        return values + system.solve(gradient, settled, most).move[self.places]

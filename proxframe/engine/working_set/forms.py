@@ -100,18 +100,18 @@ class Forms:
                 1 - inherited / units.size, self.epochs, problem.model.team.size, self.reuse
             )
         )
-        smooth, by_rows = self.exact and self.updates == "auto" and problem.penalty.prox.has_gradient, False
+        smooth = self.exact and self.updates == "auto" and problem.penalty.prox.has_gradient
         if smooth and not sample.remote and chosen.features is None:
-            features, rows = costs.factor_passes(sample, self.loss)
-            by_rows = rows < features
-            wanted = not by_rows
+            way = costs.factoring(sample, self.loss)
+            # On a Gram matrix, several outputs would each be solved with a factor of their own.
+            wanted = not way.by_rows and (not self.loss.quadratic or (way.outright and sample.outputs == 1))
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             rough = not self.precise and (estimate.gram > _ROUGH_PAYS or (last is not None and last.rough))
             estimate = estimate._replace(exact=self.exact, rough=rough)
             return GramSubproblem(problem, chosen, estimate, last if isinstance(last, GramSubproblem) else None)
         if smooth:
-            return ProductSubproblem(problem, chosen, by_rows)
+            return ProductSubproblem(problem, chosen)
         self.residual_sets += 1
         if last:
             last.release()

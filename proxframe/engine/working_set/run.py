@@ -91,7 +91,7 @@ class WorkingSetRun(Run):
         return _STEPS_PER_SPRINT
 
     def assess(self, certifier: Certifier) -> Assessment:
-        certifier.serve(self.gradient)
+        certifier.serve(self.gradient, self.sub.ladder if isinstance(self.sub, ProductSubproblem) else None)
         self._sprint = None
         if self._amid_step:  # after an interrupt
             return certifier.assess(self.point)
@@ -124,6 +124,8 @@ class WorkingSetRun(Run):
                 self.sub = None  # the last one may be released before an interrupt
                 self.sub = sub = planner.plan(outlook, sub)
             sub.deadline = certifier.deadline
+            if isinstance(sub, ProductSubproblem):
+                sub.aim(before, certifier.tol)
             if self.position.failed:
                 sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units

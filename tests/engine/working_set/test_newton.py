@@ -182,7 +182,8 @@ def test_max_time_ends_a_long_minimisation_of_the_model(monkeypatch):
 
 
 def test_a_wide_smooth_problem_takes_conjugate_gradient_steps(monkeypatch):
-    monkeypatch.setattr(costs, "gram_fits", lambda *_: False)
+    for limit in ("gram_fits", "table_fits"):
+        monkeypatch.setattr(costs, limit, lambda *_: False)
     X, y = correlated(80, 3000)
     centred = X - X.mean(0)
     expected = centred.T @ np.linalg.solve(centred @ centred.T + 80 * 0.01 * np.eye(80), y - y.mean())
