@@ -159,7 +159,7 @@ class _Budget(NamedTuple):
     seconds: float | None
 
     @classmethod
-    def of(cls, passes: Any, iterations: Any, seconds: Any) -> "_Budget":
+    def of(cls, passes: Any, iterations: Any, seconds: Any) -> _Budget:
         if passes is None and iterations is None and seconds is None:
             seconds = _SECONDS
         return cls(

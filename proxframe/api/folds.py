@@ -92,7 +92,7 @@ def _coded(given: Any, rows: Indices, n_rows: int) -> Indices:
         raise InputError(f"the lengths differ: X has {n_rows} rows and folds has {len(given)} labels")
     try:
         names, labels = np.unique(np.asarray(given)[rows], return_inverse=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("the labels in folds must be all text or all numbers, with none missing") from None
     if (names != names).any():
         raise InputError("the labels in folds must not be NaN")

@@ -76,7 +76,7 @@ class _Called(Function):
             value, slopes = returned
             gradient[:] = np.reshape(slopes, x.shape)
             return float(np.reshape(value, ()))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             wanted = "its value" if self.in_place else f"its value and a gradient of shape {self.shape}"
             raise InputError(f"{self.label} must return {wanted}, not {returned!r:.80}") from None
 

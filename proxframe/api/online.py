@@ -136,7 +136,7 @@ class Online:
         scale, conjugate = penalty.dual(learner.x, learner.gradient_sum / max(rounds, 1), np.zeros(self.n_features))
         return learner.linear_sum + rounds * conjugate if scale == 1 else math.inf
 
-    def __copy__(self) -> "Online":
+    def __copy__(self) -> Online:
         return copy.deepcopy(self)  # two learners must not share one state
 
     def _as_point(self, values: Any, name: str) -> Vector:

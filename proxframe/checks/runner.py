@@ -70,7 +70,7 @@ def check_plugins(
     return reports
 
 
-def _findings(plugins: list[Plugin], quick: bool, time_limit: float) -> Generator[Finding | None, None, None]:
+def _findings(plugins: list[Plugin], quick: bool, time_limit: float) -> Generator[Finding | None]:
     """What one process finds, with None after each plugin."""
     known = [entry for kind in catalogue().kinds() for entry in catalogue().entries(kind)]
     job = pickle_plugins((plugins, [tuple(entry) for entry in known], quick, time_limit))

@@ -52,7 +52,7 @@ def _reach(address: str) -> Any:
 
     try:
         host_and_port = get_address_host_port(address)
-    except (ValueError, NotImplementedError, ImportError):
+    except ValueError, NotImplementedError, ImportError:
         raise InputError(f"{address!r:.80} is no scheduler address; write it as tcp://HOST:PORT") from None
     try:
         # Dask would retry a refused connection until its time was up.

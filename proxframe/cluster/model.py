@@ -196,7 +196,7 @@ class RemoteModel:
         lower = np.tri(size - first, size, first, bool)
         out[first:size, :size][lower] = out.T[first:size, :size][lower] = rows
 
-    def restricted(self, features: Indices) -> "_Part":
+    def restricted(self, features: Indices) -> _Part:
         return _Part(self, features)
 
     def columns(self) -> None:

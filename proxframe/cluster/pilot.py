@@ -57,7 +57,7 @@ def mean_fit(model: RemoteModel, parts: Parts, standardize: bool) -> Guess | Non
         return None
     try:
         pickled = pickle.dumps(parts.prox)  # by name: one that came by value would take longer to compile than it saves
-    except (pickle.PicklingError, AttributeError, TypeError):
+    except pickle.PicklingError, AttributeError, TypeError:
         return None
     sums = model.mean_of(_fit_slice, pickled, parts.ridge, standardize)
     point, gram = np.split(means := sums[:-1] / sums[-1], [model.size])

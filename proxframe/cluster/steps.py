@@ -30,7 +30,7 @@ class Step:
     other: int
     weight: float
     x: Vector
-    reads: dict[int, "Step"]  # the step that filled each slot
+    reads: dict[int, Step]  # the step that filled each slot
     leaves: dict[int, Hashable]  # names for what it puts in slots; equal names mean equal contents
     name: Hashable  # likewise for its reply
     raw: bool = False  # x multiplies the columns as they are stored, whatever the model's coordinates
@@ -100,7 +100,7 @@ class Ledger:
         self.sources: dict[int, Step] = {}
         self.serial = 0
 
-    def copy(self) -> "Ledger":
+    def copy(self) -> Ledger:
         twin = Ledger(self.diagonal_hessian)
         twin.sources, twin.serial = dict(self.sources), self.serial
         return twin

@@ -19,7 +19,7 @@ _RESIDENT_SHARE = 0.45
 _ALIGNMENT = 64
 
 _lock = threading.Lock()
-_reserved: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
+_reserved: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
 
 def this_worker() -> Any:

@@ -138,7 +138,7 @@ def start(loads: Sequence[Any]) -> Workers:
     """Load the blocks on the current client's cluster, or here if there is none."""
     try:
         client = sys.modules["distributed"].get_client()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return Workers(loads)
     return ClusterWorkers(loads, client)
 

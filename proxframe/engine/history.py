@@ -21,7 +21,7 @@ class Log(Record):
     count: int = 0
 
     @classmethod
-    def empty(cls) -> "Log":
+    def empty(cls) -> Log:
         return cls(rows=np.empty((SLICE_LIMIT, len(_LOGGED))))
 
     @portable

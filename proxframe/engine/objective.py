@@ -33,7 +33,7 @@ def _compiled_if_linked(method: Any) -> Any:
     """Python calls a portable method's compiled form where it can, which is quicker than setting fields one by one."""
 
     @functools.wraps(method)
-    def call(self: "Objective", *arguments: Any) -> Any:
+    def call(self: Objective, *arguments: Any) -> Any:
         return (method.kernel.entry if type(self.answer) is Link else method)(self, *arguments)
 
     return call

@@ -23,7 +23,7 @@ class PartialProx(Record):
     work: Table
 
     @classmethod
-    def of(cls, penalty: Penalty, places: Indices, starts: Indices) -> "PartialProx":
+    def of(cls, penalty: Penalty, places: Indices, starts: Indices) -> PartialProx:
         bare = penalty.without_ridge()
         whole, work = np.zeros((3, bare.scales.size)), np.empty((4, places.size))
         return cls(step=Link(bare.step), places=places, starts=starts, scales=bare.scales, whole=whole, work=work)

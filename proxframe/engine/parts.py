@@ -20,7 +20,7 @@ class Parts:
     loss: Any  # a Loss, or a Function where there is no data matrix
     prox: Prox
     ridge: float
-    method: "Method"
+    method: Method
     step: Step | None = None
     momentum: Momentum | None = None
     restart: Restart | None = None
@@ -55,7 +55,7 @@ class Run:
         return self.x
 
     @property
-    def worker(self) -> "Run":
+    def worker(self) -> Run:
         """The run that takes the steps, inside any wrappers."""
         return self
 
@@ -63,7 +63,7 @@ class Run:
         """Take up to this many iterations and log each. Returns False if it can go no further."""
         raise NotImplementedError
 
-    def resume(self, problem: Problem) -> "Run | None":
+    def resume(self, problem: Problem) -> Run | None:
         """The run going on from its point, on the same data under another alpha. None if it must start anew."""
         return None
 

@@ -40,7 +40,7 @@ class Penalty(Record):
     separable: Given[bool]
 
     @classmethod
-    def of(cls, prox: Prox, ridge: float, size: int, curvatures: Vector) -> "Penalty":
+    def of(cls, prox: Prox, ridge: float, size: int, curvatures: Vector) -> Penalty:
         """`curvatures` is the diagonal of the Hessian of f, roughly."""
         pooled = curvatures.copy()
         pooled[:size] = prox.pool(curvatures[:size] + ridge)
@@ -55,7 +55,7 @@ class Penalty(Record):
             separable=prox.separable,
         )
 
-    def without_ridge(self) -> "Penalty":
+    def without_ridge(self) -> Penalty:
         """With steps of its own, which start as the natural ones."""
         bare = copy.copy(self)
         bare.ridge, bare.scales = 0.0, self.scales.copy()
@@ -132,7 +132,7 @@ class Penalty(Record):
         return int(np.count_nonzero(self._marks != 0))
 
     @lazy
-    def flat_groups(self) -> "FlatGroups | None":
+    def flat_groups(self) -> FlatGroups | None:
         """None if the prox has none or no dual norm across them, or if a ridge curves them."""
         labels = None if self.ridge else self.prox.flat_groups(self.size)
         return FlatGroups(labels, self.scales.size) if labels is not None and self.prox.provides("dual_norm") else None

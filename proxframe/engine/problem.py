@@ -89,7 +89,7 @@ class Problem:
     def rounding(self, value: float) -> float:
         return rounding(value, self.origin_value)
 
-    def with_prox(self, prox: Prox) -> "Problem":
+    def with_prox(self, prox: Prox) -> Problem:
         """The same data under another penalty."""
         return replace(self, penalty=bind_penalty(prox, self.penalty.ridge, self.coordinates, self.curvatures))
 

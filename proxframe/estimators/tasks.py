@@ -125,7 +125,7 @@ class Regressor(RegressorMixin, LinearEstimator):
         return tags
 
 
-def _gives_probabilities(classifier: "Classifier") -> bool:
+def _gives_probabilities(classifier: Classifier) -> bool:
     loss = classifier._named_loss()
     return loss is None or type(loss).probabilities is not Loss.probabilities
 

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast, overload
 
 import numba
 import numpy as np
@@ -25,8 +25,6 @@ from proxframe.errors import PluginError
 from proxframe.fusion import store
 from proxframe.fusion.fingerprint import digest, digests_hold, fingerprint, fusion_source
 from proxframe.fusion.pipeline import EntryPipeline, HelperPipeline
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Each is called, with no arguments, when a kernel is not in the cache and has to be compiled.
 compile_listeners: list[Callable[[], None]] = []
@@ -80,11 +78,11 @@ class Kernel:
         return build, (self.py_func,), {"owner": self.owner, "in_place": self.in_place}
 
     @functools.cached_property
-    def _numba_type_(self) -> "KernelType":
+    def _numba_type_(self) -> KernelType:
         return KernelType(self)
 
     @functools.cached_property
-    def entry(self) -> "_Entry":
+    def entry(self) -> _Entry:
         return _Entry(self)
 
     def options(self) -> dict[str, Any]:
@@ -237,9 +235,11 @@ def _constant(context: Any, builder: Any, kernel_type: KernelType, value: Any) -
 
 
 @overload
-def kernel(function: F, /) -> F: ...
+def kernel[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def kernel(*, inline: bool = ..., allocates: bool = ..., reorders: bool = ...) -> Callable[[F], F]: ...
+def kernel[F: Callable[..., Any]](
+    *, inline: bool = ..., allocates: bool = ..., reorders: bool = ...
+) -> Callable[[F], F]: ...
 def kernel(function: Any = None, *, inline: bool = False, allocates: bool = False, reorders: bool = True) -> Any:
     """Compile a function or a method, in place of `@njit`.
 
@@ -252,7 +252,7 @@ def kernel(function: Any = None, *, inline: bool = False, allocates: bool = Fals
     return build if function is None else build(function)
 
 
-def portable(function: F) -> F:
+def portable[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that runs compiled under a compiled caller, and as plain Python under Python.
 
     The loops that touch the objective are portable, so they also run around a callable or a cluster.

@@ -1,13 +1,11 @@
-"""A cached property for objects that live for microseconds."""
+"""A cached property whose value compiled code may hold the address of."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class lazy(Generic[T]):
-    """As `functools.cached_property`, without the lock that makes it slow before Python 3.12."""
+class lazy[T]:
+    """As `functools.cached_property`, but threads that compute it at once all get the one value that is kept."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self.compute, self.name, self.__doc__ = compute, compute.__name__, compute.__doc__

@@ -7,7 +7,7 @@ once, and not once for every combination. Link only work that dwarfs a call: a b
 import array
 import typing
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 from numba.core import types
 from numba.core.typing import signature as make_signature
@@ -15,13 +15,10 @@ from numba.extending import lower_builtin, models, register_model
 
 from proxframe.fusion.values import WORD, Fused, FusedType, word_pointer
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}
 
 
-_resolved: dict[tuple[Any, int], tuple["LinkType", int]] = {}
+_resolved: dict[tuple[Any, int], tuple[LinkType, int]] = {}
 
 
 class LinkType(FusedType, types.Callable):
@@ -81,7 +78,7 @@ def _resolve(entry: Any, record: FusedType) -> tuple[LinkType, int]:
     return link, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
-class Link(Fused, Generic[P, R]):
+class Link[**P, R](Fused):
     """A kernel bound to a record, such as `Link(matrix.multiply)`. Its annotations give the signature."""
 
     def __init__(self, method: Callable[P, R]) -> None:

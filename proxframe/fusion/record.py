@@ -74,7 +74,7 @@ class _Held:
     def __init__(self, name: str, index: int, kind: Any) -> None:
         self.name, self.index, self.kind = name, index, kind
 
-    def __set__(self, record: "Record", value: Any) -> None:
+    def __set__(self, record: Record, value: Any) -> None:
         fields = record.__dict__
         if self.kind is float:
             record._floats[self.index] = value
@@ -102,7 +102,7 @@ def __init__(self, {parameters}):
 """
 
 
-def _initialiser(cls: type["Record"]) -> Any:
+def _initialiser(cls: type[Record]) -> Any:
     """Written out field by field, as a dataclass's is. A small fit builds dozens, and a loop is half as fast."""
     kinds = cls._kinds
     numbers, arrays, others = ([name for name in kinds if kinds[name] in group] for group in _GROUPS)

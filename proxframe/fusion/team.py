@@ -43,7 +43,7 @@ class Team(Record):
     board: Indices
 
     @classmethod
-    def of(cls, size: int) -> "Team":
+    def of(cls, size: int) -> Team:
         return cls(size=size, board=_board(size))
 
     @kernel
@@ -98,7 +98,7 @@ class _Crew(Team):
     errors: list[BaseException]
 
     @classmethod
-    def hire(cls, size: int) -> "_Crew":
+    def hire(cls, size: int) -> _Crew:
         try:
             return _lingering[size].pop()
         except IndexError:
@@ -154,7 +154,7 @@ class _Crew(Team):
             self.board[_FAILED] = 1
 
 
-_crews: "weakref.WeakSet[_Crew]" = weakref.WeakSet()
+_crews: weakref.WeakSet[_Crew] = weakref.WeakSet()
 _lingering: dict[int, list[_Crew]] = collections.defaultdict(list)
 
 

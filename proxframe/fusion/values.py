@@ -41,7 +41,7 @@ _SHAPE_WORD = _DATA_WORD + 2
 
 # Types hold names, never classes, so that they pickle into the cache.
 _classes: dict[str, type] = {}
-_types: dict[Any, "FusedType"] = {}
+_types: dict[Any, FusedType] = {}
 
 
 class FusedType(types.Type):

@@ -57,7 +57,7 @@ class Scanner(Record):
     n_lines: int = 0
 
     @classmethod
-    def sized_for(cls, length: int, largest_index: int) -> "Scanner":
+    def sized_for(cls, length: int, largest_index: int) -> Scanner:
         """Room for the densest text of this length. Only the pages that are written take memory."""
         rows, entries = length // 2 + 1, length // 3 + 1
         leading, scales = _powers_of_ten()

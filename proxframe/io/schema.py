@@ -43,7 +43,7 @@ class Schema:
         """How many features the columns give."""
         return sum(len(column.keys) for column in self.columns or ())
 
-    def with_baselines(self, dropped: bool = True) -> "Schema":
+    def with_baselines(self, dropped: bool = True) -> Schema:
         """Without a feature for the first level of each factor, or with it."""
         if self.columns is None:
             return self

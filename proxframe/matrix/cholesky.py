@@ -22,7 +22,7 @@ class Cholesky(Record):
     least_pivot: float = 1.0  # as a share of its diagonal entry
 
     @classmethod
-    def with_room(cls, capacity: int, shift: float = SHIFT) -> "Cholesky":
+    def with_room(cls, capacity: int, shift: float = SHIFT) -> Cholesky:
         return cls(
             upper=padded_table(capacity, capacity), sums=padded_table(min(capacity, _PANEL), capacity), shift=shift
         )

@@ -90,7 +90,7 @@ class Dense(Matrix):
     lookahead: int  # how far ahead to prefetch: to the next block of rows; 0 for not at all
 
     @classmethod
-    def over(cls, array: NDArray, by_rows: bool | None = None) -> "Dense":
+    def over(cls, array: NDArray, by_rows: bool | None = None) -> Dense:
         """Wrap a contiguous array, in either order, without copying it."""
         by_rows = array.flags.c_contiguous if by_rows is None else by_rows
         n_rows, n_columns = array.shape

@@ -89,7 +89,7 @@ class GramJob(Record):
     @classmethod
     def of(
         cls, design: Design, rows: RowWeighting, team: Team, out: Table, first: int = 0, columns: Indices | None = None
-    ) -> "GramJob":
+    ) -> GramJob:
         """Its first build keeps the `first` rows of `out`. Only a dense design can be cut down to some `columns`.
 
         If `out` is a `padded_table`, a large matrix needs no other.

@@ -83,7 +83,7 @@ class Sparse(Matrix):
     ones: bool  # every entry is 1, as indicators are, so the products need not read them
 
     @classmethod
-    def over(cls, array: Any) -> "Sparse":
+    def over(cls, array: Any) -> Sparse:
         """Wrap a SciPy CSR or CSC array without copying its entries."""
         values, positions = np.ascontiguousarray(array.data), np.ascontiguousarray(array.indices)
         lengths = np.diff(array.indptr[:257])
@@ -98,7 +98,7 @@ class Sparse(Matrix):
             ones=bool((values[:64] == 1).all() and (values == 1).all()),
         )
 
-    def blank(self, n_rows: int, n_columns: int, by_rows: bool, entries: int) -> "Sparse":
+    def blank(self, n_rows: int, n_columns: int, by_rows: bool, entries: int) -> Sparse:
         """An empty matrix of the same types, with room for some entries."""
         return Sparse(
             n_rows=n_rows,
@@ -111,7 +111,7 @@ class Sparse(Matrix):
             ones=self.ones,
         )
 
-    def compacted(self) -> tuple[Indices, "Sparse"]:
+    def compacted(self) -> tuple[Indices, Sparse]:
         """The columns that hold anything, or the first if none does, and a matrix of just those."""
         compact = copy.copy(self)
         if self.by_rows:

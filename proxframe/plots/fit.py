@@ -1,7 +1,5 @@
 """The figure of one fit: how it converged, and its coefficients."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -75,7 +75,7 @@ def _default(value: Any) -> str:
 def _traits(cls: type[Plugin], contract: type[Plugin]) -> dict[str, Any]:
     try:
         holder: Any = cls()
-    except (TypeError, SpecError):  # it needs parameters, so a trait that depends on them is unknown
+    except TypeError, SpecError:  # it needs parameters, so a trait that depends on them is unknown
         holder = cls
     constant = bool | int | float | str | None
     declared = [name for name in dir(contract) if name[0] != "_" and isinstance(getattr(contract, name), constant)]

@@ -34,7 +34,7 @@ class Point(NamedTuple):
     seconds: float
 
     @classmethod
-    def of(cls, alpha: float, outcome: Outcome, seconds: float) -> "Point":
+    def of(cls, alpha: float, outcome: Outcome, seconds: float) -> Point:
         x, assessment, status, history, _ = outcome
         places = (x != 0).nonzero()[0]
         if 2 * places.size > x.size:

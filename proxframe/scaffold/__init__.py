@@ -23,7 +23,7 @@ build-backend = "hatchling.build"
 name = "{package}"
 version = "0.1.0"
 description = "The {name} {kind} for proxframe"
-requires-python = ">=3.11"
+requires-python = ">=3.14"
 dependencies = ["proxframe", "numba"]
 
 [project.entry-points.proxframe]

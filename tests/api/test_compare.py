@@ -13,7 +13,7 @@ def test_it_runs_the_product_and_ranks_it_against_the_optimum():
     from sklearn.linear_model import LogisticRegression
 
     found = pf.compare(**PROBLEM, method=["svrg", "saga"], step=["bb", "fixed:1e-6"], max_iter=60)
-    peer = LogisticRegression(C=1 / 3, l1_ratio=1, solver="saga", tol=1e-10, max_iter=10_000).fit(X[:300], Y[:300])
+    peer = LogisticRegression(alpha=3, l1_ratio=1, solver="saga", tol=1e-10, max_iter=10_000).fit(X[:300], Y[:300])
     optimum = np.logaddexp(0, -Y[:300] * peer.decision_function(X[:300])).mean() + 0.01 * np.abs(peer.coef_).sum()
     assert found.optimum == pytest.approx(optimum, rel=1e-10)
     assert len({run.label for run in found}) == 4

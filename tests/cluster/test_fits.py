@@ -50,7 +50,7 @@ def test_uneven_empty_and_one_class_partitions_reach_scikit_learns_optimum(clien
     result = pf.solve(cut(X), cut(y), "logistic", f"{prox}:0.01", method=method)
 
     mean = X.mean(axis=0)
-    peer = LogisticRegression(C=1 / (0.01 * len(y)), l1_ratio=float(prox == "l1"), solver="saga", tol=1e-12)
+    peer = LogisticRegression(alpha=0.01 * len(y), l1_ratio=float(prox == "l1"), solver="saga", tol=1e-12)
     x = peer.set_params(max_iter=100_000).fit(X - mean, y).coef_[0]
     penalty = 0.01 * (np.abs(x).sum() if prox == "l1" else x @ x / 2)
     optimum = np.logaddexp(0, -y * peer.decision_function(X - mean)).mean() + penalty

@@ -35,7 +35,7 @@ def test_a_tall_fit_takes_few_rounds_to_scikit_learns_optimum(rounds):
     X, y = tall()
     X -= 2
     result = pf.solve(*cut(X, y), "logistic", "l2:0.001", intercept=False)
-    peer = LogisticRegression(C=1 / (0.001 * ROWS), fit_intercept=False, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    peer = LogisticRegression(alpha=0.001 * ROWS, fit_intercept=False, solver="newton-cholesky", tol=1e-12).fit(X, y)
     x = peer.coef_[0]
     assert result.converged
     assert result.objective == pytest.approx(np.logaddexp(0, (1 - 2 * y) * (X @ x)).mean() + 0.0005 * x @ x, rel=1e-6)

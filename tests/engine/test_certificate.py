@@ -42,7 +42,9 @@ def test_least_squares_agrees_with_scikit_learn(method, intercept, shape, store,
 @pytest.mark.parametrize("ratio", [1.0, 0.5, 0.0])
 def test_logistic_regression_agrees_with_scikit_learn(method, intercept, ratio):
     X, y = correlated(classification, 100, 8)
-    peer = LogisticRegression(C=1.0, l1_ratio=ratio, fit_intercept=intercept, solver="saga", tol=1e-9, max_iter=10**5)
+    peer = LogisticRegression(
+        alpha=1.0, l1_ratio=ratio, fit_intercept=intercept, solver="saga", tol=1e-9, max_iter=10**5
+    )
     x = peer.fit(X, y).coef_[0]
     penalty = 0.01 * (ratio * np.abs(x).sum() + (1 - ratio) * x @ x / 2)
     best = np.logaddexp(0, -y * peer.decision_function(X)).mean() + penalty

@@ -42,7 +42,7 @@ def test_the_lasso_matches_scikit_learn():
 def test_logistic_and_multinomial_match_scikit_learn(problem, class_weight):
     X, y = problem()
     ours = ProxClassifier(alpha=0.01, tol=1e-12, class_weight=class_weight).fit(X, y)
-    theirs = LogisticRegression(C=1 / (0.01 * len(y)), tol=1e-10, class_weight=class_weight).fit(X, y)
+    theirs = LogisticRegression(alpha=0.01 * len(y), tol=1e-10, class_weight=class_weight).fit(X, y)
     assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-5)
     assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-5)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-5)
@@ -51,7 +51,7 @@ def test_logistic_and_multinomial_match_scikit_learn(problem, class_weight):
 def test_a_two_class_loss_fits_each_class_against_the_rest():
     X, y = three_classes()
     ours = ProxClassifier("logistic", alpha=0.01, tol=1e-12).fit(X, y)
-    theirs = OneVsRestClassifier(LogisticRegression(C=1 / (0.01 * len(y)), tol=1e-10)).fit(X, y)
+    theirs = OneVsRestClassifier(LogisticRegression(alpha=0.01 * len(y), tol=1e-10)).fit(X, y)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-5)
     assert np.array_equal(ours.predict(X), theirs.predict(X))
 

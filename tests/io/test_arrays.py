@@ -33,7 +33,7 @@ def test_a_column_of_npy_as_the_target(tmp_path):
 def test_npz(tmp_path):
     np.savez(tmp_path / "a.npz", X=X, y=Y, w=Y**2, other=-Y)
     data = pf.read_data(tmp_path / "a.npz", weight="w")
-    assert all(map(np.array_equal, (data.X, data.y, data.sample_weight), (X, Y, Y**2)))
+    assert all(map(np.array_equal, (data.X, data.y, data.sample_weight), (X, Y, Y**2), strict=True))
     assert np.array_equal(pf.read_data(tmp_path / "a.npz", "other").y, -Y)
     sparse.save_npz(tmp_path / "s.npz", sparse.csr_array(X))
     assert np.array_equal(pf.read_data(tmp_path / "s.npz").X.toarray(), X)

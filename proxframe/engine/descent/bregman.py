@@ -49,7 +49,7 @@ class Bregman(Geometry):
     lead: int = 0  # the row of z; z+ has the other
 
     @classmethod
-    def of(cls, problem: Problem, mirror: Mirror, bregman: BregmanProx, iterates: Iterates) -> "Bregman":
+    def of(cls, problem: Problem, mirror: Mirror, bregman: BregmanProx, iterates: Iterates) -> Bregman:
         leads, duals = np.zeros((2, 4, problem.null.size))
         shared = cls.shared_fields(problem, Metric(np.ones(problem.null.size)), folded=False)
         geometry = cls(**shared, mirror=mirror, bregman=bregman, leads=leads, duals=duals)

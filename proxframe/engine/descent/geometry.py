@@ -28,7 +28,7 @@ class Iterates(Record):
     last_theta: float = 1.0
 
     @classmethod
-    def at(cls, x: Vector) -> "Iterates":
+    def at(cls, x: Vector) -> Iterates:
         return cls(points=np.array([x, x, x]), gradient=np.empty_like(x))
 
     @kernel(inline=True)

@@ -36,7 +36,7 @@ class QuasiNewton(Geometry):
     reach: float = 0.0
 
     @classmethod
-    def of(cls, problem: Problem, mirror: QuadraticMirror, depth: int) -> "QuasiNewton":
+    def of(cls, problem: Problem, mirror: QuadraticMirror, depth: int) -> QuasiNewton:
         metric, size = first_metric(problem, mirror, folded=True), problem.null.size
         (moves, changes), (products, shares) = np.empty((2, depth + 1, size)), np.empty((2, depth + 1))
         shared = cls.shared_fields(problem, metric, folded=True)

@@ -25,7 +25,7 @@ class Scaled(Geometry):
     response: float = 1.0  # the slope of the secant that `_land` last took
 
     @classmethod
-    def of(cls, problem: Problem, metric: Metric, folded: bool) -> "Scaled":
+    def of(cls, problem: Problem, metric: Metric, folded: bool) -> Scaled:
         shared = cls.shared_fields(problem, metric, folded)
         return cls(**shared, has_subgradient=problem.penalty.prox.has_subgradient)
 

@@ -113,7 +113,7 @@ class Grams:
             gram -= np.einsum("i,ij->j", weights, gram)
             gram -= np.einsum("ij,j->i", gram, weights)[:, np.newaxis]
 
-    def _gram_source(self, features: Indices | None) -> tuple["Grams", Indices | None]:
+    def _gram_source(self, features: Indices | None) -> tuple[Grams, Indices | None]:
         """Dense columns are read in place, unless they have been copied anyway."""
         copied = self._part is not None and self._part[0] is features
         if features is not None and (copied or isinstance(self.sample.matrix, Sparse)):

@@ -115,7 +115,7 @@ class LinearModel(Grams):
             return np.array([request.value])
         return np.add.reduce(self.slots[seam.CURVATURES], axis=1)
 
-    def restricted(self, features: Indices, by_columns: bool = False) -> "LinearModel":
+    def restricted(self, features: Indices, by_columns: bool = False) -> LinearModel:
         """The model on a copy of some columns. It shares the slots, so either can go on from the other's point.
 
         Taking sparse columns from rows reads every entry, so `by_columns` takes them from one kept transposition.
@@ -135,7 +135,7 @@ class LinearModel(Grams):
             self._part = features, part
         return self._part[1]
 
-    def charge(self, part: "LinearModel") -> None:
+    def charge(self, part: LinearModel) -> None:
         """Count the work of a `restricted` model as this one's."""
         own, other = self.objective, part.objective
         own.passes += other.passes * part.sample.matrix.entries / max(self.sample.matrix.entries, 1)

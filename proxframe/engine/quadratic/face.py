@@ -31,7 +31,7 @@ class Face(Record):
     patience: int  # it grows while solves end unfinished, since the next epoch may free all that they pinned
 
     @classmethod
-    def with_room(cls, capacity: int) -> "Face":
+    def with_room(cls, capacity: int) -> Face:
         vectors = np.full((7, capacity), -1.0)
         names = "factored_bends", "bends", "slopes", "goal", "residual", "step", "drift"
         order = np.empty(capacity, np.int64)

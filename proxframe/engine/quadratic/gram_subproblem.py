@@ -30,7 +30,7 @@ class GramSubproblem(CycledSubproblem):
     _inherited = 0  # rows of the matrix, which its first build keeps
 
     def __init__(
-        self, problem: Problem, chosen: WorkingSet, costs: Costs | None, last: "GramSubproblem | None" = None
+        self, problem: Problem, chosen: WorkingSet, costs: Costs | None, last: GramSubproblem | None = None
     ) -> None:
         """It takes over the buffers of the `last` one, if they are large enough."""
         super().__init__(problem, chosen)
@@ -129,7 +129,7 @@ class GramSubproblem(CycledSubproblem):
             self.model.gram(weights, output, gram, 0, self.chosen.features)
             yield output, output, np.arange(chosen.n_features), gram
 
-    def inherit(self, last: "GramSubproblem", kept: Indices | None) -> None:
+    def inherit(self, last: GramSubproblem, kept: Indices | None) -> None:
         """Reuse the matrix of a quadratic loss. The set begins with these features of the last, or all of them."""
         form, old, first = self.form, last.form.gram, last.form.size
         if kept is not None:

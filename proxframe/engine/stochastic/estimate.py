@@ -51,7 +51,7 @@ class Estimate(Record):
     biased: bool
 
     @classmethod
-    def of(cls, model: LinearModel, rows: Rows, size: int, remembers: bool, biased: bool) -> "Estimate":
+    def of(cls, model: LinearModel, rows: Rows, size: int, remembers: bool, biased: bool) -> Estimate:
         sample, (features, outputs) = model.sample, model.shape
         labels = Labels(targets=np.empty((len(sample.labels.targets), size)), weights=np.empty(size))
         scores, slopes = np.empty((2, outputs, size))

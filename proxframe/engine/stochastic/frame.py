@@ -24,7 +24,7 @@ class Frame(Record):
     intercept: bool
 
     @classmethod
-    def of(cls, model: LinearModel) -> "Frame":
+    def of(cls, model: LinearModel) -> Frame:
         features, outputs = model.shape
         return cls(
             centre=np.zeros(features),

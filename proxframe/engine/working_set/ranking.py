@@ -28,7 +28,7 @@ class Ranking(Record):
     bits: Indices  # the same memory
 
     @classmethod
-    def of(cls, penalty: Penalty, selector: Selector) -> "Ranking":
+    def of(cls, penalty: Penalty, selector: Selector) -> Ranking:
         blocks, (pull, probe) = selector.blocks, np.empty((2, penalty.scales.size))
         scores = np.empty(selector.n_units) if blocks else probe[: penalty.size]
         return cls(

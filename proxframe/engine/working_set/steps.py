@@ -30,7 +30,7 @@ class Position(Record):
     origin_value: Given[float]
 
     @classmethod
-    def of(cls, problem: Problem, value: float) -> "Position":
+    def of(cls, problem: Problem, value: float) -> Position:
         # A jump in g is no slope, so a share of the prediction cannot be asked of it.
         demand = 0.1 if problem.penalty.prox.convex else 1e-4
         # From the null model of rare events the curvature rises steeply, so that a full Newton step would overshoot.
@@ -71,7 +71,7 @@ class Steps(Record):
     change: Vector
 
     @classmethod
-    def on(cls, places: Indices, **fields: Any) -> "Steps":
+    def on(cls, places: Indices, **fields: Any) -> Steps:
         values, slopes, proposal, move, change = np.empty((5, places.size))
         return cls(places=places, values=values, slopes=slopes, proposal=proposal, move=move, change=change, **fields)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 TOLERANCES = tuple(float(f"{digit}e{-power}") for power in range(15) for digit in (3, 1))[1:]
 CAP = 3.0
+WATCHED_CAPS = 25  # of processor time, after which a peer's fit is killed
 OUR_CAPS = 5  # proxframe is cut off later than a peer, since a slow time says more than none
 
 
@@ -29,6 +30,7 @@ class Solver:
     default: Any = None  # for proxframe: a setting to report beside the loosest
     probe: Callable[[Any], Any] | None = None  # judged in place of `fit`, as a path is for a cross-validation
     elsewhere: bool = False  # the work is done in other processes, which have nothing to warm up
+    timer: Callable[[Any, float, float], float] | None = None  # `best_time` of a setting, by a process that hosts it
 
     def answer(self, setting: Any) -> Any:
         return (self.probe or self.fit)(setting)

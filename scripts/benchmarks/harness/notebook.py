@@ -12,8 +12,9 @@ from urllib.parse import quote
 
 from numba.core import event
 
+from benchmarks.harness.cases import WATCHED_CAPS
+
 FOLDER = Path(os.environ.get("PROXFRAME_BENCHMARK_CACHE", Path.home() / ".cache" / "proxframe-benchmarks"))
-_WATCHED_CAPS = 25  # of processor time, for one fit
 
 
 class Page(dict[str, Any]):
@@ -51,7 +52,7 @@ def watched(page: Page, peer: str, cap: float) -> Iterator[Callable[[], Any]]:
     """
     marker = _marker(os.getpid())
     marker.write_text(json.dumps([page.key, peer, cap]))
-    rewind = functools.partial(signal.setitimer, signal.ITIMER_PROF, _WATCHED_CAPS * cap)
+    rewind = functools.partial(signal.setitimer, signal.ITIMER_PROF, WATCHED_CAPS * cap)
     rewind()
     try:
         with event.install_listener("numba:compiler_lock", _NotWhileCompiling()):
@@ -71,9 +72,9 @@ def drop_watched(process: int, ended_by: int) -> bool:
     if ended_by not in (signal.SIGPROF, signal.SIGSEGV, signal.SIGABRT):
         return False
     page = Page(key)
-    stopped: dict[str, Any] = {"dropped": f"cut off after {_WATCHED_CAPS * cap:.0f} s of processor time"}
+    stopped: dict[str, Any] = {"dropped": f"cut off after {WATCHED_CAPS * cap:.0f} s of processor time"}
     if "optimum" in page:  # else it was asked for far more accuracy than the race needs
-        stopped["exceeds"] = _WATCHED_CAPS * cap / (os.cpu_count() or 1)
+        stopped["exceeds"] = WATCHED_CAPS * cap / (os.cpu_count() or 1)
     page.setdefault("peers", {})[peer] = stopped if ended_by == signal.SIGPROF else {"dropped": "crashed"}
     page.save()
     return True

@@ -25,7 +25,7 @@ class _BetterOptimum(Exception):
 class Referee:
     def __init__(self, contest: Contest, page: Page) -> None:
         self.contest, self.page = contest, page
-        self.notes = page.setdefault("peers", {})
+        self.notes, self.budget = page.setdefault("peers", {}), BUDGET * min(1, contest.cap / CAP)
 
     def tune_peers(self) -> None:
         """Find the optimum and each peer's setting, unless they are known."""
@@ -93,10 +93,13 @@ class Referee:
             note.pop("seconds", None)
             if "rough" in note and note["rough"] <= reach:
                 with watched(self.page, peer.name, self.contest.cap):
-                    note["seconds"] = self._best_time(functools.partial(peer.fit, note["setting"]), note["rough"])
+                    if peer.timer:
+                        note["seconds"] = peer.timer(note["setting"], note["rough"], self.budget)
+                    else:
+                        note["seconds"] = self._best_time(functools.partial(peer.fit, note["setting"]), note["rough"])
 
     def _best_time(self, work: Callable[[], Any], expected: float) -> float:
-        return best_time(work, expected, BUDGET * min(1, self.contest.cap / CAP))
+        return best_time(work, expected, self.budget)
 
     def _time_ours(self) -> dict[str, Any]:
         if isinstance(self.contest.ours, Solver):

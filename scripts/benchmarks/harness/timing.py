@@ -32,7 +32,7 @@ class CutOff(Dropped):
 def best_time(work: Callable[[], Any], expected: float = 0.0, budget: float = BUDGET) -> float:
     """Seconds. The first call may compile, so a second follows, unless the first was long and as `expected`."""
     gc.collect(1)  # a full collection takes longer than most fits
-    _wait_for_quiet()
+    wait_for_quiet()
     times: list[float] = []
     while len(times) <= REPEATS and sum(times[1:]) < budget:
         started = time.perf_counter()
@@ -43,7 +43,7 @@ def best_time(work: Callable[[], Any], expected: float = 0.0, budget: float = BU
     return min(times)
 
 
-def _wait_for_quiet() -> None:
+def wait_for_quiet() -> None:
     for _ in range(_MOST_NAPS):
         before = time.process_time()
         time.sleep(_NAP)
@@ -60,7 +60,7 @@ def _rough_time(solver: Solver, work: Callable[[Any], Any], setting: Any) -> tup
             wall, processor = time.perf_counter() - wall, time.process_time() - processor
         if not compiled.buffer:
             break
-    return answer, wall if solver.elsewhere else min(wall, processor + _TICK)
+    return answer, wall if solver.elsewhere or solver.timer else min(wall, processor + _TICK)
 
 
 def loosest(solver: Solver, accurate: Callable[[Any], bool], cap: float) -> tuple[Any, float]:

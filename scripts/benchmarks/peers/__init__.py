@@ -6,14 +6,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from benchmarks import Contest, Solver
+from benchmarks.peers import hosted
 from benchmarks.problems import Problem
 
 # Those that reach tight tolerances soonest come first: the first gives the optimum, and sets the pace for the rest.
 SPECIALISTS = ("skglm", "adelie", "celer", "sklearn", "cyanure", "glum", "sortedl1")
+_OLDER = {"adelie", "celer", "cyanure"}  # those of requirements-older.txt
 
 
 def rivals(problem: Problem, libraries: Sequence[str] = SPECIALISTS) -> list[Solver]:
-    return [solver for library in libraries for solver in load(library).solvers(problem)]
+    older = hosted.solvers([library for library in libraries if library in _OLDER], problem)
+    return [
+        solver
+        for library in libraries
+        for solver in (older[library] if library in _OLDER else load(library).solvers(problem))
+    ]
 
 
 def load(library: str) -> Any:

@@ -1,4 +1,4 @@
-"""scikit-learn: C is 1 / (rows alpha). liblinear penalises the intercept, so it runs only without one."""
+"""scikit-learn: its classifiers' losses are sums. liblinear penalises the intercept, so it runs only without one."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +30,7 @@ def solvers(problem: Problem) -> Iterator[Solver]:
     if loss in ("logistic", "multinomial") and prox in ("l1", "l2"):
         names = ["lbfgs", "newton-cg"] + ["newton-cholesky"] * (features <= 500) if prox == "l2" else []
         names += ["liblinear"] * (loss == "logistic" and not problem.intercept) + ["saga"] * problem.is_tall
-        keywords = {"C": 1 / (rows * alpha), "l1_ratio": float(prox == "l1"), "random_state": 0}
+        keywords = {"alpha": rows * alpha, "l1_ratio": float(prox == "l1"), "random_state": 0}
         for name in names:
             yield estimator(f"sklearn {name}", linear_model.LogisticRegression, "by_rows", solver=name, **keywords)
     elif problem.kind == ("squared", "l1"):

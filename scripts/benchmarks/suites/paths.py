@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import celer
 import numpy as np
 from sklearn import linear_model
 
 from benchmarks import Contest, Race, Solver
 from benchmarks.datasets import race_data
-from benchmarks.peers import load
-from benchmarks.problems import LOSSES, Problem
+from benchmarks.peers import hosted
+from benchmarks.problems import Problem
 
 _FOLDS = 5
 _PROBLEMS = (
@@ -25,7 +24,6 @@ _PROBLEMS = (
     ("ijcnn1", "logistic"),
 )
 Fit = Callable[[float], Any]
-fit_path = load("adelie").fit_path
 
 
 class _Path:
@@ -52,43 +50,13 @@ class _Path:
             lambda tol: pf.cross_validate(*data, folds=self.folds, tol=tol, **keywords),
         )
 
-    def peers(self) -> dict[str, tuple[Fit, Fit]]:
-        problem = self.problem
-        data = problem.by_columns, problem.y
-        # celer's own LassoCV does not run on this scikit-learn.
-        pairs = {"adelie": self._with_validation(self._adelie), "celer": self._with_validation(self._celer)}
-        if problem.loss == "logistic":
-            return pairs
-        shared = {"alphas": self.alphas, "max_iter": 100_000}
+    def sklearn(self) -> tuple[Fit, Fit]:
+        data, shared = (self.problem.by_columns, self.problem.y), {"alphas": self.alphas, "max_iter": 100_000}
         validation = {"cv": self.folds, "fit_intercept": False, "n_jobs": -1, **shared}
-        pairs["sklearn"] = (
+        return (
             lambda tol: linear_model.lasso_path(*data, tol=tol, **shared)[1].T,
             lambda tol: linear_model.LassoCV(tol=tol, **validation).fit(*data),
         )
-        return pairs
-
-    @staticmethod
-    def _adelie(problem: Problem, alphas: np.ndarray, tol: float) -> np.ndarray:
-        return np.array([x.ravel() for x, _ in fit_path(problem, alphas, tol)])
-
-    @staticmethod
-    def _celer(problem: Problem, alphas: np.ndarray, tol: float) -> np.ndarray:
-        kind, scale = ("logreg", len(problem.y)) if problem.loss == "logistic" else ("lasso", 1)
-        keywords = {"alphas": alphas * scale, "tol": tol, "max_iter": 100, "prune": True, "use_PN": True}
-        return celer.celer_path(problem.by_columns, problem.y, kind, **keywords)[1].T
-
-    def _with_validation(self, path: Callable[[Problem, np.ndarray, float], np.ndarray]) -> tuple[Fit, Fit]:
-        """For a peer with no validation that takes given folds and alphas."""
-        problem, alphas = self.problem, self.alphas
-
-        def validate(tol: float) -> np.ndarray:
-            X, y, losses = problem.by_rows, problem.y, 0.0
-            for train, test in self.folds:
-                scores = X[test] @ path(replace(problem, X=X[train], y=y[train]), alphas, tol).T
-                losses += LOSSES[problem.loss](scores, y[test, np.newaxis]).sum(axis=0)
-            return path(problem, alphas[[np.argmin(losses)]], tol)
-
-        return lambda tol: path(problem, alphas, tol), validate
 
 
 def _contest(data: str, loss: str, validated: bool) -> Contest:
@@ -96,7 +64,9 @@ def _contest(data: str, loss: str, validated: bool) -> Contest:
         return Solver(name, validate, probe=path, default=default) if validated else Solver(name, path, default=default)
 
     job = _Path(data, loss)
-    peers = [solver(name, *fits) for name, fits in job.peers().items()]
+    peers = hosted.solvers(["paths"], job.problem, job.alphas, job.folds if validated else None)["paths"]
+    if loss == "squared":
+        peers.append(solver("sklearn", *job.sklearn()))
     return Contest(solver("proxframe", *job.proxframe(), 1e-6), peers, job.objectives)
 
 

@@ -25,7 +25,7 @@ def races(peers: Callable[[Problem], list[Solver]], target: float | None) -> Ite
 def _sklearn_saga(problem: Problem) -> Solver:
     from sklearn.linear_model import LogisticRegression
 
-    keywords = {"C": 1 / (len(problem.y) * problem.alpha), "l1_ratio": float(problem.prox == "l1"), "random_state": 0}
+    keywords = {"alpha": len(problem.y) * problem.alpha, "l1_ratio": float(problem.prox == "l1"), "random_state": 0}
 
     def fit(tol: float) -> tuple[object, float]:
         model = LogisticRegression(solver="saga", tol=tol, max_iter=1000, fit_intercept=False, **keywords)

@@ -143,7 +143,7 @@ def _command(seed: int, kind: Kind) -> Contest:
     code = (
         "import sys; from sklearn import datasets, linear_model; X, y = datasets.load_svmlight_file(sys.argv[1]);"
         "X.indices, X.indptr = X.indices.astype('int32'), X.indptr.astype('int32');"
-        f"linear_model.LogisticRegression(C=1 / (len(y) * {alpha}), l1_ratio=1, solver='liblinear').fit(X, y)"
+        f"linear_model.LogisticRegression(alpha=len(y) * {alpha}, l1_ratio=1, solver='liblinear').fit(X, y)"
     )
     ours = process("proxframe", PROXFRAME, "solve", file, "--loss", "logistic", "--prox", f"l1:{alpha}")
     ours.fit(None)  # fills the cache

@@ -28,7 +28,7 @@ def test_directions_are_the_bfgs_updates_of_the_last_pairs():
 def test_each_line_search_agrees_with_scikit_learn(step):
     X, y = classification()
     X = X * np.geomspace(0.1, 100, 8) + 3
-    expected = LogisticRegression(C=1 / (0.01 * len(y)), solver="newton-cholesky", tol=1e-12).fit(X, y)
+    expected = LogisticRegression(alpha=0.01 * len(y), solver="newton-cholesky", tol=1e-12).fit(X, y)
     result = pf.solve(X, y, "logistic", "l2:0.004", ridge=0.006, method="lbfgs", step=step, tol=1e-11)
     assert_allclose([*result.x, result.intercept], [*expected.coef_[0], *expected.intercept_], atol=1e-4)
     assert result.iterations < 40

@@ -51,7 +51,7 @@ def test_sampled_rows_and_secant_updates_reach_the_optimum(storage):
     rng = np.random.default_rng(0)
     X = (rng.random((30_000, 60)) < np.geomspace(0.5, 2e-4, 60)) * 1.0
     y = rng.random(30_000) < 1 / (1 + np.exp(2 - X @ rng.normal(size=60)))
-    fit = LogisticRegression(C=1 / (1e-5 * len(y)), solver="newton-cholesky", tol=1e-12).fit(X, y)
+    fit = LogisticRegression(alpha=1e-5 * len(y), solver="newton-cholesky", tol=1e-12).fit(X, y)
     result = pf.solve(storage(X), y, "logistic", "l2:1e-5", method="newton", tol=1e-12)
     np.testing.assert_allclose(result.x, fit.coef_[0], atol=1e-3)
     assert result.iterations < 30
