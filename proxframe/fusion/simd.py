@@ -4,6 +4,8 @@ It gives up on short rows and never tiles registers. LLVM maps these operations 
 `left` is the number of entries that remain: with fewer than WIDTH, the others are neither read nor written.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -15,6 +17,7 @@ from proxframe.fusion.lowering import WORD, contiguous_array, data_of, length_of
 WIDTH = 8
 TILE = 2 * WIDTH
 STACK_BUFFER = 1024
+_LINE_BYTES = 64
 _INT = ir.IntType(32)
 _DOUBLES, _ORDER = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(_INT, WIDTH)
 
@@ -45,6 +48,18 @@ def _broadcast(builder: Any, value: Any, count: int = WIDTH) -> Any:
 def _prefetch(builder: Any, pointer: Any) -> None:
     pointer = builder.bitcast(pointer, cgutils.voidptr_t)
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+
+
+def _has_wide_registers(context: Any) -> bool:
+    _triple, _processor, features = context.codegen().magic_tuple()
+    return "+avx512f" in features.split(",")
+
+
+@contextlib.contextmanager
+def _steps(builder: Any, stop: int, step: int) -> Iterator[Any]:
+    """A loop over range(0, stop, step)."""
+    with cgutils.for_range_slice(builder, WORD(0), WORD(stop), WORD(step)) as (index, _):
+        yield index
 
 
 def _first(builder: Any, count: Any) -> Any:
@@ -202,31 +217,32 @@ def add_gram_tile(_: Any, panel: Any, rows: Any, a: Any, b: Any, out: Any, row: 
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source, target, number = args[0], args[4], context.get_value_type(panel.dtype)
-        own, doubles, size = (
-            ir.VectorType(number, TILE),
-            ir.VectorType(ir.DoubleType(), TILE),
-            panel.dtype.bitwidth // 8,
-        )
+        source, rows, a, b, target, row = args
+        number, size = context.get_value_type(panel.dtype), panel.dtype.bitwidth // 8
+        # Without AVX-512, the registers hold the sums of only half the rows and one cache line at a time.
+        height, width = (WIDTH, TILE) if _has_wide_registers(context) else (WIDTH // 2, _LINE_BYTES // size)
+        own, doubles = ir.VectorType(number, width), ir.VectorType(ir.DoubleType(), width)
 
         def place(table: Any, line: Any, column: Any, kind: Any) -> Any:
             return builder.bitcast(_lanes_in(builder, table, line, column), kind.as_pointer())
 
-        sums = [cgutils.alloca_once_value(builder, own(None)) for _ in range(WIDTH)]
-        lines = [builder.add(args[5], WORD(i)) for i in range(WIDTH)]
-        for line in lines:
-            for column in (args[3], builder.add(args[3], WORD(WIDTH))):
-                _prefetch(builder, _lanes_in(builder, target, line, column))
-        with cgutils.for_range(builder, args[1]) as loop:
-            right = builder.load(place(source, loop.index, args[3], own), align=size)
-            lefts = place(source, loop.index, args[2], number)
-            for i, running in enumerate(sums):
-                left = _broadcast(builder, builder.load(builder.gep(lefts, [WORD(i)])), TILE)
-                builder.store(_fma(builder, left, right, builder.load(running)), running)
-        for line, running in zip(lines, sums, strict=True):
-            pointer, found = place(target, line, args[3], doubles), builder.load(running)
-            found = found if own == doubles else builder.fpext(found, doubles)
-            builder.store(builder.fadd(builder.load(pointer, align=8), found), pointer, align=8)
+        with _steps(builder, TILE, width) as across, _steps(builder, WIDTH, height) as down:
+            column, top = builder.add(b, across), builder.add(row, down)
+            sums = [cgutils.alloca_once_value(builder, own(None)) for _ in range(height)]
+            lines = [builder.add(top, WORD(i)) for i in range(height)]
+            for line in lines:
+                for j in range(0, width, WIDTH):
+                    _prefetch(builder, _lanes_in(builder, target, line, builder.add(column, WORD(j))))
+            with cgutils.for_range(builder, rows) as loop:
+                right = builder.load(place(source, loop.index, column, own), align=size)
+                lefts = place(source, loop.index, builder.add(a, down), number)
+                for i, running in enumerate(sums):
+                    left = _broadcast(builder, builder.load(builder.gep(lefts, [WORD(i)])), width)
+                    builder.store(_fma(builder, left, right, builder.load(running)), running)
+            for line, running in zip(lines, sums, strict=True):
+                pointer, found = place(target, line, column, doubles), builder.load(running)
+                found = found if own == doubles else builder.fpext(found, doubles)
+                builder.store(builder.fadd(builder.load(pointer, align=8), found), pointer, align=8)
         return context.get_dummy_value()
 
     return types.none(panel, types.int64, types.int64, types.int64, out, types.int64), emit
