@@ -31,12 +31,13 @@ class Face(Record):
     patience: int  # it grows while solves end unfinished, since the next epoch may free all that they pinned
 
     @classmethod
-    def with_room(cls, capacity: int) -> Face:
+    def with_room(cls, capacity: int, columns: int) -> Face:
+        """For this many coordinates, of which as many as `columns` are solved for at a time."""
         vectors = np.full((7, capacity), -1.0)
         names = "factored_bends", "bends", "slopes", "goal", "residual", "step", "drift"
-        order = np.empty(capacity, np.int64)
+        order = np.empty(columns, np.int64)
         return cls(
-            factor=Cholesky.with_room(capacity), order=order, patience=1, **dict(zip(names, vectors, strict=True))
+            factor=Cholesky.with_room(columns), order=order, patience=1, **dict(zip(names, vectors, strict=True))
         )
 
     @kernel
@@ -45,14 +46,15 @@ class Face(Record):
         fill(self.factored_bends, -1.0)
 
     @kernel
-    def solve(self, cycle: CoordinateCycle, pivots: int) -> float:
+    def solve(self, cycle: CoordinateCycle, pivots: int, base: int) -> float:
         """Call it straight after a round. It pins about `pivots` coordinates at most, and never raises the objective.
 
+        Outputs that share a Gram matrix are independent, so it moves only the one with this `base` in the form.
         Returns the least pivot of those left free, as a share of its diagonal entry.
         """
         factor, order, goal, residual, step = self.factor, self.order, self.goal, self.residual, self.step
         values, before = cycle.values, cycle.objective()
-        self._read_face(cycle)
+        self._read_face(cycle, base)
         self._refactor(cycle)
         for i in range(factor.size):
             t = order[i]
@@ -107,11 +109,13 @@ class Face(Record):
                 step[i] -= drift[i]
 
     @kernel(reorders=False)
-    def _read_face(self, cycle: CoordinateCycle) -> None:
+    def _read_face(self, cycle: CoordinateCycle, base: int) -> None:
         for t in range(cycle.values.size):
             value, landing, bend = cycle.values[t], cycle.landings[t], cycle.bends[t]
             self.goal[t], self.slopes[t], self.bends[t] = value, 0.0, 0.0
-            if t >= cycle.lead:
+            if cycle.form.bases[t] != base:
+                self.bends[t] = -1.0
+            elif t >= cycle.lead:
                 j, nudge = cycle.units[t - cycle.lead], 1e-3 * abs(landing) + 1e-150
                 up = cycle.prox.prox_at(landing + nudge, 1.0 / bend, j) - value
                 down = value - cycle.prox.prox_at(landing - nudge, 1.0 / bend, j)

@@ -25,7 +25,8 @@ class GramForm(Record):
 
     @kernel(inline=True)
     def entry(self, t: int, u: int) -> float:
-        return self.gram[self.rows[t], self.rows[u]] if self.couples(t, u) else 0.0
+        """Between two coordinates that it `couples`."""
+        return self.gram[self.rows[t], self.rows[u]]
 
     @kernel
     def begin(self, slopes: Vector) -> None:

@@ -48,7 +48,8 @@ class GramSubproblem(CycledSubproblem):
         face = None
         if costs and costs.exact and chosen.starts is None and problem.penalty.prox.convex:
             face = last.minimiser.face if last else None
-            face = face if face and face.order.size >= count else Face.with_room(count + count // 2)
+            if not (face and face.goal.size >= count and face.order.size >= size):
+                face = Face.with_room(count + count // 2, size + size // 2)
         self._make_minimiser(self.lead, face, extrapolates=face is None or count > _EXTRAPOLATED)
         loss = self.model.loss
         self.complete = loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)

@@ -28,7 +28,7 @@ class Minimiser(Record):
     extrapolates: Given[bool]
     pauses: Given[bool]  # after each round, so that Python can hear Ctrl-C
     rough: Given[bool]  # the Hessian was built in single precision
-    rank: Given[int]  # of the data, at most
+    rank: Given[int]  # of the data, at most, over the outputs that are solved together
     span: Given[float]  # far more than f can fall
     typical: Vector  # the curvature of each coordinate of the whole problem
     places: Indices  # of the cycle's coordinates among those
@@ -146,19 +146,23 @@ class Minimiser(Record):
         """After a round that began by gaining `first` and is still above the target. Returns whether it tried."""
         if face is None:
             return False
-        cycle, free, known = self.cycle, 0.0, float(face.factor.size)
+        cycle, form, free = self.cycle, self.cycle.form, 0.0
+        outputs = form.state.size // form.size  # that are solved apart, each from a new factor
         for t in range(cycle.values.size):
             free += cycle.values[t] != 0.0
+        free, known = free / outputs, float(face.factor.size * (outputs == 1))
         # Beyond the rank of the data, each coordinate has to be pinned on its own.
         surplus, growth = free - self.rank if free > self.rank else 0.0, free * free * free - known * known * known
         # Costs in coordinate updates: of the solve, and of descent at its present rate.
-        cost = ((6 + 2 * surplus) * free * free + 0.04 * (growth if growth > 0.0 else 0.0)) / cycle.form.size
+        cost = ((6 + 2 * surplus) * free * free + 0.04 * (growth if growth > 0.0 else 0.0)) / form.size
         rate = self.last_decrease / first + 1e-300 if self.last_decrease < 0.99 * first else 0.99
         needed = free * (_EPOCHS - 1) * math.log(self.target / self.last_decrease) / math.log(rate)
-        if cost > needed + cycle.updates - self.solved_at:
+        if cost > needed + (cycle.updates - self.solved_at) / outputs:
             return False
-        pivot = face.solve(cycle, int(20 + surplus + free / 10))  # type: ignore[arg-type]
-        self.doubtful = self.rough and pivot < _ROUGH_PIVOT
+        self.doubtful = False
+        for base in range(0, form.state.size, form.size):
+            pivot = face.solve(cycle, int(20 + surplus + free / 10), base)  # type: ignore[arg-type]
+            self.doubtful |= self.rough and pivot < _ROUGH_PIVOT
         return True
 
 

@@ -146,7 +146,7 @@ class CycledSubproblem(Subproblem):
             extrapolates=extrapolates,
             pauses=not self.compiled,
             rough=self.rough,
-            rank=self.model.sample.matrix.n_rows * self.outputs,
+            rank=self.model.sample.matrix.n_rows * (1 if self.quadratic else self.outputs),
             span=math.inf if self.quadratic else _SPANS * (abs(problem.null_value) + abs(problem.origin_value)),
             typical=self.problem.curvatures,
             places=self.places[self.lead - lead :],

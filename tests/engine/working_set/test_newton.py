@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import ndimage, sparse
+from scipy import ndimage, optimize, sparse
 from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso, Ridge
 
 import proxframe as pf
@@ -14,6 +14,7 @@ from proxframe.engine.quadratic.minimiser import Minimiser
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.working_set import run
 from proxframe.engine.working_set.ranking import Ranking
+from proxframe.matrix.cholesky import Cholesky
 
 
 def correlated(rows, features, seed=0):
@@ -179,6 +180,18 @@ def test_max_time_ends_a_long_minimisation_of_the_model(monkeypatch):
             pf.solve(X.cumsum(axis=1), y, max_time=1e4, **keywords)
         counts.append(len(rounds) - sum(counts))
     assert counts[1] <= 2 * 3 < counts[0]
+
+
+def test_outputs_of_a_quadratic_loss_are_solved_apart(monkeypatch):
+    rng, columns = np.random.default_rng(0), []
+    X = ndimage.gaussian_filter1d(rng.normal(size=(200, 40)), 2.0)
+    Y = X @ rng.random((40, 6)) + 0.1 * rng.normal(size=(200, 6))
+    with_room = Cholesky.with_room
+    monkeypatch.setattr(Cholesky, "with_room", lambda size: columns.append(size) or with_room(size))
+    result = pf.solve(X, Y, "multitask", "non-negative", intercept=False, method="newton:updates=gram", tol=1e-10)
+    np.testing.assert_allclose(result.x.T, [optimize.nnls(X, y)[0] for y in Y.T], atol=1e-6)
+    assert 0 < max(columns) <= 60
+    assert result.iterations <= 3
 
 
 def test_a_wide_smooth_problem_takes_conjugate_gradient_steps(monkeypatch):
