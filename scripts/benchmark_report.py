@@ -16,6 +16,7 @@ TITLES = {
     "race_intercept": "The race, with an intercept",
     "untuned": "Generated shapes, in the slower storage order",
     "drawn": "Problems drawn at random",
+    "smooth": "Ridge penalties on large data",
     "models": "Other losses and penalties",
     "paths": "Paths and cross-validation",
     "memory": "Peak memory",

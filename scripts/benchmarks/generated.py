@@ -65,6 +65,19 @@ def text(rng: Generator, rows: int, features: int, words: int = 60) -> Any:
     return X
 
 
+# Each takes a generator, the rows and the features.
+KINDS = {
+    "independent": lambda rng, rows, features: rng.normal(size=(rows, features)),
+    "correlated": correlated,
+    "factors": factors,
+    "spectra": spectra,
+    "one-hot": one_hot,
+    "images": lambda rng, rows, features: images(rng, rows, 10, features // 10),
+    "flags": flags,
+    "text": lambda rng, rows, features: text(rng, rows, features, min(60, features // 8)),
+}
+
+
 def target(rng: Generator, X: Any, loss: str, support: int, outputs: int = 1, run: int = 1) -> np.ndarray:
     """y for a loss, from about `support` features in runs of `run`. Common features are the likelier to matter."""
     rows, features = X.shape

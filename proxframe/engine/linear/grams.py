@@ -52,18 +52,21 @@ class Grams:
         return np.maximum(curvatures, floor * self.sample.labels.weights) if floor else curvatures
 
     def gram(
-        self, weights: RowWeights, output: int, out: Table, first: int = 0, features: Indices | None = None
+        self, weights: RowWeights, output: int | None, out: Table, first: int = 0, features: Indices | None = None
     ) -> None:
         """Write one output's Hessian on the intercept and then the `features`, from row `first` on.
 
-        It follows `Objective.fix_curvature`.
+        It follows `Objective.fix_curvature`. With no `output`, it is the mean of them all.
         """
         self.gram_job(weights, output, out, first, features).build(float(weights.floor), float(weights.sample))
 
-    def gram_job(self, weights: RowWeights, output: int, out: Table, first: int, features: Indices | None) -> GramJob:
+    def gram_job(
+        self, weights: RowWeights, output: int | None, out: Table, first: int, features: Indices | None
+    ) -> GramJob:
         """For `gram`, again and again, from at least `weights.sample` rows."""
         model, features = self._gram_source(features)
-        return model._job(self.slots[seam.CURVATURES, output], weights, out, first, features)
+        bends = self.slots[seam.CURVATURES].mean(axis=0) if output is None else self.slots[seam.CURVATURES, output]
+        return model._job(bends, weights, out, first, features)
 
     def _job(self, bends: Vector, weights: RowWeights, out: Table, first: int, features: Indices | None) -> GramJob:
         leverages = self._leverages if is_a_sample(weights.sample, bends.size) else NOTHING

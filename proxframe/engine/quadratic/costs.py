@@ -27,8 +27,9 @@ _LOOP = 500  # of a gradient step, however small
 _FACTORISATIONS = 30
 _CACHED, _STREAMED = 2e6, 2.5  # entries, and how many times as long a pass over more takes
 _OUTRIGHT = 30.0  # passes
-_WOODBURY = 5.0  # passes that a solve through the rows' factor takes besides
-_CHOLESKY, _COPYING = 0.008, 4.0  # times the cube and the square of its size
+_APART = 40.0  # passes, up to which each output has a factor of its own
+_USES = 2.5  # of a factor, at the least
+_CHOLESKY, _COPYING, _SOLVING = 0.008, 4.0, 0.4  # times the cube of a factor's size, and times its square
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 
@@ -72,10 +73,15 @@ def pass_cost(sample: Sample) -> float:
     return 0.0 if sample.remote else sample.matrix.entry_cost * sample.matrix.entries * sample.outputs
 
 
+def rows_sampled(loss: Loss, features: int) -> float:
+    """For a Gram matrix; 0 for all."""
+    return 0.0 if loss.quadratic else _SAMPLED_ROWS_PER_FEATURE * (features + 50)
+
+
 def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     """For a model of this many typical columns of `sample`, whose Gram matrix would have `size` rows."""
     matrix, outputs = sample.matrix, sample.outputs
-    rows = 0.0 if loss.quadratic else _SAMPLED_ROWS_PER_FEATURE * (features + 50)
+    rows = rows_sampled(loss, features)
     if sample.remote:  # a Gram matrix and a step are a round each, and the columns cannot travel
         return Costs(rows, 1.0, 1.0, Updating(math.inf))
     # A quadratic loss builds one matrix for all its steps and outputs.
@@ -104,9 +110,9 @@ def largest_gram(sample: Sample) -> int:
     return math.isqrt(int(_SPARE_BYTES / 8 + sample.matrix.entries) // _GRAM_TABLES)
 
 
-def table_fits(sample: Sample, size: int) -> bool:
-    """Whether there is room for a Gram matrix that shares one table with its factor."""
-    return size**2 <= _SPARE_BYTES / 8 + sample.matrix.entries
+def table_fits(sample: Sample, size: int, count: int = 1) -> bool:
+    """Whether there is room for this many Gram matrices that each share a table with their factor."""
+    return count * size**2 <= _SPARE_BYTES / 8 + sample.matrix.entries
 
 
 def gram_fits(sample: Sample, size: int) -> bool:
@@ -151,15 +157,17 @@ def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
 
 
 class Factoring(NamedTuple):
-    """The passes that it takes to factorise the Hessian on every coordinate."""
+    """In passes, what it takes to precondition the Hessian on every coordinate by factorised Gram matrices."""
 
     gram: float  # for the features in single precision, and for the rows in double
     factor: float
+    solve: float = 0.0  # for each use
+    tables: int = 1  # or one for each output
     by_rows: bool = False
 
     @property
     def passes(self) -> float:
-        return self.gram + self.factor
+        return self.gram + self.factor + _USES * self.solve
 
     @property
     def outright(self) -> bool:
@@ -168,27 +176,25 @@ class Factoring(NamedTuple):
 
 
 def factoring(sample: Sample, loss: Loss) -> Factoring:
-    """By a Gram matrix of the features or of the rows, whichever is the cheaper. Infinite if neither fits."""
+    """By the features or by the rows, whichever is the cheaper. Infinite if neither fits."""
     ways = [Factoring(math.inf, math.inf)]
     if sample.remote:
         return ways[0]
-    matrix, shared = sample.matrix, shares_curvature(sample, loss)
-    size, rows = matrix.n_columns * (1 if shared else sample.outputs), matrix.n_rows
+    matrix, outputs = sample.matrix, sample.outputs
+    features, rows = matrix.n_columns, matrix.n_rows
     # A pass over more than the cache holds waits on memory, as a Gram matrix does not.
-    one_pass = pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * rows * sample.outputs + _CALLS
+    one_pass = pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * rows * outputs + _CALLS
 
-    def factor(size: int) -> float:
-        return (_CHOLESKY * size + _COPYING) * size**2 / one_pass
+    def way(gram: float, size: int, tables: int = 1, by_rows: bool = False) -> Factoring:
+        factor, solve = (_CHOLESKY * size + _COPYING) * size**2, _SOLVING * outputs * size**2 + 2 * by_rows * one_pass
+        return Factoring(tables * gram / one_pass, tables * factor / one_pass, solve / one_pass, tables, by_rows)
 
-    if table_fits(sample, size) if shared else gram_fits(sample, size):
-        gram = gram_cost(matrix, size) if loss.quadratic else estimate(sample, loss, matrix.n_columns, size).gram
-        ways.append(Factoring(gram / one_pass, factor(size)))
-    if shared and table_fits(sample, rows):
-        gram = 2 * gram_cost(matrix.transposed(), rows)
-        ways.append(Factoring(gram / one_pass, factor(rows) + _WOODBURY, by_rows=True))
+    if table_fits(sample, features):
+        gram = gram_cost(matrix, features) * min(1, (rows_sampled(loss, features) or rows) / rows)
+        apart = way(gram, features, outputs)
+        if outputs > 1 and not loss.quadratic and apart.passes < _APART and table_fits(sample, features, outputs):
+            return apart
+        ways.append(way(gram, features))
+    if table_fits(sample, rows):
+        ways.append(way(2 * gram_cost(matrix.transposed(), rows), rows, by_rows=True))
     return min(ways, key=lambda way: way.passes)
-
-
-def shares_curvature(sample: Sample, loss: Loss) -> bool:
-    """Whether one Gram matrix is every output's Hessian."""
-    return loss.diagonal_hessian and (loss.quadratic or sample.outputs == 1)

@@ -11,7 +11,7 @@ from proxframe.arrays import Vector
 from proxframe.engine.diagonal import diagonal_guess
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic import costs
-from proxframe.engine.quadratic.factors import FeatureFactor, RowFactor
+from proxframe.engine.quadratic.factors import FeatureFactors, RowFactor
 from proxframe.engine.quadratic.preconditioner import Preconditioner
 from proxframe.matrix.cholesky import SHIFT
 
@@ -24,9 +24,7 @@ class Ladder:
     def __init__(self, problem: Problem) -> None:
         model = problem.model
         self.quadratic, self.way = model.loss.quadratic, costs.factoring(model.sample, model.loss)
-        if not costs.shares_curvature(model.sample, model.loss):
-            self.way = costs.Factoring(math.inf, math.inf)
-        self.factor = RowFactor() if self.way.by_rows else FeatureFactor()
+        self.factor = RowFactor() if self.way.by_rows else FeatureFactors(self.way.tables)
         self._apply: Callable[[Vector], Vector] | None = None
         self._factored: Vector | None = None  # the `extra` in the factor, while the curvature stays as it was
         self._spent = 0.0  # passes on this rung, in all solves
@@ -58,7 +56,7 @@ class Ladder:
     @property
     def _passes(self) -> float:
         """For each product."""
-        return 1.0 + (self.factor.passes if self._apply else 0.0)
+        return 1.0 + (self.way.solve if self._apply else 0.0)
 
     @property
     def _price(self) -> float:
@@ -66,7 +64,7 @@ class Ladder:
         way = self.way
         if self._factored is not None:
             return math.inf if self.factor.precise else 2 * way.gram + way.factor
-        return way.factor if self._apply and (self.quadratic or way.by_rows) else way.passes
+        return way.factor if self._apply and (self.quadratic or way.by_rows) else way.gram + way.factor
 
     def _is_due(self, decreases: list[float]) -> bool:
         """Once this rung has cost as much as the next, or would before the solve ends at its present pace."""

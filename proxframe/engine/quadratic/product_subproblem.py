@@ -14,6 +14,8 @@ from proxframe.fusion import clock
 
 _MOST_PRODUCTS, _MOST_QUADRATIC_PRODUCTS = 250, 2000
 _GAP_SHARE = 0.5  # of the error that is allowed
+# For Nash's test. A fresh factor of the rows is the model's inverse, so that more digits cost next to nothing.
+_ACCURACY, _EXACT_ACCURACY, _QUADRATIC_ACCURACY = 0.2, 1e-4, 1e-13
 _LEAST_DAMPING = 1e-14
 
 
@@ -37,7 +39,13 @@ class ProductSubproblem(Subproblem):
         self.damping = (_LEAST_DAMPING + floor / self.problem.bend) * self.problem.curvatures
 
     def accuracy(self, covered: bool) -> float:
-        return 1e-13 if self.quadratic else 1e-4 if self.ladder.has_factors else 0.1
+        return (
+            _QUADRATIC_ACCURACY
+            if self.quadratic
+            else _EXACT_ACCURACY
+            if self.ladder.way.by_rows and self.outputs == 1
+            else _ACCURACY
+        )
 
     def _in_order(self, vector: Vector) -> Vector:
         ordered = np.empty(vector.size)

@@ -24,6 +24,7 @@ _HARDER = 1.3  # how many times the last set's epochs the next is expected to ne
 _MISJUDGED, _BROKEN_OFF = 2.0, 4.0
 _REUSE, _QUADRATIC_REUSE = 2.0, 8.0  # points of a path that one Gram matrix is charged to
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
+_WHOLE_HESSIAN = 10.0  # passes, up to which a Gram matrix spans several outputs
 _ROUGH_PAYS = 100_000.0  # nanoseconds for a Gram matrix
 
 
@@ -84,6 +85,14 @@ class Forms:
             sub.inherit(last, kept)
         return sub
 
+    def _smooth_suits_gram(self) -> bool:
+        """Rather than conjugate gradients, whose factors span one output each and are built only once they pay."""
+        sample, loss = self.problem.model.sample, self.loss
+        way = costs.factoring(sample, loss)
+        if sample.outputs > 1:
+            return not loss.quadratic and costs.newton_pays(sample, loss, _WHOLE_HESSIAN)
+        return not way.by_rows and (way.outright or not loss.quadratic)
+
     def _subproblem(self, units: Indices, last: Subproblem | None, inherited: int = 0) -> Subproblem:
         problem, chosen = self.problem, self.selector.working_set(units)
         sample = own = problem.model.sample
@@ -102,9 +111,7 @@ class Forms:
         )
         smooth = self.exact and self.updates == "auto" and problem.penalty.prox.has_gradient
         if smooth and not sample.remote and chosen.features is None:
-            way = costs.factoring(sample, self.loss)
-            # On a Gram matrix, several outputs would each be solved with a factor of their own.
-            wanted = not way.by_rows and (not self.loss.quadratic or (way.outright and sample.outputs == 1))
+            wanted = self._smooth_suits_gram()
         suits = wanted and costs.gram_fits(sample, size)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             rough = not self.precise and (estimate.gram > _ROUGH_PAYS or (last is not None and last.rough))

@@ -36,8 +36,9 @@ def solvers(problem: Problem) -> Iterator[Solver]:
     elif problem.kind == ("squared", "l1"):
         gram = problem.is_tall and not problem.is_sparse
         yield estimator("sklearn", linear_model.Lasso, "by_columns", alpha=alpha, precompute=gram)
-    elif problem.kind == ("squared", "l2"):
-        yield estimator("sklearn", linear_model.Ridge, "by_rows", alpha=alpha * rows)
+    elif loss in ("squared", "multitask") and prox == "l2":
+        for name, solver in (("sklearn", "auto"), ("sklearn lsqr", "lsqr")):
+            yield estimator(name, linear_model.Ridge, "by_rows", alpha=alpha * rows, solver=solver)
     elif problem.kind == ("multitask", "l21") and not problem.is_sparse:
         yield estimator("sklearn", linear_model.MultiTaskLasso, "by_columns", alpha=alpha)
     elif loss in ("hinge", "squared-hinge") and (prox == "l2" or problem.kind == ("squared-hinge", "l1")):

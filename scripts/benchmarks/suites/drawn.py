@@ -12,16 +12,6 @@ from benchmarks.problems import Problem
 ON_REQUEST = RANKED = True
 
 _CASES, _ENTRIES = 48, (1e5, 5e6)
-_KINDS = {
-    "independent": lambda rng, rows, features: rng.normal(size=(rows, features)),
-    "correlated": generated.correlated,
-    "factors": generated.factors,
-    "spectra": generated.spectra,
-    "one-hot": generated.one_hot,
-    "images": lambda rng, rows, features: generated.images(rng, rows, 10, features // 10),
-    "flags": generated.flags,
-    "text": lambda rng, rows, features: generated.text(rng, rows, features, min(60, features // 8)),
-}
 _MODELS = (("squared", "l1"), ("logistic", "l1"), ("logistic", "l2"), ("squared", "l1"), ("logistic", "l1"))
 
 
@@ -31,13 +21,13 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 def _case(seed: int, number: int) -> Race:
     rng, rows, features = np.random.default_rng([seed, number]), 0, 0
-    kind, (loss, prox) = list(_KINDS)[number % len(_KINDS)], _MODELS[number % len(_MODELS)]
+    kind, (loss, prox) = list(generated.KINDS)[number % len(generated.KINDS)], _MODELS[number % len(_MODELS)]
     while not _ENTRIES[0] < rows * features / (10 if kind == "text" else 1) < _ENTRIES[1]:
         rows, features = int(_log_uniform(rng, 100, 60_000)), int(_log_uniform(rng, 4, 800)) * 10
     share = _log_uniform(rng, 1e-3 if rows > features else 1e-2, 0.15)
 
     def problem() -> Problem:
-        X = _KINDS[kind](rng, rows, features)
+        X = generated.KINDS[kind](rng, rows, features)
         y = generated.target(rng, X, loss, int(_log_uniform(rng, 8, min(features // 2, 200))))
         return Problem(X, y, loss, prox, intercept=True).at_share(share)
 

@@ -97,3 +97,14 @@ def test_a_factor_serves_several_newton_steps(shape, built):
     expected = LogisticRegression(alpha=1e-4 * len(y), solver="newton-cholesky", tol=1e-12).fit(X, y)
     np.testing.assert_allclose(result.x, expected.coef_[0], atol=1e-4)
     assert 0 < len(built) < result.iterations
+
+
+@pytest.mark.parametrize(("shape", "apart"), [((900, 60), np.inf), ((900, 60), 0.0), ((120, 400), 0.0)])
+def test_classes_have_a_factor_each_or_share_one(shape, apart, built, monkeypatch):
+    monkeypatch.setattr(costs, "_APART", apart)
+    X, y, weights = spectra(*shape, "multinomial", 4)
+    result = pf.solve(X, y, "multinomial", "l2:1e-3", sample_weight=weights, method="newton", tol=1e-10)
+    expected = LogisticRegression(alpha=1e-3 * weights.sum(), solver="newton-cg", tol=1e-12).fit(X, y, weights)
+    np.testing.assert_allclose(result.x, expected.coef_.T, atol=1e-4)
+    assert built
+    assert result.history["passes"][-1] < (120 if apart else 500)
