@@ -41,6 +41,7 @@ from soundness.trial import trials
         pytest.param(10641, id="only the last solve finds the way on"),
         pytest.param(1683, id="a perfect fit by coefficients that cancel"),
         pytest.param(485, id="a perfect fit that needs its last digits chosen together"),
+        pytest.param(1297, id="classes that can all move alike, under a vanishing penalty"),
         pytest.param(10177, id="an objective that doubles cannot sum"),
         pytest.param(2004862, id="rows that the Newton step would carry out of a parabola, with no penalty"),
         pytest.param(4004664, id="a coordinate that rests on its lower bound with no slope"),

@@ -19,6 +19,7 @@ from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.forms import Updates
+from proxframe.engine.working_set.levelling import levelled
 from proxframe.engine.working_set.planner import Outlook, Planner
 from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.sprint import Sprint, enough_decrease
@@ -108,6 +109,8 @@ class WorkingSetRun(Run):
 
     def _iterate(self, log: Log) -> bool:
         """Take one iteration, or make ready for a sprint. Returns whether another could help."""
+        if self.problem.coordinates.floating:
+            self._level_outputs()
         problem, planner, sub, certifier = self.problem, self.planner, self.sub, self.certifier
         forms, before = planner.forms, self.found.objective
         allowed = certifier.tol * certifier.scale(before)
@@ -141,6 +144,17 @@ class WorkingSetRun(Run):
         log.add(after, self.position.length, False, problem.objective)
         thorough, length = isinstance(sub, RootSubproblem), self.position.length
         return not (thorough and self.watch.is_finished(before - after, 1e-4 * allowed, length))
+
+    def _level_outputs(self) -> None:
+        if (point := levelled(self.problem, self.point)) is not None:
+            self.point, self.certifier.newton_move = point, None
+            self.problem.penalty.step(point, self.gradient, 1.0, self.certifier.stepped)
+            self._hold_support()
+
+    def _hold_support(self) -> None:
+        """After a move that was not made on the set."""
+        if self.planner.missing(self.sub, self.point):
+            self.sub = None
 
     def _screen(self) -> NDArray | None:
         """It takes a gap, which is worth a look only on long columns and once the point is nearly stationary."""
@@ -238,7 +252,6 @@ class WorkingSetRun(Run):
             if value + problem.penalty.value(point) < self.found.objective - 0.1 * self.certifier.tol * abs(value):
                 self.point, self.gradient, position = point, gradient, self.position
                 position.value, position.slot, position.length = value, trial, length
-                if self.planner.missing(self.sub, point):  # the set must hold the support
-                    self.sub = None
+                self._hold_support()
                 return True
         return False
