@@ -18,6 +18,7 @@ def process(name: str, *command: object, cold: bool = False, statuses: tuple[int
     def run(_: None) -> None:
         with tempfile.TemporaryDirectory() as folder:
             environment = os.environ | ({"PROXFRAME_CACHE_DIR": folder} if cold else {})
+            environment.pop("PYTHONDONTWRITEBYTECODE", None)  # pip gave the peers their bytecode, but not this checkout
             words = [str(word) for word in command]
             done = subprocess.run(words, env=environment, capture_output=True, text=True, timeout=_PATIENCE)
         if done.returncode not in statuses:
