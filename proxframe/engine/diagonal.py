@@ -6,7 +6,8 @@ from proxframe.arrays import Vector
 from proxframe.engine.problem import Problem
 
 _UNSCALED_RANGE, _MANY = 100.0, 50
-_SPARED = 10.0  # in wide data, columns up to this many times as stiff as the one that ranks at the number of rows
+# With n rows and more columns, those up to this many times as stiff as the n-th stiffest are left unscaled.
+_SPARED = 10.0
 
 
 def diagonal_guess(problem: Problem, folded: bool, curvatures: Vector | None = None) -> Vector:

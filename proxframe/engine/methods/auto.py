@@ -16,8 +16,8 @@ from proxframe.engine.quadratic.costs import factoring, newton_pays
 
 # How many passes a Newton step is worth: against `lbfgs`, and against `gradient`.
 _LBFGS_PASSES, _GRADIENT_PASSES = 10.0, 100.0
-# `lbfgs` gives way after this share of the passes that a factorisation is worth, and these few. Its own passes are
-# dearer, and once it has needed so many it tends to need far more.
+# `lbfgs` gives way after this share of the passes that a factorisation is worth, and these few (more for several
+# outputs). Its own passes are dearer, and once it has needed so many it tends to need far more.
 _SHARE, _PASSES, _COUPLED_PASSES = 0.6, 12.0, 30.0
 _NEWTON, _YIELDING_NEWTON = Newton(), Newton(yields=True)
 _HUGE = 10**6  # coefficients
@@ -51,9 +51,8 @@ def _for_costly_steps(parts: Parts, sample: Sample) -> Method | None:
     if parts.loss.quadratic and not sample.remote:  # no method that has only gradients beats conjugate gradients
         return None
     if (passes := factoring(sample, parts.loss).passes) < math.inf:
-        return LBFGS(
-            successor=Successor(_NEWTON, _SHARE * passes + (_PASSES if sample.outputs == 1 else _COUPLED_PASSES))
-        )
+        patience = _SHARE * passes + (_PASSES if sample.outputs == 1 else _COUPLED_PASSES)
+        return LBFGS(successor=Successor(_NEWTON, patience))
     # Where x is far larger than the data, the stored steps would be most of the memory.
     size = sample.matrix.n_columns * sample.outputs
     return LBFGS(memory=3) if size > max(sample.matrix.entries, _HUGE) and not sample.remote else LBFGS()

@@ -31,6 +31,7 @@ _APART = 40.0  # passes, up to which each output has a factor of its own
 _USES = 2.5  # of a factor, at the least
 _CHOLESKY, _COPYING, _SOLVING = 0.008, 4.0, 0.4  # times the cube of a factor's size, and times its square
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
+_SINGLE_ENTRY_BYTES = 5.5  # that tables may take for each entry of float32 data, which keeps a fit within 2.5 times X
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
 
 
@@ -112,7 +113,9 @@ def largest_gram(sample: Sample) -> int:
 
 def table_fits(sample: Sample, size: int, count: int = 1) -> bool:
     """Whether there is room for this many Gram matrices that each share a table with their factor."""
-    return count * size**2 <= _SPARE_BYTES / 8 + sample.matrix.entries
+    matrix = sample.matrix
+    entry_bytes = _SINGLE_ENTRY_BYTES if isinstance(matrix, Dense) and matrix.values.itemsize < 8 else 8
+    return 8 * count * size**2 <= _SPARE_BYTES + entry_bytes * matrix.entries
 
 
 def gram_fits(sample: Sample, size: int) -> bool:

@@ -1,4 +1,4 @@
-"""Newton-CG: the model of a smooth problem that is too wide for a Gram matrix, solved through Hessian products."""
+"""Newton-CG: the model of a smooth problem whose Gram matrix is costly, solved through Hessian products."""
 
 import itertools
 
@@ -6,13 +6,17 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.costs import step_cost
 from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.engine.quadratic.newton_system import NewtonSystem
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.fusion import clock
 
-_MOST_PRODUCTS, _MOST_QUADRATIC_PRODUCTS = 250, 2000
+_MOST_PRODUCTS = 250
+# A quadratic model is solved outright, but an interrupt would lose that work. So the first solve ends after these
+# nanoseconds or these products, whichever is later, and each solve may take several times as many as the last.
+_UNBROKEN, _FIRST_PRODUCTS, _GROWTH, _LONGEST = 5e8, 50, 4, 20_000
 _GAP_SHARE = 0.5  # of the error that is allowed
 # For Nash's test. A fresh factor of the rows is the model's inverse, so that more digits cost next to nothing.
 _ACCURACY, _EXACT_ACCURACY, _QUADRATIC_ACCURACY = 0.2, 1e-4, 1e-13
@@ -27,6 +31,8 @@ class ProductSubproblem(Subproblem):
     def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         super().__init__(problem, chosen)
         self.ladder = Ladder(problem)
+        unbroken = max(_FIRST_PRODUCTS, int(_UNBROKEN / step_cost(self.model.sample)))
+        self._products = unbroken if self.quadratic else _MOST_PRODUCTS
 
     def aim(self, objective: float, tol: float) -> None:
         """From this F, the next minimisation need go only to where a duality gap would be within `tol`."""
@@ -39,13 +45,9 @@ class ProductSubproblem(Subproblem):
         self.damping = (_LEAST_DAMPING + floor / self.problem.bend) * self.problem.curvatures
 
     def accuracy(self, covered: bool) -> float:
-        return (
-            _QUADRATIC_ACCURACY
-            if self.quadratic
-            else _EXACT_ACCURACY
-            if self.ladder.way.by_rows and self.outputs == 1
-            else _ACCURACY
-        )
+        if self.quadratic:
+            return _QUADRATIC_ACCURACY
+        return _EXACT_ACCURACY if self.ladder.way.by_rows and self.outputs == 1 else _ACCURACY
 
     def _in_order(self, vector: Vector) -> Vector:
         ordered = np.empty(vector.size)
@@ -72,5 +74,7 @@ class ProductSubproblem(Subproblem):
             return closed or next(products) * gain < accuracy * decrease or clock() > self.deadline
 
         system = NewtonSystem(self.problem, np.arange(values.size), extra, self.ladder.on(self.problem, extra))
-        most = _MOST_QUADRATIC_PRODUCTS if self.quadratic else _MOST_PRODUCTS
-        return values + system.solve(gradient, settled, most).move[self.places]
+        solution = system.solve(gradient, settled, self._products)
+        if self.quadratic and solution.products == self._products:
+            self._products = min(_GROWTH * self._products, _LONGEST)
+        return values + solution.move[self.places]

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import proxframe as pf
 from benchmarks import generated
 from proxframe.engine.linear.grams import Grams
-from proxframe.engine.quadratic import costs
+from proxframe.engine.quadratic import costs, product_subproblem
 
 
 @pytest.fixture
@@ -63,6 +63,16 @@ def test_independent_columns_need_no_factor(shape, built):
     result = pf.solve(X, y, prox="l2:1e-3")
     np.testing.assert_allclose(X.T @ (y - result.predict(X)) / len(y), 1e-3 * result.x, atol=1e-4)
     assert not built
+
+
+def test_a_long_solve_is_broken_into_iterations_that_grow(monkeypatch):
+    monkeypatch.setattr(product_subproblem, "_UNBROKEN", 0.0)
+    for limit in ("gram_fits", "table_fits"):
+        monkeypatch.setattr(costs, limit, lambda *_: False)
+    X, y, weights = spectra(600, 300)
+    result = pf.solve(X, y, prox="l2:1e-5", sample_weight=weights)
+    assert result.objective == pytest.approx(ridge_objective(X, y, 1e-5, weights), rel=1e-6)
+    assert result.history["passes"][0] < 60 < result.history["passes"][-1] / 4
 
 
 def test_double_precision_follows_where_single_fails_and_serves_the_certificate_too(built):
