@@ -74,14 +74,14 @@ class BlockProx(Prox):
         """Block b of x, copied into the front of `buffer`."""
         members = self.members[self.starts[b] : self.starts[b + 1]]
         for i in range(members.size):
-            buffer[i] = x[members[i]]
+            buffer[i] = x[np.uint64(members[i])]
         return buffer[: members.size]
 
     @kernel(inline=True)
     def scatter(self, block: Vector, b: int, x: Vector) -> None:
         members = self.members[self.starts[b] : self.starts[b + 1]]
         for i in range(members.size):
-            x[members[i]] = block[i]
+            x[np.uint64(members[i])] = block[i]
 
     @kernel(allocates=True)
     def value(self, x: Vector) -> float:

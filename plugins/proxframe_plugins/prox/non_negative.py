@@ -18,7 +18,7 @@ class NonNegativeOrthant(SeparableProx):
 
     @njit
     def prox_at(self, x: float, step: float, j: int) -> float:
-        return 0.0 if x < 0.0 else x
+        return 0.0 if x < 0.0 else x + 0.0  # a bare x would compile to a masked store, which is slow on AMD
 
     @njit
     def subgradient_at(self, x: float, v: float, j: int) -> float:

@@ -43,8 +43,9 @@ def multiply(x: Vector, factor: float) -> None:
 @kernel(inline=True)
 def shrink_norm(x: Vector, threshold: float) -> None:
     """Shorten x by `threshold`, stopping at zero: the prox of the Euclidean norm."""
-    length = norm(x)
-    multiply(x, 1.0 - threshold / length if length > threshold else 0.0)
+    # Any test of the length would compile to a branch that is hard to predict. The limits avoid 0 / 0 and inf / inf.
+    threshold = threshold if threshold < 1e308 else 1e308
+    multiply(x, 1.0 - threshold / larger(norm(x), larger(threshold, 1e-300)))
 
 
 @kernel(inline=True)
