@@ -102,6 +102,14 @@ def section(suite: str, rows: list[Row]) -> str:
     return "\n\n".join([f"## {TITLES[suite]}", f"Suite `{suite}`.", *tables]) + "\n"
 
 
+def updated(page: str, results: dict[str, list[Row]]) -> str:
+    """A suite with no results keeps the section that it has."""
+    head, _, tail = page.partition(MARKER)
+    sections = {text.partition("\n")[0]: f"## {text}" for text in tail.split("\n## ")[1:]}
+    sections |= {TITLES[suite]: section(suite, rows) for suite, rows in results.items()}
+    return "\n".join([head + MARKER, *(sections[title] for title in TITLES.values() if title in sections)])
+
+
 def chart(rows: list[Row]) -> Any:
     from matplotlib.figure import Figure
 
@@ -128,9 +136,9 @@ def main() -> None:
                 replaced = {row["target"] for row in ranking(rows)} if earlier else ()
                 results[suite] = [row for row in earlier if row["target"] not in replaced] + rows
     page = DOCS / "benchmarks.md"
-    tables = [section(suite, results[suite]) for suite in TITLES if suite in results]
-    page.write_text("\n".join([page.read_text().partition(MARKER)[0] + MARKER, *tables]))
-    chart(results["race"]).savefig(DOCS / "figures" / "race.png", dpi=110)
+    page.write_text(updated(page.read_text(), results))
+    if "race" in results:
+        chart(results["race"]).savefig(DOCS / "figures" / "race.png", dpi=110)
 
 
 if __name__ == "__main__":

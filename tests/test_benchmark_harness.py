@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from benchmark_report import section
+from benchmark_report import MARKER, section, updated
 from benchmarks import Contest, Race, Solver
 from benchmarks.harness.notebook import Page
 from benchmarks.harness.referee import Referee
@@ -52,3 +52,10 @@ def test_a_side_that_is_cut_off_gives_a_bound(race):
 
 def test_a_fit_that_is_cut_off_meets_no_target(race):
     assert race("wrong", "right", target=1e-12)["met"] is False
+
+
+def test_a_report_keeps_the_suites_that_were_not_run(race):
+    old, new = [race("right", "right")], [race("right", "endless")]
+    page = updated(f"Method\n{MARKER}", {"race": old, "prox": old})
+    assert updated(page, {}) == page
+    assert updated(page, {"race": new}) == f"Method\n{MARKER}\n{section('race', new)}\n{section('prox', old)}"
