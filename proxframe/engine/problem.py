@@ -40,6 +40,10 @@ class Coordinates:
         outputs = self.shape[1]
         return places if self.used is None else self.used[places // outputs] * outputs + places % outputs
 
+    def mean_over_outputs(self, v: Vector) -> Vector:
+        """Each entry replaced by the mean of its feature's, or of the intercepts."""
+        return v.reshape(-1, self.shape[1]).mean(axis=1).repeat(self.shape[1])
+
     def to_user(self, point: Vector) -> tuple[Any, Any]:
         """x and the intercept."""
         size = math.prod(self.shape)

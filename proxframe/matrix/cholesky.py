@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from proxframe.arrays import Table, Vector
 from proxframe.fusion import Given, Link, Record, Team, kernel, share
 from proxframe.fusion.simd import TILE, WIDTH, add_gram_tile
@@ -35,8 +37,10 @@ class Cholesky(Record):
             self._finish(top, size)
         self.size = size
 
-    def factorise(self, size: int, team: Team) -> None:
-        """As `extend` from nothing, on all threads."""
+    def factorise(self, extra: Vector, team: Team) -> None:
+        """As `extend` from nothing, on all threads, for the matrix plus diag(extra)."""
+        size, places = extra.size, np.arange(extra.size)
+        self.upper[places, places] += extra
         self.size, self.least_pivot = 0, 1.0
         if size <= 2 * _PANEL:
             self.extend(size)

@@ -102,16 +102,14 @@ class NormalEquations:
         if block.n_rows == 0:
             return lambda r: spreads * r
         columns = in_order(block, False, self.team) if isinstance(block, Sparse) else block
-        inverse = self._inverse(columns.transposed(), spreads, 1.0)
+        inverse = self._inverse(columns.transposed(), spreads, np.ones(block.n_rows))
         return lambda r: spreads * (r - block.transposed_times(inverse(block.times(spreads * r))))
 
-    def _inverse(self, matrix: Matrix, weights: Vector, extra: Vector | float) -> Callable[[Vector], Vector]:
+    def _inverse(self, matrix: Matrix, weights: Vector, extra: Vector) -> Callable[[Vector], Vector]:
         """Of matrix' diag(weights) matrix + diag(extra)."""
-        size = matrix.n_columns
-        factor, diagonal = Cholesky.with_room(size, _SHIFT), np.arange(size)
+        factor = Cholesky.with_room(extra.size, _SHIFT)
         gram_of(matrix, weights, self.team, factor.upper)
-        factor.upper[diagonal, diagonal] += extra
-        factor.factorise(size, self.team)
+        factor.factorise(extra, self.team)
 
         def apply(v: Vector) -> Vector:
             factor.solve(solution := v.copy())

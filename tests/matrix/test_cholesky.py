@@ -41,7 +41,7 @@ def test_one_table_holds_a_matrix_and_its_factor(size, threads):
         for roots in rng.uniform(0.5, 2, size=(2, size)):
             factor.read_lower(roots)
             np.fill_diagonal(factor.upper[:size, :size], roots**2 * gram.diagonal())
-            factor.factorise(size, team)
+            factor.factorise(np.zeros(size), team)
             assert solves(factor, np.outer(roots, roots) * gram, rng)
 
 

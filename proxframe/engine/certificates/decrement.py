@@ -124,23 +124,15 @@ def _shifts_freely(problem: Problem) -> bool:
     """Whether adding one number to all of a row's scores leaves its loss as it is."""
     if problem.loss is None or problem.loss.diagonal_hessian or problem.coordinates.shape[1] == 1:
         return False
-    return (
-        problem.objective.hessian_product(np.sqrt(_across(problem, 1 / problem.curvatures)), NOTHING)
-        < 1e-13 * problem.null.size
-    )
-
-
-def _across(problem: Problem, v: Vector) -> Vector:
-    """Each entry replaced by the sum over its feature's outputs."""
-    outputs = problem.coordinates.shape[1]
-    return v.reshape(-1, outputs).sum(axis=1).repeat(outputs)
+    shift = np.sqrt(problem.coordinates.mean_over_outputs(1 / problem.curvatures))
+    return problem.objective.hessian_product(shift, NOTHING) < 1e-13 * problem.null.size / problem.coordinates.shape[1]
 
 
 def _moving(problem: Problem, tangent: Tangent, shifts_freely: bool) -> Indices:
     """The free coordinates, less one output of each feature whose shift is flat: rounding there would swamp a solve."""
     if not shifts_freely:
         return np.flatnonzero(tangent.free)
-    flat = _across(problem, ~tangent.free + np.abs(tangent.slopes) + tangent.bends) == 0
+    flat = problem.coordinates.mean_over_outputs(~tangent.free + np.abs(tangent.slopes) + tangent.bends) == 0
     return np.flatnonzero(tangent.free & ~(flat & (np.arange(flat.size) % problem.coordinates.shape[1] == 0)))
 
 

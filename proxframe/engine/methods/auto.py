@@ -12,10 +12,8 @@ from proxframe.engine.methods.newton import Newton
 from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.methods.subgradient import Subgradient
 from proxframe.engine.parts import Method, Parts
-from proxframe.engine.quadratic.costs import factoring, newton_pays
+from proxframe.engine.quadratic.costs import GRADIENT_PASSES, SMOOTH_PASSES, factoring, newton_pays
 
-# How many passes a Newton step is worth: against `lbfgs`, and against `gradient`.
-_LBFGS_PASSES, _GRADIENT_PASSES = 10.0, 100.0
 # `lbfgs` gives way after this share of the passes that a factorisation is worth, and these few (more for several
 # outputs). Its own passes are dearer, and once it has needed so many it tends to need far more.
 _SHARE, _PASSES, _COUPLED_PASSES = 0.6, 12.0, 30.0
@@ -41,10 +39,10 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
     if not isinstance(parts.method, Newton):
         return None
     if prox.has_gradient:
-        return None if newton_pays(sample, parts.loss, _LBFGS_PASSES) else _for_costly_steps(parts, sample)
+        return None if newton_pays(sample, parts.loss, SMOOTH_PASSES) else _for_costly_steps(parts, sample)
     if prox.separable or prox.block_separable or prox.sparsifying:
         return _YIELDING_NEWTON if prox.convex and not (parts.loss.diagonal_hessian or sample.remote) else None
-    return None if not sample.remote and newton_pays(sample, parts.loss, _GRADIENT_PASSES) else Gradient()
+    return None if not sample.remote and newton_pays(sample, parts.loss, GRADIENT_PASSES) else Gradient()
 
 
 def _for_costly_steps(parts: Parts, sample: Sample) -> Method | None:

@@ -11,6 +11,8 @@ from proxframe.data import Sample
 from proxframe.matrix import Dense
 from proxframe.matrix.gram import gram_cost
 
+# How many passes a Newton step is worth: against methods that have only a smooth problem's gradients, and `gradient`.
+SMOOTH_PASSES, GRADIENT_PASSES = 10.0, 100.0
 _SAMPLED_ROWS_PER_FEATURE = 20.0
 _CALLS = 30_000  # Python's share of a step
 _BRIEF_STEP = 500_000

@@ -35,10 +35,9 @@ class _KeptGram:
 
     def factorise(self, roots: Vector, extra: Vector | float, team: Team) -> None:
         """The matrix times `roots` on both sides, plus diag(extra)."""
-        factor, places = self.factor, np.arange(self.size)
-        factor.read_lower(roots)
-        factor.upper[places, places] = roots * self.diagonal * roots + extra
-        factor.factorise(self.size, team)
+        self.factor.read_lower(roots)
+        np.fill_diagonal(self.factor.upper, 0.0)
+        self.factor.factorise(roots * self.diagonal * roots + extra, team)
 
 
 class FeatureFactors:
@@ -73,11 +72,7 @@ class FeatureFactors:
 
 def _without_shifts(apply: Callable[[Vector], Vector], problem: Problem, extra: Vector) -> Callable[[Vector], Vector]:
     """f is flat where all of a feature's outputs move alike, which factors for each output would take to be stiff."""
-    outputs = problem.model.shape[1]
-
-    def means(v: Vector) -> Vector:
-        return v.reshape(-1, outputs).mean(axis=1).repeat(outputs)
-
+    means = problem.coordinates.mean_over_outputs
     bends = means(np.maximum(extra, _LEAST * problem.curvatures))
 
     def projected(v: Vector) -> Vector:

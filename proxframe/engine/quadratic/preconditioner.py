@@ -48,10 +48,9 @@ class Preconditioners:
         for output, (features, gram) in enumerate(self.grams):
             own = (output_of == output).nonzero()[0]
             rows = np.where(row_of[own] < model.shape[0], features.searchsorted(row_of[own]) + model.intercept, 0)
-            factor, diagonal = Cholesky.with_room(own.size), np.arange(own.size)
+            factor = Cholesky.with_room(own.size)
             factor.upper[: own.size, : own.size] = gram[np.ix_(rows, rows)]
-            factor.upper[diagonal, diagonal] += extra[own] + 1e-24 * problem.curvatures[free[own]]
-            factor.factorise(own.size, model.team)
+            factor.factorise(extra[own] + 1e-24 * problem.curvatures[free[own]], model.team)
             factors.append((own, factor))
 
         def apply(v: Vector) -> Vector:

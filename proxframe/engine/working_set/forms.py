@@ -24,7 +24,6 @@ _HARDER = 1.3  # how many times the last set's epochs the next is expected to ne
 _MISJUDGED, _BROKEN_OFF = 2.0, 4.0
 _REUSE, _QUADRATIC_REUSE = 2.0, 8.0  # points of a path that one Gram matrix is charged to
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
-_WHOLE_HESSIAN = 10.0  # passes, up to which a Gram matrix spans several outputs
 _ROUGH_PAYS = 100_000.0  # nanoseconds for a Gram matrix
 
 
@@ -90,7 +89,7 @@ class Forms:
         sample, loss = self.problem.model.sample, self.loss
         way = costs.factoring(sample, loss)
         if sample.outputs > 1:
-            return not loss.quadratic and costs.newton_pays(sample, loss, _WHOLE_HESSIAN)
+            return not loss.quadratic and costs.newton_pays(sample, loss, costs.SMOOTH_PASSES)
         return not way.by_rows and (way.outright or not loss.quadratic)
 
     def _subproblem(self, units: Indices, last: Subproblem | None, inherited: int = 0) -> Subproblem:
