@@ -134,6 +134,29 @@ def test_cox_holds_when_scores_span_thousands(efron):
     np.testing.assert_allclose(diagonal, matrix.diagonal(), atol=1e-12)
 
 
+@pytest.mark.parametrize("scale", [0.0, 0.3, 0.99])
+def test_coxs_conjugate_is_the_supremum(scale):
+    loss, labels, shape = bound("cox", SURVIVAL)
+    u = gradient(loss, labels, np.random.default_rng(3).normal(size=shape))[1]
+    z = cp.Variable(ROWS)
+    supremum = cp.Problem(cp.Maximize(scale * u[0] @ z - cox(z, False)), [cp.abs(z) <= 100]).solve("CLARABEL")
+    assert loss.block_conjugate(labels, u, scale, 0, ROWS) == pytest.approx(supremum, abs=1e-6)
+    assert loss.block_conjugate(labels, u + 1e-6 * SHARES, 1.0, 0, ROWS) == np.inf
+    assert loss.block_conjugate(labels, u, -50.0, 0, ROWS) == np.inf
+
+
+def test_cox_has_a_gap_unless_efrons_rule_meets_ties():
+    untied = SURVIVAL + np.outer(np.arange(ROWS), [1e-3, 0])
+    cases = ("cox", SURVIVAL), ("cox:efron", untied), ("cox:efron", SURVIVAL)
+    assert [pf.solve(X, y, spec, "l1:0.02").certificate_kind for spec, y in cases] == ["gap", "gap", "stationarity"]
+
+
+def test_cox_with_no_event_fits_zeros():
+    result = pf.solve(X, SURVIVAL * [1, 0], "cox", "l1:0.02")
+    assert result.converged
+    assert not result.x.any()
+
+
 def test_cox_weights_are_copies():
     rows = np.repeat(np.arange(ROWS), WEIGHTS.astype(int))
     weighted = pf.solve(X, SURVIVAL, "cox", "l1:0.02", sample_weight=WEIGHTS)

@@ -7,11 +7,12 @@ from numba import njit
 
 from proxframe.contracts import Indices, Labels, Table, Vector, derived, kernel
 from proxframe.contracts.joint_loss import JointLoss
-from proxframe.maths import exp, log
+from proxframe.maths import exp, log, log1p, xlogx
 from proxframe_plugins.losses.log_link import LogLink
 
 # Hazards are exp(z - shift). The shift rises only when a score passes it by this much, which is seldom.
 _HEADROOM = 100.0
+_ROUNDING = 1e-12  # in a sum of slopes, whose weights sum to 1
 
 
 @kernel(inline=True)
@@ -48,8 +49,11 @@ class Cox(JointLoss, LogLink):
 
     def bind(self, labels: Labels) -> Self:
         (times, happened), weights = labels.targets, labels.weights
-        rows = np.concatenate([np.flatnonzero((weights > 0) & (happened == side)) for side in (0, 1)])
-        order = rows[np.argsort(-times[rows], kind="stable")]
+        rows = np.flatnonzero(weights > 0)
+        order = rows[np.argsort(-times[rows])]
+        # A stable sort is slow, unless its keys are all but in order.
+        ranks = (np.diff(times[order], prepend=math.inf) != 0).cumsum()
+        order = order[np.argsort(2 * ranks + happened[order], kind="stable")]
         places = np.flatnonzero(happened[order])
         firsts = np.flatnonzero(np.diff(times[order[places]], prepend=math.inf))
         counts = np.diff(firsts, append=places.size)
@@ -147,6 +151,41 @@ class Cox(JointLoss, LogLink):
         for i in range(out.size):
             out[i] -= weights[i] * happened[i]
         return value
+
+    @property
+    def has_conjugate(self) -> bool:
+        """Efron's rule has no closed form, but it is Breslow's where no events are tied."""
+        return self.ties == "breslow" or (self.shares is not None and not self.shares.any())
+
+    @kernel(allocates=True)
+    def joint_conjugate(self, u: Vector, labels: Labels) -> float:
+        """sum_j a_j log(a_j / r_j) - sum over events of h(c + w) - h(c), where h(c) = c log c.
+
+        a is u plus the events' weights, and c is the sum of u over the risk set, plus w for each tied event before.
+        Every a and c must be at least 0, and u must vanish outside the largest risk set and sum to 0 inside it.
+        """
+        happened, weights, count = labels.targets[1], labels.weights, self.order.size
+        table, sums = np.empty((2, count)), np.empty(self.places.size)
+        amounts, running, total, outside, lowest = table[0], table[1], 0.0, 0.0, 0.0
+        last_at_risk = self.through[-1] if sums.size else -1
+        for k in range(count):
+            row = np.uint64(self.order[k])
+            total += u[row]
+            amounts[k], running[k] = u[row] + weights[row] * happened[row], total
+            outside += abs(u[row]) if k > last_at_risk else 0.0
+        for e in range(sums.size):
+            tied = self.places[e] > self.before[e] + 1
+            sums[e] = sums[e - 1] + self.masses[e - 1] if tied else running[np.uint64(self.through[e])]
+            lowest = -math.inf if self.shares[e] > 0.0 else min(lowest, sums[e])
+        for i in range(u.size):
+            outside += 0.0 if weights[i] > 0.0 else abs(u[i])
+        value = 0.0
+        for k in range(count):
+            value += self.copies[k] * xlogx(amounts[k] / self.copies[k]) if amounts[k] >= 0.0 else math.inf
+        for e in range(sums.size):
+            mass, below = self.masses[e], max(sums[e], 1e-300)
+            value -= mass * log(below + mass) + below * log1p(mass / below)
+        return value if outside + abs(total) - lowest <= _ROUNDING else math.inf
 
     @kernel(allocates=True)
     def joint_curvature(self, z: Vector, labels: Labels, out: Vector) -> None:
