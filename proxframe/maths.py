@@ -16,6 +16,7 @@ from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 
 # ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
+_LN2, _SQRT_TWO = math.log(2), math.sqrt(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _ROUNDER_BITS = 0x4338000000000000
@@ -157,6 +158,15 @@ def log1p(x: float) -> float:
     """log(1 + x), accurate for small x too."""
     total = 1.0 + x
     return _log_of_sum(total, x - (total - 1.0))
+
+
+@kernel(inline=True, reorders=False)
+def softplus(x: float) -> float:
+    """log(1 + e^x). It takes exp(-|x|), which the compiler shares with a caller that needs it too."""
+    small = exp(-abs(x))
+    halved = 1.0 if small > _SQRT_TWO - 1.0 else 0.0
+    tail = _twice_artanh((small - halved) / (small + (2.0 + halved))) + halved * _LN2
+    return tail + (x if x > 0.0 else 0.0)
 
 
 @kernel(inline=True, reorders=False)

@@ -16,12 +16,13 @@ def _apply(x, out):
     """In a loop, so that the vectorised code is what is tested."""
     for i in range(x.size):
         out[0, i], out[1, i], out[2, i] = maths.exp(x[i]), maths.log(x[i]), maths.log1p(x[i])
+        out[3, i] = maths.softplus(x[i])
 
 
 def ours(name, x):
-    out = np.empty((3, x.size))
+    out = np.empty((4, x.size))
     _apply(x, out)
-    return out[["exp", "log", "log1p"].index(name)]
+    return out[["exp", "log", "log1p", "softplus"].index(name)]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,13 @@ def test_accurate_to_a_few_units_in_the_last_place(name, x):
 def test_special_values_match_numpy(name):
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(ours(name, SPECIAL), getattr(np, name)(SPECIAL), rtol=1e-15)
+
+
+def test_softplus_is_accurate_to_a_few_units_in_the_last_place():
+    x = np.r_[RNG.uniform(-707, 800, 50_000), RNG.normal(size=50_000), SMALL, -SMALL]
+    np.testing.assert_array_max_ulp(ours("softplus", x), np.logaddexp(0, x), 4)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(ours("softplus", SPECIAL), np.logaddexp(0, SPECIAL), rtol=1e-15)
 
 
 def test_clip_and_soft_threshold_are_exact_and_keep_nan():

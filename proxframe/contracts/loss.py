@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Table, Vector
 from proxframe.contracts.plugin import Plugin
-from proxframe.fusion import Record, kernel
+from proxframe.fusion import Record, interleaved, kernel
 
 # What y holds, and so how the engine checks and codes it:
 #   binary    two labels; kernels see -1 for the smaller and +1 for the larger
@@ -74,7 +74,7 @@ class Loss(Plugin):
 
     @kernel(inline=True)
     def conjugate(self, u: float, y: float) -> float:
-        """Optional: sup_z u z - value(z, y), infinite outside its domain. It unlocks the duality gap."""
+        """Optional: sup_z u z - value(z, y), infinite outside its domain. `sdca` and kinked losses' gaps need it."""
         return math.inf
 
     @kernel(reorders=False)
@@ -111,6 +111,7 @@ class Loss(Plugin):
         return None
 
     @kernel
+    @interleaved
     def block_value(self, labels: Labels, z: Table, start: int, stop: int) -> float:
         """The weighted sum of the losses."""
         total, weights = 0.0, labels.weights[start:stop]
@@ -121,6 +122,7 @@ class Loss(Plugin):
         return total
 
     @kernel
+    @interleaved
     def block_gradient(self, labels: Labels, z: Table, out: Table, start: int, stop: int) -> float:
         """As `block_value`, and write its derivatives to `out`."""
         total, weights = 0.0, labels.weights[start:stop]

@@ -4,7 +4,7 @@ This is the only package that touches Numba's internals.
 """
 
 from proxframe.fusion.cores import available_threads
-from proxframe.fusion.kernel import Kernel, clock, compile_listeners, kernel, portable
+from proxframe.fusion.kernel import Kernel, clock, compile_listeners, interleaved, kernel, portable
 from proxframe.fusion.lazy import lazy
 from proxframe.fusion.link import Link
 from proxframe.fusion.record import Given, Record
@@ -21,6 +21,7 @@ __all__ = [
     "available_threads",
     "clock",
     "compile_listeners",
+    "interleaved",
     "kernel",
     "lazy",
     "portable",

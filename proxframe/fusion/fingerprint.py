@@ -103,6 +103,7 @@ class _Walk:
         if hasattr(value, "py_func"):  # a Kernel or an @njit function
             fixed = None if getattr(value, "_can_compile", True) else value.nopython_signatures
             options = [getattr(value, "targetoptions", None), getattr(value, "locals", None), fixed]
+            options.append(hasattr(value.py_func, "interleaved"))
             return self.describe(options), self._function(value.py_func)
         if hasattr(value, "_dispatcher"):  # @vectorize
             return self.describe(value._dispatcher)

@@ -252,6 +252,16 @@ def kernel(function: Any = None, *, inline: bool = False, allocates: bool = Fals
     return build if function is None else build(function)
 
 
+def interleaved[F: Callable[..., Any]](function: F) -> F:
+    """Under `@kernel`: have its loops work on two vectors at once.
+
+    LLVM does that only for short loops. But a long chain of dependent steps, such as an exponential and then a
+    logarithm, leaves the processor waiting on each.
+    """
+    vars(function)["interleaved"] = True
+    return function
+
+
 def portable[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that runs compiled under a compiled caller, and as plain Python under Python.
 

@@ -79,10 +79,13 @@ class LeanLower(lowering.Lower):
     def _loop_marks(self) -> dict[int, Any]:
         """For the head of each loop. LLVM wants a node that starts with itself."""
         module, marks = self.module, {}
+        rules: list[list[Any]] = [["llvm.loop.unroll.runtime.disable"]]
+        if hasattr(self.func_ir.func_id.func, "interleaved"):
+            rules.append(["llvm.loop.interleave.count", ir.IntType(32)(2)])
         for head in analysis.compute_cfg_from_blocks(self.blocks).loops():
-            rule = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+            nodes = [module.add_metadata(rule) for rule in rules]
             marks[head] = mark = ir.MDValue(module, [], name=str(len(module.metadata)))
-            mark.operands = mark, rule
+            mark.operands = mark, *nodes
         return marks
 
     def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:

@@ -6,7 +6,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from proxframe.contracts import Loss
-from proxframe.maths import exp, log1p, xlogx
+from proxframe.maths import exp, softplus, xlogx
 
 
 @dataclass(frozen=True)
@@ -18,14 +18,14 @@ class Logistic(Loss):
     curvature_bound = 0.25
     attains_minimum = False
 
-    # The three kernels share exp(-|z|), which cannot overflow and which the compiler computes once.
+    # exp(-|z|) cannot overflow. The derivative writes it as `softplus` does, so that it is computed once for both.
     @njit
     def value(self, z: float, y: float) -> float:
-        return log1p(exp(-abs(z))) + (0.0 if y * z > 0.0 else abs(z))
+        return softplus(-y * z)
 
     @njit
     def derivative(self, z: float, y: float) -> float:
-        small = exp(-abs(z))
+        small = exp(-abs(-y * z))
         return -y * (small if y * z > 0.0 else 1.0) / (1.0 + small)
 
     @njit

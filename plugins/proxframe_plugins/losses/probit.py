@@ -25,10 +25,10 @@ _DENSITY_AT_ZERO = 1 / math.sqrt(2 * math.pi)
 def _scaled_tail(z: float) -> float:
     """exp(z^2 / 2) Phi(-|z|), which never underflows. Unlike `math.erfc`, it lets the caller's loop vectorise."""
     t = abs(z) * math.sqrt(0.5)
-    q, total = 1.0 - 8.0 / (t + 4.0), 0.0
-    for k in range(_TERMS):
-        total = total * q + _SERIES[k]
-    return total / (2.0 + 4.0 * t)
+    q, odd, even = 1.0 - 8.0 / (t + 4.0), 0.0, 0.0
+    for k in range(_TERMS // 2):  # two short chains, which run side by side
+        odd, even = odd * (q * q) + _SERIES[2 * k], even * (q * q) + _SERIES[2 * k + 1]
+    return (odd * q + even) / (2.0 + 4.0 * t)
 
 
 @dataclass(frozen=True)
