@@ -201,7 +201,7 @@ class LossSuite(SmoothPartSuite):
     @check("the conjugate meets Fenchel-Young")
     def conjugate(self) -> None:
         if not (self.plugin.has_conjugate and self.plugin.convex):
-            raise Skip("without one, there is no duality gap")
+            raise Skip("it provides none, or is not convex")
         for case in self.cases():
             points = self.inside(case)
             points += [30 * z for z in points if case.value(30 * z) < math.inf]

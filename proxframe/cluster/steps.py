@@ -124,7 +124,8 @@ class Ledger:
         if action == seam.HESSIAN_PRODUCT:
             reads = self.curvature() | ({seam.DERIVATIVES: sources[seam.DERIVATIVES]} if weight else {})
         else:
-            reads = {read: sources[read] for read in [slot] * (not placed) + [other] * (moves and other != slot)}
+            both = other != slot and (moves or action == seam.CONJUGATE)
+            reads = {read: sources[read] for read in [slot] * (not placed) + [other] * both}
             if placed:
                 # The point stands alone, so that histories do not chain from one iteration to the next.
                 leaves[slot] = placed

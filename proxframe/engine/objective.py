@@ -118,6 +118,9 @@ class Objective(Record):
         """
         self.ask(COLUMN_SUMS, DIRECTION, DIRECTION, float(squared), x, out)
 
-    def conjugate(self, slot: int, scale: float) -> float:
-        """The conjugate of f as a function of X x + b, at `scale` times the row vector in `slot`."""
-        return self.ask(CONJUGATE, slot, slot, scale, NOTHING, NOTHING)
+    def conjugate(self, slot: int, scale: float, near: int | None = None) -> float:
+        """The conjugate of f as a function of X x + b, at `scale` times the row vector in `slot`.
+
+        A loss that has none gives a bound above it, from the point in slot `near`, whose slopes should be about those.
+        """
+        return self.ask(CONJUGATE, slot, slot if near is None else near, scale, NOTHING, NOTHING)

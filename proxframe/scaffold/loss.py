@@ -26,4 +26,4 @@ class Template(Loss):
     def derivative(self, z: float, y: float) -> float:
         return (z - y) / math.sqrt(self.width**2 + (z - y) ** 2)
 
-    # Optional: second_derivative(z, y) is faster than its stand-in, and conjugate(u, y) gives a duality gap.
+    # Optional: second_derivative(z, y) and conjugate(u, y) are faster than their stand-ins.

@@ -30,7 +30,7 @@ class Fair(Loss):
     def second_derivative(self, z: float, y: float) -> float:
         return 1.0 / (1.0 + abs(z - y) / self.c) ** 2
 
-    # This one gives a duality gap, which proves how close a fit is to the optimum.
+    # This one unlocks `sdca`, and makes the duality gap quicker to take.
     @njit
     def conjugate(self, u: float, y: float) -> float:
         share = abs(u) / self.c

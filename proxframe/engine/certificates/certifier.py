@@ -18,6 +18,7 @@ from proxframe.engine.certificates.decrement import (
 from proxframe.engine.certificates.few_rows import decrement_bound, longest_stride
 from proxframe.engine.certificates.rounding import Rounding
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
+from proxframe.engine.linear.chords import needs_chords
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost, step_cost
@@ -75,7 +76,8 @@ class Certifier:
         self._unbounded = penalty.unbounded() if self.convex else np.zeros(penalty.size)
         self._n_unbounded = penalty.n_unbounded if self.convex else 0
         bounds = (penalty.prox.has_conjugate or penalty.ridge > 0) and self._n_unbounded < penalty.size
-        self.has_gap = self.convex and loss is not None and loss.has_conjugate and bool(bounds or penalty.flat_groups)
+        dual = loss is not None and (loss.has_conjugate or needs_chords(loss))
+        self.has_gap = self.convex and dual and bool(bounds or penalty.flat_groups)
         self._schedule = SolveSchedule(problem, tol, self.has_gap)
 
     def serve(self, gradient: Vector | None, ladder: Ladder | None = None) -> None:
@@ -123,9 +125,10 @@ class Certifier:
             return Assessment(objective, max(math.sqrt(stationarity), fall, FINEST), "stationarity", stationarity)
         if self._n_unbounded and self._separates(x, value):
             return Assessment(objective, math.inf, "stationarity", stationarity, unbounded=True)
-        if self.has_gap and not may_solve and 2 * tol < (rough := self._unbalanced_gap(x, value, objective)) < math.inf:
+        rough = self._unbalanced_gap(x, slot, value, objective) if self.has_gap and not may_solve else 0.0
+        if 2 * tol < rough < math.inf:
             return Assessment(objective, rough, "stationarity", stationarity)
-        if self.has_gap and self._gap_is_worth_taking(x, value, objective, stationarity):
+        if self.has_gap and self._gap_is_worth_taking(x, slot, value, objective, stationarity):
             self.bound_from_gradient(x, slot, value)
         found = Assessment(objective, self.relative_gap(objective), "gap", stationarity)
         if found.certificate <= tol:
@@ -189,24 +192,24 @@ class Certifier:
             return Assessment(found.objective, gap, "gap", found.stationarity)
         return Assessment(found.objective, max(estimate, FINEST), "stationarity", found.stationarity)
 
-    def _gap_is_worth_taking(self, x: Vector, value: float, objective: float, stationarity: float) -> bool:
+    def _gap_is_worth_taking(self, x: Vector, slot: int, value: float, objective: float, stationarity: float) -> bool:
         if self.hurried or not (self.frugal or self._n_unbounded):
             return True
         if stationarity > self.tol:
             return False
-        return not self._unbalanced_gap(x, value, objective) > 2 * max(self.tol, 1e-9)
+        return not self._unbalanced_gap(x, slot, value, objective) > 2 * max(self.tol, 1e-9)
 
-    def _unbalanced_gap(self, x: Vector, value: float, objective: float) -> float:
+    def _unbalanced_gap(self, x: Vector, slot: int, value: float, objective: float) -> float:
         """About the relative gap, without the pass that balancing the intercepts costs. 0 if there is none to save."""
         if self._n_unbounded or not self.problem.coordinates.intercept:
             return 0.0
-        scale, conjugate = self.problem.penalty.dual(x, self.gradient, self._unbounded)
-        return (objective + self._conjugate(DERIVATIVES, scale, x, value) + conjugate) / self.scale(objective)
+        bound, _ = self._dual_value(DualPoint(DERIVATIVES, self.gradient, self._unbounded, x), slot, value)
+        return (objective - bound) / self.scale(objective)
 
     def bound_from_gradient(self, x: Vector, slot: int, value: float) -> None:
         """Take the loss's derivatives as a dual point, once they are balanced on the unpenalised coordinates."""
         if self.has_gap:
-            self._raise_bound(balance(self.problem, x, value, self.gradient, slot, self._unbounded), value)
+            self._raise_bound(balance(self.problem, x, value, self.gradient, slot, self._unbounded), slot, value)
 
     def _bound_by_perfect_fit(self) -> None:
         """Zero is a dual point too, if g is least at x = 0. Near a perfect fit, rounding may spoil every other."""
@@ -218,17 +221,22 @@ class Certifier:
             if self.lower_bound < bound < math.inf:
                 self.lower_bound, self.dual_gradient = bound, None
 
-    def _raise_bound(self, point: DualPoint, value: float | None = None) -> None:
-        scale, conjugate = self.problem.penalty.dual(point.x, point.gradient, point.released)
-        bound = -self._conjugate(point.slot, scale, point.x, value) - conjugate - point.doubt
+    def _raise_bound(self, point: DualPoint, near: int, value: float | None = None) -> None:
+        bound, scale = self._dual_value(point, near, value)
         if self.lower_bound < bound < math.inf:
             self.lower_bound, self.dual_gradient = bound, scale * point.gradient if self.frugal else None
 
-    def _conjugate(self, slot: int, scale: float, x: Vector, value: float | None) -> float:
-        """Of f. At its own derivatives, given f(x) = `value`, Fenchel's equality saves going over the rows."""
-        if slot == DERIVATIVES and scale == 1 and value is not None:
-            return dot(x, self.gradient) - value
-        return self.problem.objective.conjugate(slot, scale)
+    def _dual_value(self, point: DualPoint, near: int, value: float | None) -> tuple[float, float]:
+        """With the scale that makes the point feasible. It comes from the scores in slot `near`, where f is `value`.
+
+        At f's own derivatives, Fenchel's equality saves going over the rows.
+        """
+        scale, of_penalty = self.problem.penalty.dual(point.x, point.gradient, point.released)
+        if point.slot == DERIVATIVES and scale == 1 and value is not None:
+            of_loss = dot(point.x, self.gradient) - value
+        else:
+            of_loss = self.problem.objective.conjugate(point.slot, scale, near)
+        return -of_loss - of_penalty - point.doubt, scale
 
     def _solve(self, x: Vector, slot: int, found: Assessment, last: bool = False) -> float:
         """Estimate the distance by the Newton decrement, and try the model's minimiser as a dual point."""
@@ -244,7 +252,7 @@ class Certifier:
         if self.has_gap and decrease < math.inf and not problem.penalty.flat_groups:
             released = self._unbounded * model.free[: problem.penalty.size]
             doubt = 2 * (decrease - at_least) if released.any() else 0.0
-            self._raise_bound(DualPoint(DIRECTION, model.gradient, released, x + model.move, doubt))
+            self._raise_bound(DualPoint(DIRECTION, model.gradient, released, x + model.move, doubt), slot)
         if decrease < math.inf and self._overshoots_slopes():
             decrease = math.inf
         self.newton_move, fall = None, 0.0

@@ -9,6 +9,7 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Loss
 from proxframe.data import Sample
 from proxframe.engine import objective as seam
+from proxframe.engine.linear.chords import ChordActions, needs_chords
 from proxframe.engine.linear.grams import Grams
 from proxframe.engine.linear.server import Server, sweep_over
 from proxframe.engine.linear.sweep import RowActions
@@ -51,7 +52,7 @@ class LinearModel(Grams):
         self.loss, self.intercept, self.team = loss.bind(sample.labels), intercept, team
         self.slots = np.empty((seam.SLOTS, sample.outputs, sample.matrix.n_rows))
         offset = np.empty((0, 0)) if sample.offset is None else sample.offset
-        self._actions = RowActions(
+        self._actions = (ChordActions if needs_chords(self.loss) else RowActions)(
             loss=self.loss, labels=sample.labels, request=Request(), slots=self.slots, offset=offset
         )
         self._set_columns(sample, np.zeros(sample.matrix.n_columns), np.ones(sample.matrix.n_columns))

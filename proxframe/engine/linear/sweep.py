@@ -46,9 +46,13 @@ class RowActions(Record):
         elif action == seam.HESSIAN_PRODUCT:
             totals[0] += self._multiply_by_hessian(start, stop)
         elif action == seam.CONJUGATE:
-            totals[0] += loss.block_conjugate(labels, z, weight, start, stop)
+            totals[0] += self.conjugate(start, stop)
             for c in range(self.offset.shape[0]):
                 totals[0] -= weight * dot(z[c, start:stop], self.offset[c, start:stop])
+
+    @kernel(inline=True)
+    def conjugate(self, start: int, stop: int) -> float:
+        return self.loss.block_conjugate(self.labels, self.slots[self.request.slot], self.request.weight, start, stop)
 
     @kernel
     def _fix_curvature(self, start: int, stop: int) -> float:
