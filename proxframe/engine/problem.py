@@ -11,7 +11,7 @@ from proxframe.contracts import Loss, Prox
 from proxframe.engine.objective import Objective
 from proxframe.engine.penalty import Penalty
 from proxframe.errors import InputError
-from proxframe.fusion import portable
+from proxframe.fusion import lazy, portable
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,15 @@ class Problem:
     model: Any = None
     bend: float = 1.0  # the loss's typical second derivative: `curvatures` over the columns' mean squares
     null_gradient: Vector | None = None  # if it came with the pass that surveyed the columns
+
+    @lazy
+    def raw_curvatures(self) -> Vector:
+        """Of the stored columns before centring, which is how the scores are summed."""
+        if self.coordinates.centre is None or self.model.sample.remote:
+            return self.curvatures
+        means, raw = self.model.centre * self.model.gain, self.curvatures.copy()
+        raw[: self.penalty.size] += (self.bend * means * means).repeat(self.coordinates.shape[1])
+        return raw
 
     def first_gradient(self, x: Vector, slot: int) -> tuple[float, Vector]:
         """f and its gradient at a starting point, which is left in `slot`."""

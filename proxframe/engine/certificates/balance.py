@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.tangent import face
-from proxframe.engine.objective import DERIVATIVES, DIRECTION
+from proxframe.engine.objective import DIRECTION
 from proxframe.engine.penalty import FlatGroups
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.newton_system import NewtonSystem
@@ -16,6 +16,7 @@ from proxframe.maths import dot
 from proxframe.matrix.conjugate_gradients import conjugate_gradients
 
 _PRODUCTS = 30
+_NEGLIGIBLE = 1e-26  # a gain, as a share of the null model's f
 _FURTHER = 10.0  # times x
 
 
@@ -27,20 +28,26 @@ class DualPoint(NamedTuple):
     doubt: float = 0.0  # how much that charge may be out
 
 
-def balance(problem: Problem, x: Vector, value: float, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
+def is_balanced(problem: Problem, value: float, gradient: Vector) -> bool:
+    """Whether the loss's derivatives are a dual point as they stand, where f is `value`."""
+    penalty, null_value = problem.penalty, abs(problem.null_value)
+    if penalty.n_unbounded or penalty.flat_groups:
+        return False
+    # Where f has all but vanished, so has its curvature, and a faint slope may lead a long way.
+    share, sums = min(abs(value) / (null_value + 1e-300), 1.0), gradient[penalty.size :]
+    return sums.size == 0 or dot(sums, sums / problem.curvatures[penalty.size :]) <= _NEGLIGIBLE * null_value * share**2
+
+
+def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
     """Take a Newton step on the intercepts and the `unbounded` coefficients. `gradient` is the last, of `slot`."""
     if groups := problem.penalty.flat_groups:
         return _balance_groups(problem, x, gradient, slot, groups)
-    size, negligible = problem.penalty.size, 1e-26 * abs(problem.null_value)
-    # Where f has all but vanished, so has its curvature, and a faint slope may lead a long way.
-    share = min(abs(value) / (abs(problem.null_value) + 1e-300), 1.0)
+    size, negligible = problem.penalty.size, _NEGLIGIBLE * abs(problem.null_value)
     released, sums = unbounded, gradient[size:]
     if coefficients := problem.penalty.n_unbounded:
         landing = x - problem.penalty.scales * gradient
         problem.penalty.shrink(base := landing.copy())
         released = unbounded * face(problem, landing, base, abs(problem.null_value))[0][:size]
-    elif sums.size == 0 or dot(sums, sums / problem.curvatures[size:]) <= negligible * share * share:
-        return DualPoint(DERIVATIVES, gradient, released, x)
     problem.objective.fix_curvature(slot)
     move, balanced = np.zeros(x.size), np.empty(x.size)
     if not coefficients and problem.model.loss.diagonal_hessian:

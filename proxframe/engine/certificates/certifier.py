@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from proxframe.arrays import EPSILON, Vector
-from proxframe.engine.certificates.balance import DualPoint, balance
+from proxframe.engine.certificates.balance import DualPoint, balance, is_balanced
 from proxframe.engine.certificates.decrement import (
     Budget,
     best_along,
@@ -125,10 +125,13 @@ class Certifier:
             return Assessment(objective, max(math.sqrt(stationarity), fall, FINEST), "stationarity", stationarity)
         if self._n_unbounded and self._separates(x, value):
             return Assessment(objective, math.inf, "stationarity", stationarity, unbounded=True)
-        rough = self._unbalanced_gap(x, slot, value, objective) if self.has_gap and not may_solve else 0.0
-        if 2 * tol < rough < math.inf:
+        # Balancing a dual point costs a pass, so it waits until the gap without it is nearly closed.
+        patient = not self.hurried and (self.frugal or self._n_unbounded > 0)
+        due = self.has_gap and not (patient and stationarity > tol)
+        rough = self._unbalanced_gap(x, slot, value, objective) if (due and patient) or not may_solve else 0.0
+        if not may_solve and 2 * tol < rough < math.inf:
             return Assessment(objective, rough, "stationarity", stationarity)
-        if self.has_gap and self._gap_is_worth_taking(x, slot, value, objective, stationarity):
+        if due and not (patient and rough > 2 * max(tol, 1e-9)):
             self.bound_from_gradient(x, slot, value)
         found = Assessment(objective, self.relative_gap(objective), "gap", stationarity)
         if found.certificate <= tol:
@@ -192,16 +195,10 @@ class Certifier:
             return Assessment(found.objective, gap, "gap", found.stationarity)
         return Assessment(found.objective, max(estimate, FINEST), "stationarity", found.stationarity)
 
-    def _gap_is_worth_taking(self, x: Vector, slot: int, value: float, objective: float, stationarity: float) -> bool:
-        if self.hurried or not (self.frugal or self._n_unbounded):
-            return True
-        if stationarity > self.tol:
-            return False
-        return not self._unbalanced_gap(x, slot, value, objective) > 2 * max(self.tol, 1e-9)
-
     def _unbalanced_gap(self, x: Vector, slot: int, value: float, objective: float) -> float:
         """About the relative gap, without the pass that balancing the intercepts costs. 0 if there is none to save."""
-        if self._n_unbounded or not self.problem.coordinates.intercept:
+        intercepts_only = self.has_gap and self.problem.coordinates.intercept and not self._n_unbounded
+        if not intercepts_only or is_balanced(self.problem, value, self.gradient):
             return 0.0
         bound, _ = self._dual_value(DualPoint(DERIVATIVES, self.gradient, self._unbounded, x), slot, value)
         return (objective - bound) / self.scale(objective)
@@ -209,7 +206,10 @@ class Certifier:
     def bound_from_gradient(self, x: Vector, slot: int, value: float) -> None:
         """Take the loss's derivatives as a dual point, once they are balanced on the unpenalised coordinates."""
         if self.has_gap:
-            self._raise_bound(balance(self.problem, x, value, self.gradient, slot, self._unbounded), slot, value)
+            point = DualPoint(DERIVATIVES, self.gradient, self._unbounded, x)
+            if not is_balanced(self.problem, value, self.gradient):
+                point = balance(self.problem, x, self.gradient, slot, self._unbounded)
+            self._raise_bound(point, slot, value)
 
     def _bound_by_perfect_fit(self) -> None:
         """Zero is a dual point too, if g is least at x = 0. Near a perfect fit, rounding may spoil every other."""

@@ -22,21 +22,11 @@ class Rounding:
 
     def blur(self, x: Vector, objective: float, scale: float) -> float:
         """The change in f, over `scale`, if every score is out by its rounding."""
-        problem, error = self.problem, EPSILON * math.sqrt(weighted_square(x, self._raw_curvatures))
+        problem, error = self.problem, EPSILON * math.sqrt(weighted_square(x, self.problem.raw_curvatures))
         if self.model.loss.smooth:
             return error * math.sqrt(2 * abs(objective)) / scale
         # At a kink the change is of the first order, and even a perfect null model would be lost in it.
         return error / math.sqrt(problem.bend) / max(scale, _PERFECT * abs(problem.origin_value))
-
-    @lazy
-    def _raw_curvatures(self) -> Vector:
-        """Of the stored columns before centring, which is how the scores are summed."""
-        problem, coordinates = self.problem, self.problem.coordinates
-        if coordinates.centre is None or self.model.sample.remote:
-            return problem.curvatures
-        means, raw = self.model.centre * self.model.gain, problem.curvatures.copy()
-        raw[: problem.penalty.size] += (problem.bend * means * means).repeat(coordinates.shape[1])
-        return raw
 
     @lazy
     def can_be_avoided(self) -> bool:

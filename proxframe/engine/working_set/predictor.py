@@ -10,19 +10,18 @@ is exact.
 import functools
 import math
 from collections import deque
-from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Indices, Table, Vector
+from proxframe.arrays import Table, Vector
 from proxframe.engine.history import Log
-from proxframe.engine.objective import NOTHING
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.run import WorkingSetRun
+from proxframe.engine.working_set.stepper import Stepper
 
 _POINTS = 4
-_STEPS, _ACCURACY = 4, 1e-6
+_CORRECTIONS, _ACCURACY = 3, 1e-6
 _SETTLED = 0.05  # stationarity over tol^2 F, below which the gap is likely to be within tol
 _LEAST_RATIO = 0.6  # of an alpha to the last
 _MOST_GAIN = 2.0**_POINTS + 4  # by which the weights may magnify the errors of the points
@@ -34,9 +33,8 @@ class Predictor:
         # The gap falls as the root of this share of F.
         self.enough = min(max(1e-3 * tol**2, 1e-15), 1e-10)
         self.past: deque[tuple[float, Vector, Vector]] = deque(maxlen=_POINTS)
-        # The last table, its set, and how many solutions have come since.
-        self._rows, self._added = np.empty((0, 0)), 0
-        self._sub: Subproblem | None = None
+        self._stepper: Stepper | None = None
+        self._rows, self._added = np.empty((0, 0)), 0  # the last table on its set, and the solutions since
 
     def remember(self, alpha: float) -> None:
         """The run has solved for `alpha`."""
@@ -48,50 +46,22 @@ class Predictor:
         run, sub, position = self.run, self.run.sub, self.run.position
         if sub is None or (weights := self._weights(alpha)) is None:
             return
-        objective, table, size = run.problem.objective, self._table(sub), sub.places.size
+        if self._stepper is None or self._stepper.sub is not sub:
+            sample = sub.model.sample
+            apart = not (sub.chosen.features is None or sample.matrix.mapped or sample.remote)
+            self._stepper, self._rows = run.stepper(sub, apart), np.empty((0, 0))
+        stepper, objective, table, size = self._stepper, run.problem.objective, self._table(sub), sub.places.size
         guess, before = np.add.reduce(weights * table), position.value + sub.penalty(table[-1, :size])
-        # Corrections are cheap on a copy of the set's columns, which leaves the scores in the slots of the whole.
-        sample = sub.model.sample
-        apart = not (sub.chosen.features is None or sample.matrix.mapped or sample.remote)
-        model, places = (sub.part, sub.part_places) if apart else (sub.model, sub.places)
-        values, gradient, value, after = self._correct(sub, model, places, guess, self.enough * abs(before) + 1e-300)
-        if apart:
-            sub.model.charge(model)
-        if not after <= before:  # the certificate reads the derivatives of the last request
-            objective.gradient(run.point, position.slot, np.empty(run.point.size))
-            return
-        position.value, position.slot, run.point[sub.places] = value, 1 - position.slot, values
-        if apart:
-            objective.gradient(NOTHING, position.slot, run.gradient)
-        else:
-            run.gradient = gradient
-        log.add(after, 1.0, False, objective)
-
-    def _correct(
-        self, sub: Subproblem, model: Any, places: Indices, guess: Vector, enough: float
-    ) -> tuple[Vector, Vector, float, float]:
-        """Full steps from the guess. Returns the set's values, `model`'s gradient, f and F, left in the spare slot."""
-        position, objective, approximation = self.run.position, model.objective, sub.approximation
-        values, slopes, last = guess[: places.size], guess[places.size :], math.inf
-        point, gradient = np.zeros(model.size), np.empty(model.size)
-        accuracy = _ACCURACY
+        accuracy, enough = _ACCURACY, self.enough * abs(before) + 1e-300
         if not isinstance(sub, GramSubproblem):  # it has no secant updates to keep it fresh
-            approximation.renew(objective, position.slot, position.floor)
+            sub.renew(stepper.steps.objective, position.slot, position.floor)
             accuracy = sub.accuracy(True)
-        for step in range(_STEPS):
-            if step:
-                approximation.renew(objective, 1 - position.slot, position.floor)
-            point[places] = proposal = sub.minimise(values, slopes, accuracy, enough)
-            value = objective.gradient(point, 1 - position.slot, gradient)
-            total, new_slopes = value + sub.penalty(proposal), gradient[places]
-            if not total < last:
-                break
-            if step:
-                approximation.observe(proposal - values, new_slopes - slopes, last - total, 1.0)
-            values, slopes, last = proposal, new_slopes, total
-            if sub.stationarity(values, slopes) <= _SETTLED * self.tol**2 * abs(total):
-                break
-        return proposal, gradient, value, total
+        if not stepper.jump(sub.minimise(guess[:size], guess[size:], accuracy, enough), before):
+            objective.gradient(run.point, position.slot, run.gradient)  # the certificate reads the last derivatives
+            return
+        stepper.solve(accuracy, enough, _SETTLED * self.tol**2 * abs(before), 0, _CORRECTIONS)
+        stepper.finish(levels=True)
+        log.add(position.value + sub.penalty(run.point[sub.places]), 1.0, False, objective)
 
     def _weights(self, alpha: float) -> Table | None:
         """None where the alphas are too far apart to extrapolate."""
@@ -103,14 +73,14 @@ class Predictor:
         """For each past solution, its values on the set and then its slopes."""
         size, table = sub.places.size, self._rows
         stale = range(len(self.past))
-        if self._sub is sub and self._added == 1 and len(table) == len(stale):
+        if self._added == 1 and len(table) == len(stale):
             table[:-1], stale = table[1:], stale[-1:]
         else:
             table = np.empty((len(stale), 2 * size))
         for row in stale:
             _, x, gradient = self.past[row]
             table[row, :size], table[row, size:] = x[sub.places], gradient[sub.places]
-        self._sub, self._rows, self._added = sub, table, 0
+        self._rows, self._added = table, 0
         return table
 
 

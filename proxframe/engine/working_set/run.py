@@ -1,15 +1,13 @@
 """The outer loop: choose a working set, take Newton steps on it, and look at every feature again."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.arrays import Indices, Vector
+from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.history import Log
-from proxframe.engine.objective import NOTHING
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import cycling_is_dear, pass_cost
@@ -23,10 +21,10 @@ from proxframe.engine.working_set.levelling import levelled
 from proxframe.engine.working_set.planner import Outlook, Planner
 from proxframe.engine.working_set.screening import proven_zeros
 from proxframe.engine.working_set.sprint import Sprint, enough_decrease
-from proxframe.engine.working_set.steps import Position, Steps, ThoroughSteps
+from proxframe.engine.working_set.stepper import Stepper
+from proxframe.engine.working_set.steps import Position
 from proxframe.engine.working_set.watch import Watch
 from proxframe.fusion import Link
-from proxframe.maths import dot
 from proxframe.matrix import Sparse
 
 # Steps on one set go on until its stationarity has fallen by this factor, or on to a certificate if the set is final.
@@ -37,7 +35,6 @@ _SOLVE_GOAL = 1e-4  # where there is no gap: a Newton solve that refutes a point
 _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
-_LEVEL = 1e-12  # of f: from a gain this small, one Newton step leaves the intercepts only rounding
 _SCREENING_PAYS = 200  # entries a column
 
 
@@ -133,13 +130,11 @@ class WorkingSetRun(Run):
                 sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
             final = covered or missing < _FEW * sub.places.size
-            if _copying_pays(sub):
-                self._solve_apart(sub, final)
-            elif isinstance(sub, GramSubproblem) and sub.compiled and certifier.convex:
+            apart = _copying_pays(sub)
+            if not apart and isinstance(sub, GramSubproblem) and sub.compiled and certifier.convex:
                 self._sprint = self._start_sprint(sub, covered)
                 return True
-            else:
-                self._solve(sub, self._steps_on_whole(sub), final, 1)
+            self._solve(sub, apart, final)
         after = self.position.value + problem.penalty.value(self.point)
         log.add(after, self.position.length, False, problem.objective)
         thorough, length = isinstance(sub, RootSubproblem), self.position.length
@@ -147,7 +142,7 @@ class WorkingSetRun(Run):
 
     def _level_outputs(self) -> None:
         if (point := levelled(self.problem, self.point)) is not None:
-            self.point, self.certifier.newton_move = point, None
+            self.point[:], self.certifier.newton_move = point, None
             self.problem.penalty.step(point, self.gradient, 1.0, self.certifier.stepped)
             self._hold_support()
 
@@ -181,51 +176,23 @@ class WorkingSetRun(Run):
         """How finely to minimise models. Rough work under a loose tol would cost more iterations than it saves."""
         return min(self.certifier.tol, _LOOSEST) ** 2
 
-    def _steps_on_whole(self, sub: Subproblem) -> Steps:
-        return self._steps(sub, sub.places, objective=self.problem.objective, point=self.point, gradient=self.gradient)
+    def stepper(self, sub: Subproblem, apart: bool) -> Stepper:
+        return Stepper(sub, self.position, self.point, self.gradient, apart)
 
-    def _steps(self, sub: Subproblem, places: Indices, **space: Any) -> Steps:
-        kind = ThoroughSteps if isinstance(sub, RootSubproblem | ProductSubproblem) else Steps
-        return kind.on(places, approximation=sub.approximation, position=self.position, **space)
-
-    def _solve(self, sub: Subproblem, steps: Steps, final: bool, most: int) -> None:
-        scale = self.certifier.scale(self.found.objective)
-        start = self.found.stationarity * scale
-        enough = enough_decrease(start, self._wanted, scale)
+    def _solve(self, sub: Subproblem, apart: bool, final: bool) -> None:
+        """One step on the whole, or several on a copy of the set's columns."""
+        stepper, scale = self.stepper(sub, apart), self.certifier.scale(self.found.objective)
+        start, exact = self.found.stationarity * scale, sub.quadratic and isinstance(sub, GramSubproblem)
         goal = min(self._goal * scale if final else math.inf, _SET_ACCURACY * start)
-        solve, stationarity = steps.solve, sub.stationarity
-        if isinstance(sub, GramSubproblem) and sub.compiled:
-            solve, stationarity = steps.objective.fuse(steps.solve), Link(sub.cycle.stationarity)
-        solve(sub.accuracy(final), enough, stationarity, goal, most)
-
-    def _solve_apart(self, sub: Subproblem, final: bool) -> None:
-        """Several steps on a copy of the set's columns, where passes are cheap."""
-        places, (point, gradient) = sub.part_places, np.zeros((2, sub.part.size))
-        point[places], gradient[places] = self.point[sub.places], self.gradient[sub.places]
-        steps = self._steps(sub, places, objective=sub.part.objective, point=point, gradient=gradient)
-        self._solve(sub, steps, final, 1 if sub.quadratic and isinstance(sub, GramSubproblem) else _STEPS_PER_SET)
-        if sub.lead and final and not sub.quadratic and self.certifier.has_gap:
-            self._level_intercepts(sub, point, gradient[-sub.lead :])
-        self.problem.model.charge(sub.part)
-        self.point[sub.places] = point[places]
-        self.problem.objective.gradient(NOTHING, self.position.slot, self.gradient)
-
-    def _level_intercepts(self, sub: Subproblem, point: Vector, slopes: Vector) -> None:
-        """Take the last of their slopes away on the copy, or the gap would need a whole pass to balance them."""
-        objective, position = sub.part.objective, self.position
-        gain = dot(slopes, slopes) / self.problem.bend
-        if sub.model.loss.diagonal_hessian and 0 < gain < _LEVEL * abs(position.value):
-            objective.fix_curvature(position.slot)
-            moves = slopes / sub.part.curvature_totals()
-            if 0 < dot(moves, slopes) < 100 * gain:
-                point[-sub.lead :] -= moves
-                position.value = objective.gradient(point, position.slot, NOTHING)
+        most = _STEPS_PER_SET if apart and not exact else 1
+        stepper.solve(sub.accuracy(final), enough_decrease(start, self._wanted, scale), goal, 1, most)
+        stepper.finish(levels=final and self.certifier.has_gap)
 
     def _start_sprint(self, sub: GramSubproblem, covered: bool) -> Sprint:
         certifier, penalty, found = self.certifier, self.problem.penalty, self.found
         scale = certifier.scale(found.objective)
         return Sprint(
-            steps=self._steps_on_whole(sub),
+            steps=self.stepper(sub, apart=False).steps,
             penalty=Link(penalty.value),
             prox_step=Link(penalty.step),
             review=self.planner.reviewer(sub),
@@ -250,7 +217,7 @@ class WorkingSetRun(Run):
             point = self.point + length * move
             value = problem.objective.gradient(point, trial, gradient)
             if value + problem.penalty.value(point) < self.found.objective - 0.1 * self.certifier.tol * abs(value):
-                self.point, self.gradient, position = point, gradient, self.position
+                self.point[:], self.gradient[:], position = point, gradient, self.position
                 position.value, position.slot, position.length = value, trial, length
                 self._hold_support()
                 return True

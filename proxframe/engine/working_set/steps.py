@@ -76,10 +76,11 @@ class Steps(Record):
         return cls(places=places, values=values, slopes=slopes, proposal=proposal, move=move, change=change, **fields)
 
     @portable
-    def solve(self, accuracy: float, enough: float, stationarity: Any, goal: float, most: int) -> None:
-        """Take at `most` this many steps, until the set's `stationarity(values, slopes)` is down to `goal`."""
+    def solve(self, accuracy: float, enough: float, stationarity: Any, goal: float, least: int, most: int) -> None:
+        """Take from `least` to `most` steps, until the set's `stationarity(values, slopes)` is down to `goal`."""
+        self.read()
         for taken in range(most):
-            if taken and stationarity(self.values, self.slopes) <= goal:
+            if taken >= least and stationarity(self.values, self.slopes) <= goal:
                 break
             self.take(accuracy, enough)
 
