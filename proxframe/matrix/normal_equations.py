@@ -26,6 +26,11 @@ _QR_WORK = 3e6  # up to this, QR costs next to nothing, and unlike a Gram matrix
 _SHIFT = 1e-15
 
 
+def product_cost(matrix: Matrix) -> float:
+    """Nanoseconds, roughly, for an iteration of conjugate gradients."""
+    return matrix.entries + 2 * matrix.n_columns + 2e4
+
+
 class NormalEquations:
     """Solves (B' diag(weights) B + diag(extra)) d = r, for a dense or CSR matrix B and a positive `extra`.
 
@@ -51,7 +56,8 @@ class NormalEquations:
         self.extra = extra * self.units**2
         side = min(block.shape)
         work = side**3 / 60 + side * scaled.size / (16 if is_sparse(block) else 40)
-        self.budget = int(work / (scaled.size + 2 * extra.size + 2e4))  # iterations that cost as much as a factor
+        self.budget = int(work / product_cost(self.block))  # iterations that cost as much as a factor
+        self.spent = 0  # iterations, with a factor counted as its budget
         self.factor: Callable[[Vector], Vector] | None = None
         self.can_factorise = side <= _LARGEST_FACTOR
         if self.can_factorise and (self.budget < 30 or not try_iterating):
@@ -79,6 +85,7 @@ class NormalEquations:
     def _iterate(self, r: Vector, accuracy: float, limit: int) -> tuple[Vector, bool]:
         def product(d: Vector) -> tuple[Vector, float]:
             image = self.block.transposed_times(self.block.times(d)) + self.extra * d
+            self.spent += 1
             return image, dot(d, image)
 
         enough = accuracy**2 * dot(r, r)
@@ -88,7 +95,7 @@ class NormalEquations:
         return d, False
 
     def _factorise(self) -> Callable[[Vector], Vector]:
-        block = self.block
+        block, self.spent = self.block, self.spent + self.budget
         if self._is_small():
             from scipy.linalg.lapack import dpotrs, dtpqrt
 

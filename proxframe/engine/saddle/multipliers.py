@@ -18,15 +18,16 @@ from proxframe.engine.objective import PROBED
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.couplings import DataCoupling, Iterate
+from proxframe.engine.saddle.dust import without_dust
 from proxframe.engine.saddle.last_digits import rounded_together
 from proxframe.engine.saddle.moving_columns import MovingColumns
 from proxframe.engine.saddle.round_function import Envelopes
 from proxframe.maths import dot
-from proxframe.matrix.normal_equations import NormalEquations
+from proxframe.matrix.normal_equations import NormalEquations, product_cost
 
 _NEWTON_STEPS = 8  # in one iteration
 _MANY = 0.1  # a round that lacked this share of its columns is followed by another as loose
-_DEAR = 300  # products
+_DEAR_FACTOR, _DEAR_STEP = 300, 50  # products: with the rows and columns in play, and with them all
 # A round ends unsolved after this many Newton steps. Under a weak penalty each was stopped by the next kink, so the
 # envelopes of later rounds are softer.
 _LONGEST_ROUND, _SOFTER = 80, 200.0
@@ -103,11 +104,17 @@ class Multipliers(Run):
             if certifier.rounding.precise_value(x, PROBED) + self.problem.penalty.value(x) < found.objective:
                 self._x = x
                 return self.coupling.assess(certifier, self.latest._replace(x=x), settled)
+        parts = np.abs(self._x) * np.sqrt(
+            self.envelopes.metric * self.natural / (abs(self.problem.null_value) + 1e-300)
+        )
+        self._x, found = without_dust(certifier, self._x, found, parts)
         return found
 
     def is_dear(self) -> bool:
-        """Whether so many rows and columns are in play that one Newton step costs hundreds of passes."""
-        return self.rounds > 1 and self.system.budget > _DEAR
+        """Whether so many rows and columns are in play that one Newton step costs dozens of passes."""
+        if self.rounds <= 1 or (system := self.system).budget <= _DEAR_FACTOR:
+            return False
+        return system.spent * product_cost(system.block) > _DEAR_STEP * product_cost(self.problem.model.sample.matrix)
 
     def _tighten(self, factor: float) -> None:
         if self.tightness == _FREEST:  # x has settled, and softer envelopes give its duals with less rounding

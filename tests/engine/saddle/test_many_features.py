@@ -56,7 +56,8 @@ def test_leaving_columns_out_loses_nothing(penalty, store, intercept, monkeypatc
 
 @pytest.mark.parametrize(("grace", "least", "most"), [(10**6, 80, 100_000), (5, 0, 80)])
 def test_first_order_steps_have_a_trial_where_newton_steps_are_dear(grace, least, most, monkeypatch):
-    monkeypatch.setattr(multipliers, "_DEAR", -1)
+    monkeypatch.setattr(multipliers, "_DEAR_FACTOR", -1)
+    monkeypatch.setattr(multipliers, "_DEAR_STEP", -1)
     monkeypatch.setattr(primal_dual, "_GRACE", grace)
     assert least < fit_and_compare("l1").iterations < most
 
@@ -64,6 +65,19 @@ def test_first_order_steps_have_a_trial_where_newton_steps_are_dear(grace, least
 def test_newton_steps_finish_a_prox_that_is_not_separable(monkeypatch):
     monkeypatch.setattr(primal_dual, "_GRACE", 5)
     assert fit_and_compare("groups").iterations < 80
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_coefficients_that_only_tend_to_zero_are_returned_as_zero(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((600, 40)) < 0.1).astype(float)
+    y = np.where(2 * X[:, :3].sum(axis=1) + rng.logistic(size=600) > 2.2, 1, -1)
+    x = cp.Variable(40)
+    losses = cp.pos(1 - cp.multiply(y, X @ x + cp.Variable()))
+    best = cp.Problem(cp.Minimize(cp.mean(losses) + 0.0061 * cp.norm1(x))).solve("CLARABEL")
+    result = pf.solve(X, y, "hinge", "l1:0.0061")
+    assert result.objective == pytest.approx(best, rel=1e-6)
+    assert np.array_equal(result.x != 0, np.abs(x.value) > 1e-4)
 
 
 def test_a_weak_penalty_on_rows_that_can_be_fitted_exactly():
