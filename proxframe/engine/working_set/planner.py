@@ -136,7 +136,7 @@ class Planner:
         if last:  # few are wanted now, so few more will be
             room = min(room, 4 * missing + room // 2 + 8)
         # Residual updates are a poor model of a loss that couples its scores, so it keeps to what a Gram matrix holds.
-        if isinstance(last, GramSubproblem) and not self.loss.diagonal_hessian:
+        if last and not self.loss.diagonal_hessian:
             spare = costs.largest_gram(last.model.sample) * n_units // self.problem.penalty.size - support
             room = min(room, spare) if spare > _LEAST_ROOM * support + full * missing / 4 else room
         # A prox that is not separable may admit a cluster whole or not at all, so that part of it gets nowhere.

@@ -10,7 +10,7 @@ from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessmen
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import cycling_is_dear, pass_cost
+from proxframe.engine.quadratic.costs import cycling_is_dear, largest_gram, pass_cost
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
@@ -35,6 +35,7 @@ _SOLVE_GOAL = 1e-4  # where there is no gap: a Newton solve that refutes a point
 _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
+_ROOMY = 0.8  # the share of the largest Gram matrix that a support may fill
 _SCREENING_PAYS = 200  # entries a column
 
 
@@ -82,8 +83,10 @@ class WorkingSetRun(Run):
         sub = self.sub
         if not isinstance(sub, ResidualSubproblem):
             return False
-        part = sub.part.sample.matrix
-        return cycling_is_dear(self.problem.model.sample, sub.places.size * part.entries / part.n_columns)
+        sample, part = self.problem.model.sample, sub.part.sample.matrix
+        if np.count_nonzero(self.point) < _ROOMY * largest_gram(sample) < _ROOMY * sub.places.size:
+            return False  # the set was larger than it need be, and the next will fit in a Gram matrix again
+        return cycling_is_dear(sample, sub.places.size * part.entries / part.n_columns)
 
     def check_interval(self, iteration: int) -> int:
         return _STEPS_PER_SPRINT
