@@ -34,7 +34,11 @@ class Design(NamedTuple):
 
 def padded_table(rows: int, columns: int) -> Table:
     """Uninitialised, with room for whole tiles. Rows start an odd number of cache lines apart, to share no set."""
-    shape = rows + WIDTH, _padded(columns)
+    return aligned((rows + WIDTH, _padded(columns)))
+
+
+def aligned(shape: tuple[int, int]) -> Table:
+    """Uninitialised, and starting on a cache line."""
     flat = np.empty(shape[0] * shape[1] + WIDTH)
     start = _misalignment(flat)
     return flat[start : start + shape[0] * shape[1]].reshape(shape)

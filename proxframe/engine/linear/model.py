@@ -9,6 +9,7 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Loss
 from proxframe.data import Sample
 from proxframe.engine import objective as seam
+from proxframe.engine.linear.across import AcrossServer, goes_across, sweep_across
 from proxframe.engine.linear.chords import ChordActions, needs_chords
 from proxframe.engine.linear.grams import Grams
 from proxframe.engine.linear.server import Server, sweep_over
@@ -71,8 +72,9 @@ class LinearModel(Grams):
     @lazy
     def _server(self) -> Server:
         parts = max(1, min(self.team.size, _work(self.sample) // _ENTRIES_PER_PART))
-        sweep = sweep_over(self.sample.matrix, self._actions, parts)
-        return Server(
+        across = goes_across(self.sample.matrix, self.sample.outputs)
+        sweep = (sweep_across if across else sweep_over)(self.sample.matrix, self._actions, parts)
+        return (AcrossServer if across else Server)(
             sweep=sweep,
             task=Link(sweep.run),
             team=self.team,
@@ -105,7 +107,7 @@ class LinearModel(Grams):
         """Each raw column's sum of squares under these row weights, which are left in the DIRECTION slot."""
         self.slots[seam.DIRECTION] = weights
         self.objective.multiply(NOTHING, np.empty(self.size), squared=True)
-        return self._server.sweep.sums[0, 0, : self.shape[0]].copy()
+        return self._server.sweep.first_sums()[: self.shape[0]].copy()
 
     def set_coordinates(self, centre: Vector, gain: Vector) -> None:
         self.centre[:], self.gain[:] = centre, gain

@@ -1,5 +1,7 @@
 """Answers the objective's requests for a linear model, by running sweeps on a team of threads."""
 
+from typing import Any
+
 import numpy as np
 
 from proxframe.arrays import Vector
@@ -14,24 +16,20 @@ from proxframe.matrix.vectors import add_scaled, fill
 
 _ROWS_PER_PART = 2048
 _BLOCK_ENTRIES = 2**14
-_CACHED_COEFFICIENTS, _USES = 2**17, 8  # and how often a block should use each, if there are more
 _TURNED_ENTRIES = 2**14
 _PADDING = 16  # keeps the threads' sums on separate cache lines
 _NO_BOUNDS = np.empty(0, np.int64)
 
 
-def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
+def sweep_over(matrix: Matrix, actions: RowActions, parts: int, kind: Any = Sweep, /, **more: Any) -> Sweep:
+    """`more` are the further fields of its `kind`."""
     (_, outputs, n_rows), n_features = actions.slots.shape, matrix.n_columns
     if by_rows := matrix.sweeps_by_rows:
         row_bounds, column_bounds = matrix.split(parts), _NO_BOUNDS
     else:
         parts = min(parts, 2 + matrix.entries // (4 * n_rows))  # each has its own vector over the rows
         row_bounds, column_bounds = even_bounds(n_rows, min(parts, 1 + n_rows // _ROWS_PER_PART)), matrix.split(parts)
-    block_rows = matrix.block_rows if by_rows else 512
-    if by_rows and outputs * n_features > _CACHED_COEFFICIENTS and matrix.entries < n_rows * n_features / 8:
-        # Sparse rows would fetch every output's coefficients anew for each block, and use few of them.
-        block_rows = max(block_rows, min(_USES * n_features * n_rows // (matrix.entries + 1), 4096))
-    return Sweep(
+    return kind(
         dots=Link(matrix.dots),
         combine=Link(matrix.combine),
         apply=Link(actions.apply),
@@ -39,7 +37,7 @@ def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
         by_rows=matrix.by_rows,
         row_bounds=row_bounds,
         column_bounds=column_bounds,
-        block_rows=block_rows,
+        block_rows=matrix.block_rows if by_rows else 512,
         block_columns=8 + _BLOCK_ENTRIES * n_features // (matrix.entries + 1) // 8 * 8,
         turned=64 + _TURNED_ENTRIES // outputs,
         slots=actions.slots,
@@ -50,6 +48,7 @@ def sweep_over(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
         products=np.empty((0 if by_rows else parts, outputs, n_rows)),
         sums=np.empty((parts if by_rows else 1, outputs + 2, n_features + _PADDING)),
         totals=np.empty((parts, 2 + outputs + _PADDING)),
+        **more,
     )
 
 
@@ -71,8 +70,11 @@ class Server(Record):
     def answer(self, x: Vector, out: Vector) -> None:
         sweep = self.sweep
         request, totals = sweep.request, sweep.totals
-        sweep.forward = x.size > 0 and self._place(x)
-        sweep.backward = out.size >= sweep.coefficients.size + self.intercept * sweep.bias.size
+        outputs = sweep.bias.size
+        for c in range(outputs if x.size else 0):
+            sweep.bias[c] = x[self.gain.size * outputs + c] if self.intercept else 0.0
+        sweep.forward = x.size > 0 and self.place(x)
+        sweep.backward = out.size >= (self.gain.size + self.intercept) * outputs
         sweep.source = seam.DERIVATIVES if request.action == seam.GRADIENT else seam.DIRECTION
         for part in range(totals.shape[0]):
             fill(totals[part], 0.0)
@@ -95,8 +97,10 @@ class Server(Record):
             totals[0, 1],
             sweep.forward or sweep.backward,
         )
-        if out.size:
-            self._collect(out)
+        for c in range(outputs if self.intercept and out.size else 0):
+            out[out.size - outputs + c] = totals[0, 2 + c]
+        if sweep.backward:
+            self.collect(out)
 
     @kernel
     def _run(self, stages: int) -> None:
@@ -107,12 +111,10 @@ class Server(Record):
             self.team.run(self.task, bounds.size - 1)
 
     @kernel
-    def _place(self, x: Vector) -> bool:
-        """Turn x into coefficients on the raw columns. Returns whether any is non-zero."""
+    def place(self, x: Vector) -> bool:
+        """Turn x into coefficients on the raw columns, and move the bias to match. Returns whether any is non-zero."""
         sweep, features, non_zeros = self.sweep, self.gain.size, 0
         outputs, size = sweep.bias.size, sweep.turned
-        for c in range(outputs):
-            sweep.bias[c] = x[features * outputs + c] if self.intercept else 0.0
         for first in range(0, features, size):
             gain, centre = self.gain[first : first + size], self.centre[first:]
             for c in range(outputs):
@@ -124,11 +126,10 @@ class Server(Record):
         return non_zeros > 0
 
     @kernel
-    def _collect(self, out: Vector) -> None:
+    def collect(self, out: Vector) -> None:
+        """Turn the parts' sums on the raw columns into X'u."""
         sweep, outputs, size = self.sweep, self.sweep.bias.size, self.sweep.turned
-        for c in range(outputs if self.intercept else 0):
-            out[out.size - outputs + c] = sweep.totals[0, 2 + c]
-        for first in range(0, self.gain.size if sweep.backward else 0, size):
+        for first in range(0, self.gain.size, size):
             gain, centre = self.gain[first : first + size], self.centre[first:]
             for c in range(outputs):
                 total, sums = sweep.totals[0, 2 + c], sweep.sums[0, c, first : first + gain.size]

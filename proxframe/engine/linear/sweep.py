@@ -134,12 +134,12 @@ class Sweep(Record):
             (stages & TRANSPOSE > 0) & self.backward & (self.column_bounds.size == 0),
         )
         if transposing:
-            self._clear(part, 0, width)
+            self.clear(part, 0, width)
         last, size = self.row_bounds[part + 1], self.block_rows
         for start in range(self.row_bounds[part], last, size):
             stop = start + size if start + size < last else last
-            for c in range(self.bias.size if stages & MULTIPLY else 0):
-                self._multiply(c, start, stop)
+            if stages & MULTIPLY:
+                self._multiply(start, stop)
             if stages & APPLY:
                 self.apply(start, stop, self.totals[part])
             for c in range(self.bias.size if stages & TRANSPOSE else 0):
@@ -147,36 +147,52 @@ class Sweep(Record):
             if transposing:
                 self._transpose(part, 0, width, start, stop)
 
+    def first_sums(self) -> Vector:
+        """X'u on the raw columns for the first output, and then some padding."""
+        return self.sums[0, 0]
+
     @kernel
-    def _multiply(self, c: int, start: int, stop: int) -> None:
-        z, width = self.slots[self.request.slot, c], self.coefficients.shape[1]
-        fill(z[start:stop], self.bias[c])
-        if self.offset.size and self.request.action <= seam.GRADIENT:
-            add_scaled(z[start:stop], 1.0, self.offset[c, start:stop])
-        if not self.forward:
-            return
-        if self.column_bounds.size:
-            for part in range(self.products.shape[0]):
-                add_scaled(z[start:stop], 1.0, self.products[part, c, start:stop])
-        elif self.by_rows:
-            self.dots(start, stop, 0, width, self.coefficients[c], z, self._squares())
-        else:
-            self.combine(0, width, start, stop, self.coefficients[c], z, self._squares())
+    def _multiply(self, start: int, stop: int) -> None:
+        for c in range(self.bias.size):
+            z = self.slots[self.request.slot, c, start:stop]
+            fill(z, self.bias[c])
+            if self.offset.size and self.request.action <= seam.GRADIENT:
+                add_scaled(z, 1.0, self.offset[c, start:stop])
+        if self.forward:
+            self.add_products(start, stop)
+
+    @kernel
+    def add_products(self, start: int, stop: int) -> None:
+        """Add X x to the scores of these rows."""
+        for c in range(self.bias.size):
+            z = self.slots[self.request.slot, c]
+            if self.column_bounds.size:
+                for part in range(self.products.shape[0]):
+                    add_scaled(z[start:stop], 1.0, self.products[part, c, start:stop])
+            elif self.by_rows:
+                self.dots(start, stop, 0, self.coefficients.shape[1], self.coefficients[c], z, self.squares())
+            else:
+                self.combine(0, self.coefficients.shape[1], start, stop, self.coefficients[c], z, self.squares())
 
     @kernel
     def _transpose(self, part: int, first: int, last: int, start: int, stop: int) -> None:
         """Add to `sums` the share of rows `start` to `stop`, in columns `first` to `last`."""
         outputs = self.bias.size
-        for c in range(outputs + self.moments):
+        for c in range(self.add_across(part, start, stop), outputs + self.moments):
             u, out = self.slots[self.source, c] if c < outputs else self.weights, self.sums[part, c]
-            squared = c == outputs or self._squares()
+            squared = c == outputs or self.squares()
             if self.by_rows:
                 self.combine(start, stop, first, last, u, out, squared)
             else:
                 self.dots(first, last, start, stop, u, out, squared)
 
+    @kernel(inline=True)
+    def add_across(self, part: int, start: int, stop: int) -> int:
+        """A subclass may add several outputs' shares at once. Returns how many it has added."""
+        return 0
+
     @kernel
-    def _clear(self, part: int, first: int, last: int) -> None:
+    def clear(self, part: int, first: int, last: int) -> None:
         for c in range(self.bias.size + self.moments):
             fill(self.sums[part, c, first:last], 0.0)
 
@@ -186,14 +202,14 @@ class Sweep(Record):
         if self.stages == MULTIPLY_COLUMNS:
             for c in range(self.bias.size):
                 fill(self.products[part, c], 0.0)
-                self.combine(first, last, 0, height, self.coefficients[c], self.products[part, c], self._squares())
+                self.combine(first, last, 0, height, self.coefficients[c], self.products[part, c], self.squares())
             return
-        self._clear(0, first, last)
+        self.clear(0, first, last)
         size = self.block_columns
         for onward in range(first, last, size):
             j = first + (last - 1 - onward) // size * size if self.returning else onward
             self._transpose(0, j, j + size if j + size < last else last, 0, height)
 
     @kernel(inline=True)
-    def _squares(self) -> bool:
+    def squares(self) -> bool:
         return self.request.action == seam.COLUMN_SUMS and self.request.weight != 0.0

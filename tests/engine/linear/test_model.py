@@ -7,9 +7,10 @@ from scipy import sparse, special
 import proxframe as pf
 from proxframe.data import check_sample
 from proxframe.engine.linear import grams
+from proxframe.engine.linear.across import goes_across
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.objective import NOTHING
+from proxframe.engine.objective import DIRECTION, NOTHING
 from proxframe.fusion import Team
 
 STORAGES = [np.ascontiguousarray, np.asfortranarray, sparse.csr_array, sparse.csc_array]
@@ -73,6 +74,32 @@ def test_values_gradients_and_hessians(storage, shape, threads):
         model.gram(RowWeights(), 0, gram := np.empty((features.size + 1,) * 2), 0, features)
         part = reference.A[:, [-1, *features]]
         np.testing.assert_allclose(gram, part.T @ (bends[:, np.newaxis] * part), atol=1e-12)
+
+
+@pytest.mark.parametrize("storage", [np.ascontiguousarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize(("shape", "outputs"), [((1003, 301), 4), ((2501, 23), 8), ((103, 9000), 19)])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_passes_that_serve_several_outputs_at_once(storage, shape, outputs, threads):
+    reference, loss, team = Reference(shape), pf.plugin("multitask"), Team.of(threads)
+    rng, weights = reference.rng, reference.weights / reference.weights.sum()
+    X = reference.X.astype(np.float32).astype(float)
+    A = np.column_stack([(X - reference.centre) * reference.gain, np.ones(shape[0])])
+    (y, offset), x = rng.normal(size=(2, shape[0], outputs)), rng.normal(size=(shape[1] + 1, outputs))
+    model = LinearModel(check_sample(storage(X), y, loss, weights, offset), loss, True, team)
+    assert goes_across(model.sample.matrix, outputs)
+    with team.working():
+        squares, means, _ = model.moments(np.zeros(model.size))
+        np.testing.assert_allclose([squares, means], [weights @ X**2, weights @ X], atol=1e-13)
+        np.testing.assert_allclose(model.squares_under(weights[::-1]), weights[::-1] @ X**2, atol=1e-13)
+        model.set_coordinates(reference.centre, reference.gain)
+        misses, out = A @ x + offset - y, np.full(model.size, np.nan)
+        value = model.objective.gradient(x.ravel(), 0, out)
+        assert value == pytest.approx((weights @ misses**2).sum() / 2, rel=1e-12)
+        np.testing.assert_allclose(out.reshape(x.shape), (weights * A.T) @ misses, atol=1e-10)
+
+        model.set_coordinates(np.zeros(shape[1]), np.ones(shape[1]))
+        model.objective.multiply(x.ravel(), NOTHING, squared=True)
+        np.testing.assert_allclose(model.slots[DIRECTION].T, X**2 @ x[:-1] + x[-1], atol=1e-10)
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
