@@ -11,12 +11,12 @@ from proxframe.engine.objective import DIRECTION
 from proxframe.engine.penalty import FlatGroups
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.newton_system import NewtonSystem
-from proxframe.engine.quadratic.preconditioner import gram_preconditioner
+from proxframe.engine.quadratic.preconditioner import Preconditioner, gram_preconditioner
 from proxframe.maths import dot
 from proxframe.matrix.conjugate_gradients import conjugate_gradients
 
 _PRODUCTS = 30
-_NEGLIGIBLE = 1e-26  # a gain, as a share of the null model's f
+_NEGLIGIBLE, _SOLVED = 1e-26, 1e-14  # a gain, and a bound on what a solve leaves, as shares of the null model's f
 _FURTHER = 10.0  # times x
 
 
@@ -38,11 +38,14 @@ def is_balanced(problem: Problem, value: float, gradient: Vector) -> bool:
     return sums.size == 0 or dot(sums, sums / problem.curvatures[penalty.size :]) <= _NEGLIGIBLE * null_value * share**2
 
 
-def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded: Vector) -> DualPoint:
-    """Take a Newton step on the intercepts and the `unbounded` coefficients. `gradient` is the last, of `slot`."""
+def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, allowed: float) -> DualPoint:
+    """Take a Newton step on the intercepts and the unbounded coefficients. `gradient` is the last, of `slot`.
+
+    An error of `allowed` in the bound would not be noticed.
+    """
     if groups := problem.penalty.flat_groups:
         return _balance_groups(problem, x, gradient, slot, groups)
-    size, negligible = problem.penalty.size, _NEGLIGIBLE * abs(problem.null_value)
+    size, unbounded = problem.penalty.size, problem.penalty.unbounded()
     released, sums = unbounded, gradient[size:]
     if coefficients := problem.penalty.n_unbounded:
         landing = x - problem.penalty.scales * gradient
@@ -57,10 +60,14 @@ def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, unbounded:
         chosen = np.append(np.flatnonzero(released), np.arange(size, x.size))
         # Coefficients may be nearly collinear, and the damping must not hide that.
         damping = (1e-22 if coefficients else 1e-14) * problem.curvatures[chosen]
-        preconditioner = gram_preconditioner(problem, chosen, damping) if coefficients else None
+        enough = _SOLVED * abs(problem.null_value)
+        if coefficients:
+            preconditioner, products = gram_preconditioner(problem, chosen, damping), _PRODUCTS
+        else:
+            totals, enough = problem.model.curvature_totals() + damping, max(enough, allowed)
+            preconditioner, products = Preconditioner(lambda v: v / totals, False), sums.size + 2
         system = NewtonSystem(problem, chosen, damping, preconditioner)
-        products = _PRODUCTS if coefficients else sums.size + 2
-        solution = system.solve(gradient[chosen], lambda _, remainder: remainder < 1e12 * negligible, products)
+        solution = system.solve(gradient[chosen], lambda _, remainder: remainder < enough, products)
         move[chosen] = solution.move
     problem.objective.hessian_product(move, balanced, plus_gradient=True)
     move += x

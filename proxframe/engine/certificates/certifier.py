@@ -43,6 +43,7 @@ _CONTRADICTION = 1e-4  # by which a lower bound lies above the objective
 _TYPICAL = 0.1  # rounding, as a share of the most that there could be
 _PRECISE = 1e-3  # the same, in long doubles
 _NOTICEABLE = 0.03  # the most that there could be, as a share of tol
+_UNNOTICED = 0.02  # an error in a lower bound, as a share of tol
 _HIDDEN = 5.0  # the decrement over the stationarity, for columns that are mildly correlated
 
 
@@ -208,7 +209,7 @@ class Certifier:
         if self.has_gap:
             point = DualPoint(DERIVATIVES, self.gradient, self._unbounded, x)
             if not is_balanced(self.problem, value, self.gradient):
-                point = balance(self.problem, x, self.gradient, slot, self._unbounded)
+                point = balance(self.problem, x, self.gradient, slot, _UNNOTICED * self.tol * abs(value))
             self._raise_bound(point, slot, value)
 
     def _bound_by_perfect_fit(self) -> None:

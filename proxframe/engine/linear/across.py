@@ -22,6 +22,7 @@ _FEWEST = 4  # outputs
 _PAYS = 100_000  # entries times outputs, below which a pass is too quick to be worth compiling another for
 # Dense rows this short stay in the first level of cache from one output to the next, so the lanes must be this full.
 _SHORT, _FULL = 256, 0.75
+_BLOCK_ENTRIES = 2**15  # in the second level of cache: a loss of many scores is slow on a few rows
 _FETCHING_PAYS, _LOOKAHEAD = 2**17, 24  # coefficients, and entries
 
 
@@ -39,7 +40,9 @@ def sweep_across(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
     shape = matrix.n_columns, _lanes_for(actions.slots.shape[1])
     table, kind = aligned(shape), _SparseSweep if isinstance(matrix, Sparse) else _DenseSweep
     table.fill(0.0)
-    return sweep_over(matrix, actions, parts, kind, matrix=matrix, table=table, lane_sums=aligned((parts, table.size)))
+    sweep = sweep_over(matrix, actions, parts, kind, matrix=matrix, table=table, lane_sums=aligned((parts, table.size)))
+    sweep.block_rows = max(sweep.block_rows, min(_BLOCK_ENTRIES // matrix.n_columns // WIDTH * WIDTH, 256))
+    return sweep
 
 
 @kernel(inline=True)

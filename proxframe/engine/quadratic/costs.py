@@ -21,6 +21,7 @@ _GRAM_UPDATE, _SECANT = 0.09, 1.5  # for each entry of the matrix
 _FACTOR = 0.0045  # times the cube of its size
 _BUILD, _QUADRATIC_BUILD = 0.2, 1.3  # the share of the estimated Gram matrix that a step is charged
 _SPARSE_BUILD, _SPARSE_EPOCH = 5.0, 2.2  # how many times as much each is charged on sparse data
+_COUPLING = 7.0  # for each row and pair of outputs
 _HELPER = 0.8  # what a thread adds to the first
 _SOLVED_EPOCHS = 50  # at most, on a Gram matrix, where exact solves take over
 _CYCLED_DENSE, _CYCLED_SPARSE = 1.2, 9.0  # for each entry, in the few epochs of a step
@@ -95,6 +96,8 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     # Under a loss that couples its scores, a block spans only the features of its two outputs.
     spanned = features if loss.diagonal_hessian else min(features, 2 * size // outputs + 1)
     gram, dense = builds * gram_cost(matrix, spanned) + size**2 / 2, isinstance(matrix, Dense)
+    if outputs > 1 and not loss.diagonal_hessian:  # each block takes its weights from all the rows, sampled or not
+        gram += blocks * (_COUPLING * matrix.n_rows + _CALLS)
     # Residual updates know only the diagonal of a loss that couples its scores, and take several times as many steps.
     epoch *= 4 if not loss.diagonal_hessian else _SINGLE_PRECISION if outputs == 1 and dense else 1
     updating = Updating(
