@@ -5,6 +5,8 @@ import pytest
 from scipy.special import softmax
 
 import proxframe as pf
+from benchmarks import generated
+from benchmarks.suites.models import model_problem
 from proxframe.engine.methods import newton
 
 
@@ -30,6 +32,13 @@ def test_gradient_steps_take_over_a_set_that_is_too_large_for_a_gram_matrix(clas
 def test_newton_steps_keep_a_small_set_and_a_fit_that_names_them(classes):
     assert pf.solve(*classes, "multinomial", "l1:0.03").parts["method"] == "newton"
     assert pf.solve(*classes, "multinomial", "l1:0.002", method="newton", tol=1e-2).parts["method"] == "newton"
+
+
+def test_one_oversized_set_hands_nothing_over_while_the_support_is_small():
+    rng = np.random.default_rng(0)
+    X = generated.spectra(rng, 500, 2000)
+    problem = model_problem(rng, X, "multinomial", "l21", 0.02)
+    assert pf.solve(X, problem.y, "multinomial", f"l21:{problem.alpha}").iterations < 40
 
 
 def test_newton_steps_return_if_gradient_steps_are_slow(classes, monkeypatch):

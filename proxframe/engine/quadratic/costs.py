@@ -22,6 +22,7 @@ _FACTOR = 0.0045  # times the cube of its size
 _BUILD, _QUADRATIC_BUILD = 0.2, 1.3  # the share of the estimated Gram matrix that a step is charged
 _SPARSE_BUILD, _SPARSE_EPOCH = 5.0, 2.2  # how many times as much each is charged on sparse data
 _COUPLING = 7.0  # for each row and pair of outputs
+_JOINT_PRODUCT = 20.0  # for each row, of a loss that couples them
 _HELPER = 0.8  # what a thread adds to the first
 _SOLVED_EPOCHS = 50  # at most, on a Gram matrix, where exact solves take over
 _CYCLED_DENSE, _CYCLED_SPARSE = 1.2, 9.0  # for each entry, in the few epochs of a step
@@ -60,6 +61,7 @@ class Costs(NamedTuple):
     updating: Updating
     exact: bool = True  # whether exact solves may be used
     rough: bool = False  # whether the matrix is built in single precision
+    measured: bool = False  # whether it is built from a Hessian product for each coordinate
 
     @property
     def brief(self) -> bool:
@@ -107,6 +109,12 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
         upkeep=(_FACTOR * size + (0 if loss.quadratic else _SECANT)) * size**2,
     )
     return Costs(rows, gram, step, updating)
+
+
+def measuring_cost(sample: Sample, size: int) -> float:
+    """Of a Hessian on this many coordinates, from a product for each."""
+    matrix = sample.matrix
+    return size * (0.2 * _CALLS + _JOINT_PRODUCT * matrix.n_rows + pass_cost(sample) * size / matrix.n_columns)
 
 
 def largest_gram(sample: Sample) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Table
 from proxframe.engine.linear.grams import RowWeights
@@ -44,7 +45,8 @@ class GramSubproblem(CycledSubproblem):
         self.form = GramForm(gram=gram, size=size, rows=rows, bases=bases, state=state, slopes=np.empty(count))
         self.rough = costs is not None and costs.rough
         self.costs, self.single = costs, self.outputs == 1 or self.quadratic
-        self.compiled = costs is not None and costs.brief and self.single
+        self.measured = costs is not None and costs.measured
+        self.compiled = costs is not None and costs.brief and self.single and not self.measured
         face = None
         if costs and costs.exact and chosen.starts is None and problem.penalty.prox.convex:
             face = last.minimiser.face if last else None
@@ -52,7 +54,7 @@ class GramSubproblem(CycledSubproblem):
                 face = Face.with_room(count + count // 2, size + size // 2)
         self._make_minimiser(self.lead, face, extrapolates=face is None or count > _EXTRAPOLATED)
         loss = self.model.loss
-        self.complete = loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)
+        self.complete = self.measured or loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)
 
     @lazy
     def approximation(self) -> GramApproximation:
@@ -104,6 +106,11 @@ class GramSubproblem(CycledSubproblem):
 
     def _fill(self, weights: RowWeights) -> None:
         gram = self.form.gram
+        if self.measured:
+            problem, own = self.problem, gram[: self.form.size, : self.form.size]
+            own[:] = self.hessian_products(np.eye(len(own), dtype=bool))
+            np.fill_diagonal(own, own.diagonal() + weights.floor / problem.bend * problem.curvatures[self.places])
+            return
         if self.single:
             first, self._inherited = self._inherited, 0
             if first < self.form.size:
@@ -116,6 +123,16 @@ class GramSubproblem(CycledSubproblem):
         for c, d, places, whole in self._blocks(weights):
             spanned[lead + places] = np.arange(lead, len(whole))
             self.form.set_block(own[c], own[d], whole, spanned[rows])
+
+    def hessian_products(self, directions: NDArray) -> Table:
+        """With each row, on the set. They include whatever couples the rows of the data."""
+        products, (padded, product) = np.empty(directions.shape), np.zeros((2, self.part.size))
+        objective, places = self.part.objective, self.part_places
+        for direction, out in zip(directions, products, strict=True):
+            padded[places] = direction
+            objective.hessian_product(padded, product)
+            out[:] = product[places]
+        return products
 
     def _blocks(self, weights: RowWeights) -> Iterator[tuple[int, int, Indices, Table]]:
         """As `Grams.coupled_grams`."""

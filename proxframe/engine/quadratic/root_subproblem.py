@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Table, Vector
+from proxframe.arrays import Vector
 from proxframe.engine.envelope import Envelope
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.objective import CURVATURES
@@ -49,19 +49,11 @@ class RootSubproblem(GramSubproblem):
         values, vectors = symmetric_eigen(hessian / sizes / sizes[:, np.newaxis])
         self.model.slots[CURVATURES] = self.model.row_curvatures(floor)
         weak = (values < _UNRESOLVED) | (not self.model.loss.separable_rows)
-        if weak.any():
-            values[weak], rotation = symmetric_eigen(self._measured(vectors[:, weak] / sizes[:, np.newaxis]))
+        if weak.any():  # products through the data do not square its rounding
+            directions = vectors[:, weak] / sizes[:, np.newaxis]
+            values[weak], rotation = symmetric_eigen(self.hessian_products(directions.T) @ directions)
             vectors[:, weak] = vectors[:, weak] @ rotation
         self.root = (vectors * np.sqrt(np.maximum(values, 0.0))).T * sizes
-
-    def _measured(self, directions: Table) -> Table:
-        """The Hessian between these directions, from products through the data, which do not square its rounding."""
-        products, (padded, product) = np.empty_like(directions), np.zeros((2, self.part.size))
-        for i, direction in enumerate(directions.T):
-            padded[self.part_places] = direction
-            self.part.objective.hessian_product(padded, product)
-            products[:, i] = product[self.part_places]
-        return directions.T @ products
 
     def _model(self, values: Vector, slopes: Vector) -> Quadratic:
         extra = self.ridges + _DAMPING * self.sizes**2

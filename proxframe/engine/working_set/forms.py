@@ -24,6 +24,7 @@ _HARDER = 1.3  # how many times the last set's epochs the next is expected to ne
 _MISJUDGED, _BROKEN_OFF = 2.0, 4.0
 _REUSE, _QUADRATIC_REUSE = 2.0, 8.0  # points of a path that one Gram matrix is charged to
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
+_SETTLED = 2.5  # coordinates for each row, beyond which a set is too far from its last for an exact Hessian to pay
 _ROUGH_PAYS = 100_000.0  # nanoseconds for a Gram matrix
 
 
@@ -36,11 +37,19 @@ class Forms:
         self.epochs = 25.0  # that a step is expected to need
         self.reuse = 1.0  # how many solves a Gram matrix is expected to serve
         self.thorough = False  # cycling has proved too slow
+        self.measured = False  # the loss couples its rows, and a Hessian that leaves that out has proved too slow
         self.precise = problem.model.sample.remote  # Gram matrices must be built in doubles
 
     @property
     def may_turn_thorough(self) -> bool:
         return self.exact and self.updates == "auto" and not self.thorough
+
+    @property
+    def may_turn_measured(self) -> bool:
+        """It copies the set's columns, which a memory-mapped file may have no room for."""
+        if self.loss.separable_rows or self.measured:
+            return False
+        return self.may_turn_thorough and not self.problem.model.sample.matrix.mapped
 
     def retarget(self, problem: Problem) -> None:
         """Go on along a path."""
@@ -111,7 +120,10 @@ class Forms:
         smooth = self.exact and self.updates == "auto" and problem.penalty.prox.has_gradient
         if smooth and not sample.remote and chosen.features is None:
             wanted = self._smooth_suits_gram()
-        suits = wanted and costs.gram_fits(sample, size)
+        suits = (wanted or self.measured) and costs.gram_fits(sample, size)
+        if self.measured and suits and size <= _SETTLED * sample.matrix.n_rows:
+            estimate = estimate._replace(gram=costs.measuring_cost(sample, size), measured=True)
+            return GramSubproblem(problem, chosen, estimate)
         if self.updates == "gram" or (self.updates == "auto" and suits):
             rough = not self.precise and (estimate.gram > _ROUGH_PAYS or (last is not None and last.rough))
             estimate = estimate._replace(exact=self.exact, rough=rough)

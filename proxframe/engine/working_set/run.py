@@ -118,6 +118,8 @@ class WorkingSetRun(Run):
             self.sub, sub, forms.precise = None, None, True
         if sub and certifier.convex and forms.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
             self.sub, sub, forms.thorough, self.position.floor = None, None, True, 0.0
+        if isinstance(sub, GramSubproblem) and forms.may_turn_measured and self.watch.has_earned_measuring(sub):
+            self.sub, sub, forms.measured, self.watch = None, None, True, Watch()
         if not self._take_certifiers_move():
             if not certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
                 problem.penalty.step(self.point, self.gradient, 1.0, certifier.stepped)

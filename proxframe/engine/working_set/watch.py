@@ -3,12 +3,12 @@
 import math
 
 from proxframe.engine.certificates.certifier import Assessment
-from proxframe.engine.quadratic.costs import root_cost, step_cost
+from proxframe.engine.quadratic.costs import measuring_cost, root_cost, step_cost
 from proxframe.engine.quadratic.subproblem import Subproblem
 
 _BRISK = 0.1  # an iteration that takes the stationarity below this share of its least so far
 _STANDSTILL = 1e-3  # a fall in F, as a share of the allowed error
-_BLOCKED = 0.2
+_BLOCKED, _MEASURING = 0.2, 0.5
 
 
 class Watch:
@@ -31,6 +31,10 @@ class Watch:
         self._wasted += work + step_cost(sample)
         cost = root_cost(sample, sub.places.size)
         return self._wasted > cost or (self._idle >= 3 and cost < math.inf)
+
+    def has_earned_measuring(self, sub: Subproblem) -> bool:
+        """Whether slow iterations have cost a good share of what an exact Hessian would."""
+        return self._wasted > _MEASURING * measuring_cost(sub.model.sample, sub.places.size)
 
     def is_finished(self, fall: float, least: float, length: float) -> bool:
         """After each thorough iteration: whether it is the third running to lower F by `least` or less.

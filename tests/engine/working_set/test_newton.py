@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from scipy import ndimage, optimize, sparse
+from scipy import ndimage, optimize, sparse, special
 from sklearn.linear_model import Lasso, LogisticRegression, MultiTaskLasso, Ridge
 
 import proxframe as pf
+from proxframe.engine.certificates import certifier
 from proxframe.engine.penalty import Penalty
 from proxframe.engine.quadratic import costs, subproblem
 from proxframe.engine.quadratic.minimiser import Minimiser
@@ -303,3 +304,25 @@ def test_a_cluster_that_is_larger_than_the_first_set_enters_whole():
     X = rng.normal(size=(300, 400)) + rng.normal(size=(300, 1))
     problem = X, X[:, 0] + rng.normal(size=300) > 0, "logistic", "slope:0.141"
     assert pf.solve(*problem).objective == pytest.approx(pf.solve(*problem, method="gradient").objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_cox_fit_that_all_but_ranks_its_rows_gets_the_whole_hessian(storage):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 150))
+    times, events = rng.exponential(np.exp(-X[:, :5].sum(axis=1))), rng.random(80) < 0.8
+    result = pf.solve(storage(X), np.column_stack([times, events]), "cox", "l1:0.002")
+    scores = np.where(times >= times[events, np.newaxis], X @ result.x, -np.inf)
+    gradient = (special.softmax(scores, axis=1) @ X - X[events]).sum(axis=0) / 80
+    assert np.where(result.x == 0, abs(gradient) - 0.002, abs(gradient + 0.002 * np.sign(result.x))).max() < 1e-6
+    assert result.iterations < 60
+
+
+def test_most_points_of_a_wide_path_take_one_pass(monkeypatch):
+    balanced, balance = [], certifier.balance
+    monkeypatch.setattr(certifier, "balance", lambda *given: balanced.append(1) or balance(*given))
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3000))
+    path = pf.path(X, X[:, :3].sum(axis=1) + rng.logistic(size=60) > 0.5, "logistic")
+    assert np.median(path.iterations) == 1
+    assert len(balanced) < 30
