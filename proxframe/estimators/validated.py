@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from proxframe.api.cross_validate import cross_validate
 from proxframe.api.solve import solve
 from proxframe.contracts import Loss
-from proxframe.estimators.repeats import merge_repeats
+from proxframe.estimators.repeats import merge_repeats, settled
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec
@@ -35,7 +35,8 @@ class _Validated(LinearEstimator):
         merged = merge_repeats(data, loss)
         if merged is data or not (loss.convex and result.prox.convex):
             return result
-        return solve(merged, loss=loss, prox=result.prox, **self._solver_keywords())
+        prox = result.prox.replace(alpha=settled(result.prox.parameters["alpha"]))
+        return solve(merged, loss=loss, prox=prox, **self._solver_keywords())
 
     def _only(self) -> Any:
         if len(self.validations_) > 1:
