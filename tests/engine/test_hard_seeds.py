@@ -53,6 +53,14 @@ def test_auto_converges(seed):
     assert (trial.status, trial.fault) == ("converged", "")
 
 
+def test_a_real_fall_along_a_flat_direction_is_not_overruled(monkeypatch):
+    """Gradient steps from the first Newton step stop on a bound that the optimum, 1e10 away, has left."""
+    monkeypatch.setattr("proxframe.engine.working_set.run.WorkingSetRun.is_outpaced", lambda run: run.sub is not None)
+    monkeypatch.setattr("proxframe.engine.quadratic.costs.Updating.prefer_gram", lambda *_: False)
+    (trial,) = trials(36489, ["auto"])
+    assert trial.fault != "false success"
+
+
 def test_duals_outside_the_range_of_slopes_prove_nothing():
     proxes = "none l1 l2 weighted-l1 box total-variation group-lasso bare-lasso non-negative"
     (trial,) = trials(50038, ["auto"], ("hinge", "quantile:0.3"), tuple(proxes.split()))  # hinge, total variation

@@ -44,6 +44,7 @@ _TYPICAL = 0.1  # rounding, as a share of the most that there could be
 _PRECISE = 1e-3  # the same, in long doubles
 _NOTICEABLE = 0.03  # the most that there could be, as a share of tol
 _UNNOTICED = 0.02  # an error in a lower bound, as a share of tol
+_FLAT, _SIGNIFICANT = 1e14, 1e-3  # a real fall in F: over the stationarity, and as a share of tol
 _HIDDEN = 5.0  # the decrement over the stationarity, for columns that are mildly correlated
 
 
@@ -67,6 +68,7 @@ class Certifier:
     newton_move: Vector | None = None  # to a clearly better point, if the last solve found one
     _few_rows_failed = _offered = False
     _ladder: Ladder | None = None
+    _fall = 0.0  # in F along the last solve's move, relative to it
     _previous = math.inf  # the last objective, where the problem is not convex
 
     def __init__(self, problem: Problem, tol: float, deadline: float = math.inf) -> None:
@@ -157,7 +159,9 @@ class Certifier:
             return found
         self.problem.objective.gradient(x, CHECKED, self.gradient)
         estimate = self._solve(x, CHECKED, found, last=True)
-        if estimate > self.tol > 0:
+        # The exact solve cannot tell whether to leave a bound along a direction that is all but flat.
+        flat = self._fall > max(_FLAT * found.stationarity, _SIGNIFICANT * self.tol)
+        if estimate > self.tol > 0 and not (flat and self.problem.penalty.separable):
             estimate = min(estimate, self._solve_exactly(x, found.objective))
         return min(found, self._verdict(found, estimate, trusted=True), key=lambda each: each.certificate)
 
@@ -259,15 +263,17 @@ class Certifier:
         self.newton_move, fall = None, 0.0
         # The model is checked against F itself, and a method that can take the move is handed the best part of it.
         quadratic = problem.loss is not None and problem.loss.quadratic
-        if self.relative_gap(objective) > self.tol and (self.frugal if decrease > target else not quadratic):
+        seeks = self.frugal or last
+        if self.relative_gap(objective) > self.tol and (seeks if decrease > target else not quadratic):
             move, fall = best_along(problem, x, objective, model.move, target)
-            if self.frugal and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
+            if seeks and problem.penalty.separable and at_least > target and fall < 0.1 * at_least:
                 careful = move_within_faces(problem, x, self.gradient, target, scale, self.deadline)
                 move, fall = max((move, fall), best_along(problem, x, objective, careful, target), key=lambda m: m[1])
             decrease, at_least = corrected(decrease, fall, objective), max(at_least, fall)
             # A solve that was cut short can give one small move after another. The method gets every other turn.
             self._offered = fall > (100 if self._offered and not last else 0.5) * target
             self.newton_move = move if self._offered else None
+        self._fall = fall / scale
         if decrease > target > fall and self._exact_solve_is_due(found.stationarity):
             decrease = min(decrease, self._solve_exactly(x, objective) * scale / _DECREMENT_MARGIN)
             at_least = min(at_least, 300 * target)  # the tangent's figure was no guide

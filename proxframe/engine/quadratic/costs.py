@@ -98,8 +98,6 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
     # Under a loss that couples its scores, a block spans only the features of its two outputs.
     spanned = features if loss.diagonal_hessian else min(features, 2 * size // outputs + 1)
     gram, dense = builds * gram_cost(matrix, spanned) + size**2 / 2, isinstance(matrix, Dense)
-    if outputs > 1 and not loss.diagonal_hessian:  # each block takes its weights from all the rows, sampled or not
-        gram += blocks * (_COUPLING * matrix.n_rows + _CALLS)
     # Residual updates know only the diagonal of a loss that couples its scores, and take several times as many steps.
     epoch *= 4 if not loss.diagonal_hessian else _SINGLE_PRECISION if outputs == 1 and dense else 1
     updating = Updating(
@@ -108,6 +106,8 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
         build=gram * (_QUADRATIC_BUILD if loss.quadratic else _BUILD) * (1 if dense else _SPARSE_BUILD),
         upkeep=(_FACTOR * size + (0 if loss.quadratic else _SECANT)) * size**2,
     )
+    if outputs > 1 and not loss.diagonal_hessian:  # each block takes its weights from all the rows, sampled or not
+        gram += blocks * (_COUPLING * matrix.n_rows + _CALLS)
     return Costs(rows, gram, step, updating)
 
 

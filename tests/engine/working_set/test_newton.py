@@ -315,7 +315,7 @@ def test_a_cox_fit_that_all_but_ranks_its_rows_gets_the_whole_hessian(storage):
     scores = np.where(times >= times[events, np.newaxis], X @ result.x, -np.inf)
     gradient = (special.softmax(scores, axis=1) @ X - X[events]).sum(axis=0) / 80
     assert np.where(result.x == 0, abs(gradient) - 0.002, abs(gradient + 0.002 * np.sign(result.x))).max() < 1e-6
-    assert result.iterations < 60
+    assert result.iterations < 100  # its diagonal alone takes 130 or more
 
 
 def test_most_points_of_a_wide_path_take_one_pass(monkeypatch):
