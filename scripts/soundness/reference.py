@@ -85,6 +85,7 @@ def data_term(loss: str, design: NDArray, y: NDArray, weights: NDArray, offset: 
 
     def multinomial(x: NDArray, mu: float) -> Local:
         z = wide @ x.reshape(design.shape[1], -1)
+        z -= z.max(axis=1, keepdims=True)  # the classes may drift far off together, and a tiny loss would round away
         logs = z - np.logaddexp.reduce(z, axis=1, keepdims=True)
         chances, truth = np.exp(logs), np.eye(z.shape[1])[y]
         roots = np.sqrt(shares[:, None] * chances)[:, :, None] * (np.eye(z.shape[1]) - chances[:, None, :])
