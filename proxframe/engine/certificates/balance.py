@@ -45,42 +45,44 @@ def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, allowed: f
     """
     if groups := problem.penalty.flat_groups:
         return _balance_groups(problem, x, gradient, slot, groups)
-    size, unbounded = problem.penalty.size, problem.penalty.unbounded()
-    released, sums = unbounded, gradient[size:]
-    if coefficients := problem.penalty.n_unbounded:
-        landing = x - problem.penalty.scales * gradient
-        problem.penalty.shrink(base := landing.copy())
-        released = unbounded * face(problem, landing, base, abs(problem.null_value))[0][:size]
-    problem.objective.fix_curvature(slot)
-    move, balanced = np.zeros(x.size), np.empty(x.size)
-    if not coefficients and problem.model.loss.diagonal_hessian:
-        damping = 1e-14 * problem.curvatures[size:]
-        move[size:] = -sums / (problem.model.curvature_totals() + damping)
+    if problem.penalty.n_unbounded:
+        return _balance_coefficients(problem, x, gradient, slot)
+    size, objective = problem.penalty.size, problem.objective
+    objective.fix_curvature(slot)
+    move, balanced, totals = np.zeros(x.size), np.empty(x.size), problem.model.curvature_totals()
+    damping, enough = 1e-14 * problem.bend, max(allowed, _SOLVED * abs(problem.null_value))
+    if problem.model.loss.diagonal_hessian:
+        move[size:] = gradient[size:] / -(totals + damping)
     else:
-        chosen = np.append(np.flatnonzero(released), np.arange(size, x.size))
-        # Coefficients may be nearly collinear, and the damping must not hide that.
-        damping = (1e-22 if coefficients else 1e-14) * problem.curvatures[chosen]
-        enough = _SOLVED * abs(problem.null_value)
-        if coefficients:
-            preconditioner, products = gram_preconditioner(problem, chosen, damping), _PRODUCTS
-        else:
-            totals, enough = problem.model.curvature_totals() + damping, max(enough, allowed)
-            preconditioner, products = Preconditioner(lambda v: v / totals, False), sums.size + 2
-        system = NewtonSystem(problem, chosen, damping, preconditioner)
-        solution = system.solve(gradient[chosen], lambda _, remainder: remainder < enough, products)
-        move[chosen] = solution.move
+        diagonal = Preconditioner(lambda v: v / (totals + damping), False)
+        system = NewtonSystem(problem, np.arange(size, x.size), np.full(totals.size, damping), diagonal)
+        move[size:] = system.solve(gradient[size:], lambda _, remainder: remainder < enough, totals.size + 2).move
+    objective.hessian_product(move, balanced, plus_gradient=True)
+    sums = balanced[size:]
+    return DualPoint(DIRECTION, balanced, problem.penalty.unbounded(), x + move, dot(sums, sums) / damping)
+
+
+def _balance_coefficients(problem: Problem, x: Vector, gradient: Vector, slot: int) -> DualPoint:
+    penalty, null_value = problem.penalty, abs(problem.null_value)
+    landing = x - penalty.scales * gradient
+    penalty.shrink(base := landing.copy())
+    released = penalty.unbounded() * face(problem, landing, base, null_value)[0][: penalty.size]
+    problem.objective.fix_curvature(slot)
+    chosen = np.append(np.flatnonzero(released), np.arange(penalty.size, x.size))
+    damping = 1e-22 * problem.curvatures[chosen]  # they may be nearly collinear, and it must not hide that
+    system = NewtonSystem(problem, chosen, damping, gram_preconditioner(problem, chosen, damping))
+    solution = system.solve(gradient[chosen], lambda _, remainder: remainder < _SOLVED * null_value, _PRODUCTS)
+    move, balanced = np.zeros((2, x.size))
+    move[chosen] = solution.move
     problem.objective.hessian_product(move, balanced, plus_gradient=True)
     move += x
-    if coefficients:
-        # The damping leaves some slope, along a direction in which the optimum may be far further off.
-        unsolved = _FURTHER * dot(damping * np.abs(solution.move), np.abs(move[chosen]))
-        return DualPoint(DIRECTION, balanced, released, move, 2 * solution.remainder + unsolved)
-    sums = balanced[size:]
-    return DualPoint(DIRECTION, balanced, released, move, dot(sums, sums / damping))
+    # The damping leaves some slope, along a direction in which the optimum may be far further off.
+    unsolved = _FURTHER * dot(damping * np.abs(solution.move), np.abs(move[chosen]))
+    return DualPoint(DIRECTION, balanced, released, move, 2 * solution.remainder + unsolved)
 
 
 def _balance_groups(problem: Problem, x: Vector, gradient: Vector, slot: int, groups: FlatGroups) -> DualPoint:
-    """The same, with each group as one coordinate."""
+    """With each group as one coordinate."""
     objective, balanced, curvatures = problem.objective, np.empty(x.size), groups.sums(problem.curvatures)
     damping = 1e-22 * curvatures
 
