@@ -15,8 +15,8 @@ from proxframe.arrays import Vector
 from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 
-# ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 _LN2, _SQRT_TWO = math.log(2), math.sqrt(2)
+# ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _ROUNDER_BITS = 0x4338000000000000

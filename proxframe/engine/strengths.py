@@ -18,6 +18,7 @@ class Strengths:
         first, second = one.penalty, other.penalty
         alike = _alike(first.prox, second.prox, but="alpha") and np.array_equal(first.scales, second.scales)
         self.shared = one if alike and first.prox.parameters["alpha"] == 0.3 else None
+        # Another alpha leaves the compiled type as it is, so that is not worked out again.
         self._state = first.prox.__getstate__() | {"_numba_type_": first.prox._numba_type_}
 
     def at(self, alpha: float) -> Problem:

@@ -21,7 +21,7 @@ _GROWTH, _TRIES = 8.0, 12
 
 
 def needs_chords(loss: Loss) -> bool:
-    return loss.convex and loss.smooth and loss.provides("derivative") and not loss.has_conjugate
+    return not loss.has_conjugate and loss.convex and loss.smooth and loss.provides("derivative")
 
 
 class ChordActions(RowActions):

@@ -15,12 +15,13 @@ from proxframe.engine.objective import PROBED
 _FAINT = 1e-4, 1e-6, 1e-8, 1e-10  # a coefficient's part in the scores, as a share of their size
 
 
-def without_dust(certifier: Certifier, x: Vector, found: Assessment, parts: Vector) -> tuple[Vector, Assessment]:
-    """The sparsest point that the gap `found` at x still passes. `parts` are the coefficients' shares of the scores."""
+def without_dust(certifier: Certifier, x: Vector, found: Assessment, bends: Vector) -> tuple[Vector, Assessment]:
+    """The sparsest point that still passes, once x has. `bends` are the coordinates' natural curvatures."""
     problem, tried = certifier.problem, 0
     penalty = problem.penalty
-    if found.kind != "gap" or found.precise or not found.certificate <= certifier.tol or penalty.prox.smooth:
+    if found.kind != "gap" or found.precise or penalty.prox.smooth:
         return x, found
+    parts = np.abs(x) * np.sqrt(bends / (abs(problem.null_value) + 1e-300))
     for faint in _FAINT:
         dust = np.flatnonzero((parts[: penalty.size] < faint) & (x[: penalty.size] != 0))
         if dust.size in (0, tried):

@@ -104,10 +104,8 @@ class Multipliers(Run):
             if certifier.rounding.precise_value(x, PROBED) + self.problem.penalty.value(x) < found.objective:
                 self._x = x
                 return self.coupling.assess(certifier, self.latest._replace(x=x), settled)
-        parts = np.abs(self._x) * np.sqrt(
-            self.envelopes.metric * self.natural / (abs(self.problem.null_value) + 1e-300)
-        )
-        self._x, found = without_dust(certifier, self._x, found, parts)
+        if found.certificate <= certifier.tol:
+            self._x, found = without_dust(certifier, self._x, found, self.envelopes.metric * self.natural)
         return found
 
     def is_dear(self) -> bool:

@@ -84,7 +84,8 @@ class WorkingSetRun(Run):
         if not isinstance(sub, ResidualSubproblem):
             return False
         sample, part = self.problem.model.sample, sub.part.sample.matrix
-        if np.count_nonzero(self.point) < _ROOMY * largest_gram(sample) < _ROOMY * sub.places.size:
+        largest = largest_gram(sample)
+        if sub.places.size > largest and np.count_nonzero(self.point) < _ROOMY * largest:
             return False  # the set was larger than it need be, and the next will fit in a Gram matrix again
         return cycling_is_dear(sample, sub.places.size * part.entries / part.n_columns)
 
