@@ -103,8 +103,7 @@ class Kernel:
                 self._check_result(result.signature)
             except _COMPILE_ERRORS as error:
                 raise self.explain(error) from error
-            if self.inline:
-                result.library.get_function(result.fndesc.llvm_func_name).add_function_attribute("alwaysinline")
+            result.library.settle_inlining(result.fndesc.llvm_func_name, self.inline)
             self._register(arguments, result)
             self._helpers[arguments] = result
         return self._helpers[arguments]

@@ -15,6 +15,8 @@ from numba.core import bytecode, codegen, compiler, compiler_machinery, typed_pa
 
 from proxframe.fusion.lowering import LeanLower, call_type
 
+_LARGEST_INLINED = 400  # instructions, before any are optimised
+
 
 class _Library(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
@@ -22,6 +24,24 @@ class _Library(codegen.JITCodeLibrary):
 
 
 class _HelperLibrary(_Library):
+    inlined_size = 0  # the instructions that a call to it may turn into
+
+    def add_ir_module(self, module: Any) -> None:
+        self.inlined_size += sum(len(block.instructions) for function in module.functions for block in function.blocks)
+        super().add_ir_module(module)
+
+    def add_linking_library(self, library: Any) -> None:
+        self.inlined_size += getattr(library, "inlined_size", 0)
+        super().add_linking_library(library)
+
+    def settle_inlining(self, name: str, forced: bool) -> None:
+        """LLVM inlines a function of any size that has one caller, and then optimises it all over again."""
+        if forced:
+            self.get_function(name).add_function_attribute("alwaysinline")
+        elif self.inlined_size > _LARGEST_INLINED:
+            self.get_function(name).add_function_attribute("noinline")
+            self.inlined_size = 0
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -85,8 +105,8 @@ class _QuickInference(typed_passes.NopythonTypeInference):
 
 
 _REPLACED = {typed_passes.NativeLowering: _LeanLowering, typed_passes.NopythonTypeInference: _QuickInference}
-# Comprehensions and array expressions, which a kernel that does not allocate cannot have.
-_FOR_NEW_ARRAYS = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites
+# Comprehensions, array expressions and releases, which a kernel that does not allocate cannot have.
+_FOR_NEW_ARRAYS = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites, typed_passes.IRLegalization
 
 
 class _Pipeline(compiler.Compiler):
