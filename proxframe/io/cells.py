@@ -14,6 +14,8 @@ from proxframe.text import TRUTHS, quote
 _PLAIN_WORDS = re.compile(r"(?!inf|nan)[a-z][a-z_-]*( [a-z_-]+)*", re.IGNORECASE | re.ASCII)
 _COMMA_NUMBER = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
 _POINT_NUMBER = r"^[+-]?[0-9]*\.[0-9]+([eE][+-]?[0-9]+)?$"
+_SMALL_WHOLE = r"^[+-]?[0-9]{1,3}$"
+_MEASURE = r"^[+-]?[0-9.,]*[0-9]\s?([\p{L}°][\p{L}/²³]{0,5})$"
 # A number as people dress it: with a currency, a percent sign, brackets, grouped digits or a typeset minus.
 _DRESSED_NUMBER = (
     r"^['(<>=~]?\s*[+\-\x{2212}\x{2013}]?\s*(\p{Sc}|[A-Z]{3} )?\s*"
@@ -62,21 +64,38 @@ def blank_missing(texts: pl.Series, is_factor: bool) -> pl.Series:
     return texts.set(texts.is_in([""] if is_factor else MISSING).fill_null(False), None)
 
 
-def decimal_mark(columns: list[pl.Series], has_points: bool, places: Places) -> str:
-    """A comma is the decimal mark only where nothing else can be meant."""
-    commas = [(texts, texts.str.contains(_COMMA_NUMBER)) for texts in columns]
-    commas = [(texts, found) for texts, found in commas if found.any()]
-    if not commas or has_points or any(texts.str.contains(_POINT_NUMBER).any() for texts in columns):
+def decimal_mark(columns: list[pl.Series], separator: str | None, places: Places) -> str:
+    """Raises an error if every mark in the numbers might as well group thousands."""
+    points, commas = (
+        [(texts, found) for texts in columns if (found := texts.str.contains(pattern)).any()]
+        for pattern in (_POINT_NUMBER, _COMMA_NUMBER)
+    )
+    if bool(points) == bool(commas):
         return "."
-    if all(texts.filter(found).str.contains(THOUSANDS).all() for texts, found in commas):
-        texts, found = commas[0]
+    marked, mark, name = (points, ".", "point") if points else (commas, ",", "comma")
+    may_group = all(texts.filter(found).str.contains(THOUSANDS).all() for texts, found in marked)
+    # Points group digits only where commas are decimal marks, and there a semicolon is the usual separator.
+    if may_group and points and separator != ";":
+        may_group = separator != "," and any(texts.str.contains(_SMALL_WHOLE).any() for texts, _ in marked)
+    if may_group:
+        texts, found = marked[0]
         raise places.error(
             first(found),
             texts.name,
-            f"the comma in {quote(texts[first(found)])} could be a decimal mark or could group thousands; "
-            "pass --decimal , or save the file without grouping",
+            f"the {name} in {quote(texts[first(found)])} could be a decimal mark or could group thousands; "
+            f"pass --decimal {mark} or save the file without grouping",
         )
-    return ","
+    return mark
+
+
+def is_partly_numbers(texts: pl.Series) -> bool:
+    return 0 < texts.str.contains(_DRESSED_NUMBER).sum() < len(texts)
+
+
+def _share_a_unit(levels: pl.Series) -> bool:
+    """As 1 kg, 2 kg and 5 kg do, and 1st, 2nd and 3rd do not."""
+    units = levels.str.extract(_MEASURE)
+    return len(levels) > 2 and not units.has_nulls() and units.n_unique() == 1
 
 
 def as_numbers(texts: pl.Series, decimal: str, required: bool, places: Places) -> pl.Series:
@@ -88,7 +107,8 @@ def as_numbers(texts: pl.Series, decimal: str, required: bool, places: Places) -
     if not required:
         counts = texts.drop_nulls().alias("text").value_counts()
         numeric = counts["text"].str.contains(_DRESSED_NUMBER)
-        if 2 * numeric.sum() <= len(counts) and 2 * counts["count"].filter(numeric).sum() <= counts["count"].sum():
+        few = 2 * numeric.sum() <= len(counts) and 2 * counts["count"].filter(numeric).sum() <= counts["count"].sum()
+        if few and not _share_a_unit(counts["text"]):
             return texts
     row = first(numbers.is_null() & texts.is_not_null())
     mark = "point" if decimal == "." else "comma"

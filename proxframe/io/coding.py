@@ -10,7 +10,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from proxframe.errors import InputError, ProxframeWarning
-from proxframe.io.cells import Places, are_plain_words, as_numbers, as_truths, blank_missing, decimal_mark, first
+from proxframe.io.cells import (
+    Places,
+    are_plain_words,
+    as_numbers,
+    as_truths,
+    blank_missing,
+    decimal_mark,
+    first,
+    is_partly_numbers,
+)
 from proxframe.io.request import Request
 from proxframe.io.roles import Roles
 from proxframe.io.schema import Column, Dataset, Schema
@@ -26,7 +35,7 @@ _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X 
 def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool = False) -> Dataset:
     if frame.is_empty():
         raise NoRowsError(f"{places.origin} has no rows")
-    if roles.target_is_optional and not all(_is_filled(frame[name]) for name in roles.target):
+    if roles.target_is_optional and not all(_is_filled(frame[name], roles) for name in roles.target):
         roles = roles._replace(target=[], weight=None)
     frame = _settled(_pick(frame, roles.used), roles, request, places, from_text)
     kept = _complete_rows(frame, request.drop_missing, places)
@@ -63,10 +72,13 @@ def _pick(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame([by_name[name] for name in names])
 
 
-def _is_filled(series: pl.Series) -> bool:
-    if series.dtype.is_float():
-        series = series.fill_nan(None)
-    return not (blank_missing(series, False) if series.dtype == pl.String else series).has_nulls()
+def _is_filled(series: pl.Series, roles: Roles) -> bool:
+    """Among numbers, any other text stands for a target that is not known yet."""
+    if series.dtype != pl.String:
+        return not (series.fill_nan(None) if series.dtype.is_float() else series).has_nulls()
+    return not blank_missing(series, False).has_nulls() and (
+        series.name in roles.factors or not is_partly_numbers(series)
+    )
 
 
 def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool) -> pl.DataFrame:
@@ -98,7 +110,7 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
     decimal = request.decimal or "."
     if undecided and from_text and not request.decimal:
         has_points = any(s.dtype.is_float() and (s != s.round()).any() for s in settled.values())
-        decimal = decimal_mark(undecided, has_points, places)
+        decimal = "." if has_points else decimal_mark(undecided, request.separator, places)
     for texts in undecided:
         is_label = texts.name in roles.target and not from_text
         series = texts if is_label else as_numbers(texts, decimal, texts.name in numeric, places)
@@ -236,4 +248,5 @@ def _targets(frame: pl.DataFrame, names: list[str], places: Places) -> NDArray |
     labels = series[0].cast(pl.String)
     if (long := labels.str.len_chars() > MAX_LABEL).any():  # NumPy gives every label the room of the longest
         raise places.error(first(long), labels.name, f"a label is limited to {MAX_LABEL} characters")
+    _warn_of_twins(labels.unique().sort(), places)
     return labels.to_numpy().astype(str)

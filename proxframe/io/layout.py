@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice, takewhile, zip_longest
 
 from proxframe.errors import InputError
 from proxframe.io.request import Request
@@ -14,7 +14,7 @@ from proxframe.io.source import NoRowsError, Source
 from proxframe.text import counted, quote
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
-THOUSANDS = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"  # a comma that may group digits
+THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # a mark that may group digits
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the first is taken
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _DECIMAL_FIELD = re.compile(r"^[+-]?[0-9]+,[0-9]+ *[\t;|]|[\t;|] *[+-]?[0-9]+,[0-9]+ *([\t;|]|$)")
@@ -29,7 +29,7 @@ class Layout:
     lines_above: int  # above the first row of data, the header included
     names: list[str]
     has_header: bool
-    decimal: str  # the decimal mark of the first rows
+    decimal: str | None  # the decimal mark of the first rows, unless they leave it open
     plain: list[bool]  # for each column, whether its first rows hold only numbers with that mark, or gaps
     missing: str | None  # the word for a gap in the first rows, if there is one
     notes: tuple[str, ...] = ()
@@ -86,6 +86,9 @@ def find_layout(source: Source, request: Request) -> Layout:
         return few or len(fields) < width or (filled(fields) > width and separator == " ")
 
     start = next((k for k, (_, fields) in enumerate(rows) if not is_title(fields)), 0)
+    if numeric and request.header is not False:  # a title may have as many fields as the table
+        wanted, above_data = _wanted_names(request), takewhile(lambda row: not is_data(row[1]), rows[start:])
+        start += next((k for k, (_, fields) in enumerate(above_data) if wanted.intersection(fields)), 0)
     first = rows[start][1]
     header = request.header
     if header is None:
@@ -108,10 +111,9 @@ def find_layout(source: Source, request: Request) -> Layout:
         raise source.error("it has a header but no rows", kind=NoRowsError)
     cells = list(zip_longest(*(fields for _, fields in body[:16]), fillvalue=""))
     columns = _checked_names(source, names, rows[start][0]) if names else default_names(width)
-    sure = (_is_number(text) and not re.match(THOUSANDS, text) for column in cells for text in column if "," in text)
-    decimal = request.decimal or ("," if any(sure) else ".")
+    decimal = request.decimal or _decimal_mark(cells, separator)
     missing = _word_for_missing(body) if separator != " " else None
-    plain = [j < len(cells) and _all_plain(cells[j], decimal, missing) for j in range(len(columns))]
+    plain = [j < len(cells) and _all_plain(cells[j], decimal or ".", missing) for j in range(len(columns))]
     notes = []
     if start:
         notes.append(f"skipped {counted(start, 'line')} above the table, from {quote(' '.join(rows[0][1]).strip())}")
@@ -120,14 +122,17 @@ def find_layout(source: Source, request: Request) -> Layout:
     return Layout(separator, body[0][0] - 1, columns, names is not None, decimal, plain, missing, tuple(notes))
 
 
+def _wanted_names(request: Request) -> set[str]:
+    return {*request.target, *(column.name for column in (request.like and request.like.columns) or ())}
+
+
 def _with_header_uncommented(rows: list[Record], request: Request) -> list[Record]:
     """NumPy writes the header as a comment. Between spaces, only the name of a wanted column tells it from a title."""
     last = next((k for k, (_, fields) in enumerate(rows) if not fields[0].startswith("#")), 0) - 1
     if last < 0 or request.header is False or not any(map(_is_number, rows[last + 1][1])):
         return rows
     line, (start, *rest) = rows[last]
-    wanted = {*request.target, *(column.name for column in (request.like and request.like.columns) or ())}
-    if start == "#" and (request.header or wanted.intersection(rest)):
+    if start == "#" and (request.header or _wanted_names(request).intersection(rest)):
         names = rest
     elif start.startswith("# "):
         names = [start[1:].strip(), *rest]
@@ -138,6 +143,14 @@ def _with_header_uncommented(rows: list[Record], request: Request) -> list[Recor
 
 def _is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
+
+
+def _decimal_mark(columns: list[tuple[str, ...]], separator: str) -> str | None:
+    def is_shown(mark: str) -> bool:
+        marked = (text for column in columns for text in column if mark in text)
+        return any(_is_number(text) and not re.match(THOUSANDS, text) for text in marked)
+
+    return "," if is_shown(",") else "." if separator == "," or is_shown(".") else None
 
 
 def _mostly_numbers(cells: Iterable[str]) -> bool:

@@ -6,7 +6,6 @@ import gzip
 import io
 import math
 import os
-import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,9 +23,9 @@ from proxframe.io.request import Request
 from proxframe.io.roles import Roles, names_without_header, resolve
 from proxframe.io.schema import Dataset
 from proxframe.io.source import Source
+from proxframe.io.totals import TOTAL, find_totals
 from proxframe.text import quote
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _PIECE = 2**18  # bytes
 
 
@@ -41,12 +40,15 @@ def read_table(source: Source, request: Request) -> Dataset:
         frame = table.read_tidied()
     elif layout.decimal == "," and pl.Float64 in frame.dtypes:
         request = replace(request, decimal=",")
-    last = frame[-1, 0]
-    if isinstance(last, str) and _TOTAL.fullmatch(last):
-        message = f"the last row starts with {quote(last)}, and is read as data; remove it if it is a sum"
+    notes = layout.notes
+    if (totals := find_totals(frame, roles.used)) is not None:
+        frame, notes = frame[:totals], (*notes, f"row {totals + 1:,} holds totals, so the table ends above it")
+    elif isinstance(last := frame[-1, 0], str) and TOTAL.fullmatch(last):
+        message = f"the last row starts with {quote(last)}, but holds no sums, and is read as data"
         warnings.warn(f"{source.name}: {message}", ProxframeWarning, stacklevel=3)
+    request = replace(request, separator=layout.separator)
     data = code_frame(frame, roles, request, Places(source.name, table.line_of), from_text=True)
-    return replace(data, notes=layout.notes + data.notes)
+    return replace(data, notes=notes + data.notes)
 
 
 class _Table:
@@ -91,7 +93,7 @@ class _Table:
         """What polars reads soonest, and the number of lines in it above the rows."""
         if self._can_map:  # an absolute path, because polars would fetch one that looks like an address
             return os.path.abspath(self.source.path), self.layout.lines_above
-        if self._is_native and self.layout.decimal == "." and (packed := self.source.gzipped()):
+        if self._is_native and self.layout.decimal != "," and (packed := self.source.gzipped()):
             return packed + gzip.compress(b"\n"), self.layout.lines_above  # it unpacks four times as fast as Python
         return self._body, 0
 
@@ -119,8 +121,8 @@ class _Table:
             return None
         numeric = {name for name, plain in zip(layout.names, layout.plain, strict=True) if plain} - self.roles.factors
         commas = layout.decimal == ","
-        if commas and (separator == "," or any(b"." in piece for piece in self._pieces())):
-            numeric = set()  # polars would take a point as well
+        if layout.decimal != "." and (separator == "," or any(b"." in piece for piece in self._pieces())):
+            numeric = set()  # polars would take any point for a decimal mark
         # The last column tells of blank and short rows, so only an empty cell may be null there.
         gaps = dict.fromkeys(numeric - {layout.names[-1]}, layout.missing or "NA")
         attempts: list[tuple[set[str], dict[str, str]]] = [(numeric, {})] if numeric and not layout.missing else []

@@ -37,7 +37,7 @@ def as_numbers(values: Any, name: str) -> NDArray:
     if array.dtype.kind == "O":
         array = as_array(array, name, np.float64)
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold real numbers, not {array.dtype}")
+        raise InputError(f"{name} must hold real numbers, not {'text' if array.dtype.kind in 'US' else array.dtype}")
     return array
 
 

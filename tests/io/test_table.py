@@ -172,9 +172,68 @@ def test_levels_that_look_alike(read):
         read(CSV.replace("Oslo", "OSLO", 1))
 
 
-def test_a_row_of_totals_is_not_silent(read):
-    with pytest.warns(pf.ProxframeWarning, match="last row starts with 'Total'"):
-        read("town,a,y\nOslo,1,2\nBergen,3,4\nTotal,4,6\n", drop="town")
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "Total,,10,27",
+        ",TOTAL:,10,27",
+        "All,,10,27",
+        ",,10,27",
+        "Total,,2.5,27",
+        "Total,,,27.01",
+        "Total,,10,27\n\nSource: a survey,,,\nAll rights reserved,,,",
+    ],
+)
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_row_of_totals_is_left_out(read, ending, separator):
+    content = f"id,name,a,y\n1,p,1.0,5\n2,q,2.0,7\n3,r,3.0,6\n4,s,4.0,9\n{ending}\n"
+    data = read(content if separator == "," else content.replace(",", ";").replace(".", ","), drop="id,name")
+    assert (data.X.ravel().tolist(), data.y.tolist()) == ([1, 2, 3, 4], [5, 7, 6, 9])
+    assert data.notes == ("row 5 holds totals, so the table ends above it",)
+
+
+def test_bare_sums_are_totals_only_under_many_rows(read):
+    assert read("a,y\n1,2\n2,4\n3,6\n6,12\n").y.size == 4
+    assert read("a,y\n" + "1,2\n2,3\n" * 5 + "15,25\n").y.size == 10
+    assert read("a,y\n" + "1,2\n2,3\n" * 5 + "15,2\n").y.size == 11
+
+
+def test_a_total_that_is_a_level_or_no_sum_is_data(read):
+    assert read("a,sex,y\n1,Total,2\n3,F,4\n4,Total,6\n").y.size == 3
+    with pytest.warns(pf.ProxframeWarning, match="last row starts with 'Total', but holds no sums"):
+        assert read("town,a,y\nOslo,1,2\nBergen,3,4\nTotal,2,3\n", drop="town").y.size == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["a;y\n850;2\n1.200;3\n", "a\ty\n850\t2\n1.200\t3\n", "a;y\n" + "850;2\n" * 300 + "1.200;3\n"],
+    ids=range(3),
+)
+def test_points_that_may_group_thousands_are_asked_about(read, content):
+    with pytest.raises(pf.InputError, match=r"the point in '1\.200' could be a decimal mark or could group thousands"):
+        read(content)
+    assert read(content, decimal=".").X[-1, 0] == 1.2
+
+
+@pytest.mark.parametrize("content", ["a,y\n850,2\n1.200,3\n", "a;y\n850;2.5\n1.200;3\n", "a\ty\n8.500\t2\n1.200\t3\n"])
+def test_other_points_are_decimal_marks(read, content):
+    assert read(content).X[-1, 0] == 1.2
+
+
+def test_a_title_as_wide_as_the_table_is_skipped(read):
+    data = read("Printed Monday, 3 March, at noon, by hand\n" + CSV)
+    assert (data.X.tolist(), data.y.tolist()) == (X, Y)
+
+
+def test_numbers_with_a_unit_are_no_factor(read):
+    with pytest.raises(pf.InputError, match="'1 kg' is not a number"):
+        read("a,y\n" + "1 kg,1\n2 kg,2\n5 kg,3\n" * 2)
+    assert read("a,y\n" + "1st,1\n2nd,2\n3rd,3\n" * 2).X.shape == (6, 3)
+
+
+def test_labels_that_differ_in_case_are_pointed_out(read):
+    with pytest.warns(pf.ProxframeWarning, match="both 'NO' and 'no'"):
+        read("a,y\n1,NO\n2,no\n3,yes\n")
 
 
 def test_a_stray_quotation_mark_joins_no_rows(read):
