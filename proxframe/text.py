@@ -1,5 +1,6 @@
 """Text for people: numbers, lists and aligned tables, safe to print whatever a file held."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +10,12 @@ TRUTHS = ("false", "true")  # in any case, as files spell 0 and 1
 def printable(text: Any) -> str:
     """Control characters are spelled out, so that a name from a file cannot drive the terminal."""
     text = str(text)
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return text if text.isprintable() else "".join(c if _is_harmless(c) else repr(c)[1:-1] for c in text)
+
+
+def _is_harmless(character: str) -> bool:
+    """Other spaces, and the joiners that some scripts spell with, are not printable to Python."""
+    return character.isprintable() or unicodedata.category(character) == "Zs" or character in "\u200c\u200d"
 
 
 def shorten(text: str, width: int) -> str:

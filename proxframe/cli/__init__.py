@@ -8,6 +8,7 @@ import atexit
 import gc
 import importlib
 import pkgutil
+import traceback
 import warnings
 from typing import Any
 
@@ -44,7 +45,23 @@ class Commands(click.Group):
             except KeyboardInterrupt:
                 note("interrupted")
                 ctx.exit(INTERRUPTED)
+            except click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError:
+                raise
+            except Exception as error:
+                if not (suspects := _outside_plugins()):
+                    raise
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                note(f"error: {type(error).__name__}: {error} ({place.filename}, line {place.lineno})")
+                note(f"The cause may lie in the plugins of {suspects}, which `proxframe check` tests.")
         ctx.exit(BAD_INPUT)
+
+
+def _outside_plugins() -> str:
+    """The packages and files, other than ours, whose plugins may have been in use."""
+    from proxframe.registry import catalogue
+
+    entries = [entry for kind in catalogue().kinds() for entry in catalogue().entries(kind)]
+    return " or ".join(sorted({entry.origin for entry in entries} - {"proxframe"}))
 
 
 @click.group(

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from proxframe.cli import options
+from proxframe.cli.values import InputFile, TableFile
 
 
 def _numbers(ctx: click.Context, param: click.Parameter, value: str | None) -> Any:
@@ -13,7 +14,7 @@ def _numbers(ctx: click.Context, param: click.Parameter, value: str | None) -> A
     if value.startswith("@"):
         from proxframe.io.read import read_array
 
-        return read_array(options.InputFile().convert(value[1:], param, ctx))
+        return read_array(InputFile().convert(value[1:], param, ctx))
     try:
         return [float(word) for word in value.split(",")]
     except ValueError:
@@ -30,9 +31,7 @@ grid_options = options.group(
         help="The smallest alpha over the largest.  [default: 0.001; 0.01 on wide data]",
     ),
 )
-table_option = click.option(
-    "--table", type=options.OutputFile(), help="Write a row for each alpha: .csv, .tsv or .json."
-)
+table_option = click.option("--table", type=TableFile(), help="Write a row for each alpha: .csv, .tsv or .json.")
 shown_option = click.option("--show", type=click.IntRange(1), default=12, metavar="N", help="Show N of the alphas.")
 
 

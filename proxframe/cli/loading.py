@@ -1,5 +1,7 @@
 """From a command's arguments to its plugins, its data and its start."""
 
+import contextlib
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -57,7 +59,11 @@ def load_held_out(path: str, reading: dict[str, Any], like: Any, loss: Any, quie
             raise InputError(f"--{role} @FILE covers the training rows only; use `proxframe predict` for {path}")
     # The weights and dropped columns of the training file need not be there.
     kept = reading | {"target": (), "weight": None, "offset": None, "drop": (), "factors": ()}
-    return _for_loss(_read(path, quiet, like=like, needs_target=loss.target != "none", **kept), path, loss)
+    kept |= {"like": like, "needs_target": loss.target != "none"}
+    if kept["skip_rows"] and os.path.isfile(path):  # this file may have no title, and would then lose rows
+        with contextlib.suppress(InputError):
+            return _for_loss(_read(path, quiet, **kept | {"skip_rows": 0}), path, loss)
+    return _for_loss(_read(path, quiet, **kept), path, loss)
 
 
 def load_new(path: str, reading: dict[str, Any], model: Any, quiet: bool = False) -> Dataset:
@@ -69,7 +75,7 @@ def load_start(path: str | None) -> Any:
     """The value of --x0: a saved model, or coefficients."""
     if path is None:
         return None
-    return load_model(path) if path.lower().endswith(".json") else read_array(path.removeprefix("@"))
+    return load_model(path) if path.lower().endswith(".json") else read_array(path)
 
 
 def _read(path: str, quiet: bool, **options: Any) -> Dataset:

@@ -1,13 +1,13 @@
 """Groups of options that commands share. Each option has the name of its Python keyword."""
 
-import contextlib
 import functools
 import importlib
-import os
 from collections.abc import Callable
 from typing import Any
 
 import click
+
+from proxframe.cli.values import ColumnOrFile, Count, InputFile, OutputFile, PlotFile, Spec, StartFile
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -33,67 +33,6 @@ def gathered(into: str, *options: Decorator) -> Decorator:
     return decorate
 
 
-class OutputFile(click.ParamType):
-    """A path that is checked before any work starts: it can be written, and no other option names it."""
-
-    name = "file"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        from proxframe.io.output import check_writable
-
-        check_writable(value)
-        _claim(value, True, param, ctx)
-        return value
-
-
-class PlotFile(OutputFile):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        from proxframe.plots import check_plottable
-
-        check_plottable(value)
-        return super().convert(value, param, ctx)
-
-
-class InputFile(click.ParamType):
-    """A path that no output may overwrite."""
-
-    name = "file"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        _claim(value, False, param, ctx)
-        return value
-
-
-class ColumnOrFile(InputFile):
-    """A column, or @FILE. The @ may be left off a .npy, .txt or .csv file that exists."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        if value.startswith("@") or (value.lower().endswith((".npy", ".txt", ".csv")) and os.path.isfile(value)):
-            return "@" + super().convert(value.removeprefix("@"), param, ctx)
-        return value
-
-
-class Count(click.ParamType):
-    """A whole number, also as 1e6."""
-
-    name = "integer"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        with contextlib.suppress(ValueError):
-            if float(value).is_integer():
-                return int(float(value))
-        self.fail(f"{value!r} is not a whole number", param, ctx)
-
-
-def _claim(path: str, writes: bool, param: click.Parameter | None, ctx: click.Context | None) -> None:
-    if ctx is None or param is None or path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-        return
-    other, other_writes = ctx.meta.setdefault("proxframe.files", {}).setdefault(os.path.realpath(path), (param, writes))
-    if other is not param and (writes or other_writes):
-        names = " and ".join(str(one.get_error_hint(ctx)) for one in (other, param))
-        raise click.UsageError(f"{names} both name {path}, so one would overwrite the other", ctx)
-
-
 def _load_plugins(ctx: click.Context, param: click.Parameter, paths: tuple[str, ...]) -> None:
     for path in paths:
         importlib.import_module("proxframe.registry").load_file(InputFile().convert(path, param, ctx))
@@ -117,7 +56,7 @@ quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no progres
 plot_option = click.option("--plot", type=PlotFile(), help="Draw a figure: .png, .svg or .pdf.")
 save_option = click.option("--save", type=OutputFile(), metavar="MODEL", help="Save the model as JSON.")
 test_option = click.option("--test", type=InputFile(), help="Score the fit on this held-out file.")
-start_option = click.option("--x0", metavar="FILE", help="Start from a saved model (.json), or a file of numbers.")
+start_option = click.option("--x0", type=StartFile(), help="Start from a saved model (.json), or a file of numbers.")
 data_argument = click.argument("data", required=False, type=InputFile(), metavar="[DATA]")
 
 _column = functools.partial(click.option, type=ColumnOrFile(), metavar="COLUMN")
@@ -149,8 +88,8 @@ new_data_options = gathered("reading", *_COLUMNS, *_LAYOUT)
 def problem_options(prox: str = "none") -> Decorator:
     """loss, prox, ridge, intercept and standardize; also --plugin."""
     return group(
-        click.option("--loss", default="squared", show_default=True, metavar="SPEC", help="The loss."),
-        click.option("--prox", default=prox, show_default=True, metavar="SPEC", help="The penalty, such as l1:0.01."),
+        click.option("--loss", default="squared", show_default=True, type=Spec(), help="The loss."),
+        click.option("--prox", default=prox, show_default=True, type=Spec(), help="The penalty, such as l1:0.01."),
         click.option("--ridge", type=float, default=0.0, metavar="R", help="Add R |x|^2 / 2, beside any prox."),
         click.option("--intercept/--no-intercept", default=None, help="[default: one, if the loss allows it]"),
         click.option("--standardize", is_flag=True, help="Penalise the coefficients of unit-variance columns."),
@@ -169,8 +108,8 @@ def method_options(multiple: bool = False) -> Decorator:
     }
     automatic: dict[str, Any] = {} if multiple else {"default": "auto", "show_default": True}
     return group(
-        click.option("--method", multiple=multiple, metavar="SPEC", help="The solver loop.", **automatic),
-        *(click.option(f"--{role}", multiple=multiple, metavar="SPEC", help=text) for role, text in roles.items()),
+        click.option("--method", multiple=multiple, type=Spec(), help="The solver loop.", **automatic),
+        *(click.option(f"--{role}", multiple=multiple, type=Spec(), help=text) for role, text in roles.items()),
     )
 
 

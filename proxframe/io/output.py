@@ -9,10 +9,13 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
 from proxframe.errors import InputError
+from proxframe.text import printable
+
+_NOT_TEXT = {".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".gz", ".bz2", ".xz", ".zip"}
 
 
 @contextlib.contextmanager
@@ -25,9 +28,18 @@ def _explained(path: Any) -> Iterator[None]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def _open_descriptor(path: Any) -> int | None:
+    """Standard output or error, if the path is "-" or is where one of them goes."""
+    for descriptor in 1, 2:
+        with contextlib.suppress(OSError):
+            if path == "-" or os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
 def _is_special(path: Any) -> bool:
-    """A pipe or a device is written in place: renaming over it would remove it."""
-    return os.path.exists(path) and not os.path.isfile(path)
+    """A pipe, a device or a redirection is written in place: renaming over it would remove it."""
+    return (os.path.exists(path) and not os.path.isfile(path)) or _open_descriptor(path) is not None
 
 
 def _draft_for(path: Any) -> str:
@@ -51,7 +63,8 @@ def replacing(path: Any) -> Iterator[IO[bytes]]:
     """A stream whose content takes the place of `path` if the block ends well. Otherwise the old file stays."""
     with _explained(path):
         if _is_special(path):
-            with open(path, "wb") as stream:
+            descriptor = _open_descriptor(path)
+            with open(descriptor or path, "wb", closefd=descriptor is None) as stream:
                 yield stream
             return
         draft = _draft_for(path)
@@ -81,18 +94,29 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _as_cell(value: Any) -> Any:
+def _as_cell(value: str) -> str:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if not (isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))):
+    if not value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return value
     return value if re.fullmatch(r"[+-][0-9]*\.?[0-9]*", value) else "'" + value
 
 
-def write_rows(stream: IO[str], header: Sequence[str] | None, rows: Iterable[Sequence[Any]], tabs: bool) -> None:
+def write_columns(stream: IO[str], columns: Mapping[str, Any], header: bool, tabs: bool, shown: bool) -> None:
+    """If they may be `shown` on a terminal, control characters are spelled out."""
+
+    def cell(value: Any) -> Any:
+        return _as_cell(printable(value) if shown else value) if isinstance(value, str) else value
+
     writer = csv.writer(stream, delimiter="\t" if tabs else ",", lineterminator="\n")
     if header:
-        writer.writerow(map(_as_cell, header))
-    writer.writerows(map(_as_cell, row) for row in rows)
+        writer.writerow(map(cell, columns))
+    lists = (values.tolist() if hasattr(values, "tolist") else values for values in columns.values())
+    writer.writerows(zip(*(map(cell, values) for values in lists), strict=True))
+
+
+def check_table_name(path: str) -> None:
+    if (suffix := os.path.splitext(path)[1].lower()) in _NOT_TEXT:
+        raise InputError(f"cannot write {path}: a table is written as .csv, .tsv or .json, not as {suffix}")
 
 
 def write_table(path: Any, columns: Mapping[str, Any]) -> None:
@@ -103,6 +127,5 @@ def write_table(path: Any, columns: Mapping[str, Any]) -> None:
         if suffix == ".json":
             json.dump(plain(columns), text)
         else:
-            lists = (values.tolist() if hasattr(values, "tolist") else values for values in columns.values())
-            write_rows(text, list(columns), zip(*lists, strict=True), tabs=suffix == ".tsv")
+            write_columns(text, columns, header=True, tabs=suffix == ".tsv", shown=_is_special(path))
         text.detach()

@@ -3,6 +3,8 @@
 import json
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -63,3 +65,17 @@ def test_a_warm_cache_leaves_a_solve_nothing_to_compile(tmp_path):
     assert processes.run(source.format("cache warm"), tmp_path) == [0, 0]
     assert processes.run(source.format("solve"), tmp_path) == [0, 0]
     assert "Did you mean 'logistic'" in run("cache", "warm", "--loss", "logistc").stderr
+
+
+def test_an_error_raised_by_a_plugin_is_a_message_with_its_place(tmp_path):
+    (file := tmp_path / "picky.py").write_text(
+        "from proxframe.contracts import Loss\n"
+        "class Picky(Loss):\n"
+        "    name = 'picky'\n"
+        "    def __init__(self):\n"
+        "        raise ValueError('not today')\n"
+    )
+    call = [sys.executable, "-m", "proxframe", "solve", "--plugin", file, "--loss", "picky"]
+    outcome = subprocess.run(call, capture_output=True, text=True)
+    assert (outcome.returncode, "Traceback" in outcome.stderr) == (2, False)
+    assert f"error: ValueError: not today ({file}, line 5)" in outcome.stderr

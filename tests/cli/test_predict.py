@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -61,3 +63,35 @@ def test_data_that_does_not_fit_the_model(content, message):
     outcome = predict(content)
     assert outcome.exit_code == 2
     assert message in outcome.stderr
+
+
+def test_a_stand_in_among_numeric_targets_is_no_obstacle(tmp_path):
+    (tmp_path / "t.csv").write_text("a,y\n1,2\n2,4\n3,6\n")
+    pf.solve(pf.read_data(tmp_path / "t.csv", "y"), tol=1e-12).save(tmp_path / "m.json")
+    lines = predict("a,y\n1,5\n2,-\n3,6\n", model=tmp_path / "m.json").stdout.split()
+    assert list(map(float, lines)) == pytest.approx([2, 4, 6])
+
+
+def test_a_file_gets_labels_as_they_are_and_a_terminal_gets_no_control_characters(tmp_path):
+    labels = np.array(["very\xa0good", "b\x1bad"])
+    pf.solve([[1.0], [-1.0]], labels, loss="logistic", prox="l2:0.1").save(model := tmp_path / "m.json")
+    assert predict("1\n-1\n", model=model).stdout == "very\xa0good\nb\\x1bad\n"
+    predict("1\n-1\n", "-o", tmp_path / "out.csv", model=model)
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == labels.tolist()
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_redirected_standard_output_is_added_to_and_not_replaced(tmp_path, output):
+    (log := tmp_path / "log.txt").write_text("earlier\n")
+    with log.open("a") as stream:
+        call = [sys.executable, "-m", "proxframe", "predict", MODEL, "-", "-o", output]
+        subprocess.run(call, input=NEW.encode(), stdout=stream, check=True, cwd=tmp_path)
+    assert log.read_text() == "earlier\nprediction\nyes\nno\nno\n"
+
+
+def test_redirected_standard_input_is_not_overwritten(tmp_path):
+    (file := tmp_path / "new.csv").write_text(NEW)
+    with file.open() as stream:
+        call = [sys.executable, "-m", "proxframe", "predict", MODEL, "-", "-o", file]
+        assert subprocess.run(call, stdin=stream, capture_output=True).returncode == 2
+    assert file.read_text() == NEW

@@ -85,6 +85,35 @@ def test_columns_outputs_and_standard_input(table, tmp_path):
     assert solved(table, *options, "--x0", files["m.json"], "--tol", "1e-4")["iterations"] == 0
 
 
+@pytest.mark.parametrize("reader", ["--prox l1:alpha=0.1,weights=@{0}", "--x0 {0}", "--x0 @{0}"])
+def test_no_output_overwrites_a_file_of_numbers(table, tmp_path, reader):
+    (file := tmp_path / "numbers.txt").write_text("1\n" * 6)
+    outcome = run("solve", table, "--target", "y", *reader.format(file).split(), "--history", file)
+    assert (outcome.exit_code, file.read_text()) == (2, "1\n" * 6)
+    assert "one would overwrite the other" in outcome.stderr
+
+
+def test_a_model_may_be_refitted_in_place(table, tmp_path):
+    first = solved(table, "--target", "y", "--save", model := tmp_path / "m.json")
+    solved(table, "--target", "y", "--prox", "l1:0.5", "--x0", model, "--save", model)
+    assert pf.load_model(model).n_active < np.count_nonzero(first["x"])
+
+
+def test_a_table_is_not_written_under_another_formats_name(table, tmp_path):
+    outcome = run("solve", table, "--target", "y", "--coefficients", tmp_path / "c.xlsx")
+    assert (outcome.exit_code, "not as .xlsx" in outcome.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("title", ["", "Sales,report\n"])
+@pytest.mark.parametrize("header", ["", "column_1,column_2\n"])
+def test_skip_rows_takes_no_row_from_the_test_file(tmp_path, title, header):
+    rows = header + "1,5\n2,7\n3,6\n4,9\n"
+    (tmp_path / "train.csv").write_text("Sales,report\n" + rows)
+    (tmp_path / "test.csv").write_text(title + rows)
+    found = solved(tmp_path / "train.csv", "--target", 2, "--skip-rows", 1, "--test", tmp_path / "test.csv")
+    assert found["test"]["loss"] == pytest.approx(found["objective"])
+
+
 def test_a_fit_that_does_not_converge_is_still_printed_and_saved(table, tmp_path):
     outcome = run("solve", table, "--target", "y", "--max-iter", 0, "--json", "--save", tmp_path / "m.json")
     assert (outcome.exit_code, json.loads(outcome.stdout)["status"]) == (1, "max-iter")

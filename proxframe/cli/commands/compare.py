@@ -6,6 +6,7 @@ import click
 
 from proxframe.cli import options
 from proxframe.cli.console import print_json, progress
+from proxframe.cli.values import TableFile
 
 
 @click.command("compare", short_help="Rank methods, steps and momenta on one problem.")
@@ -19,7 +20,7 @@ from proxframe.cli.console import print_json, progress
 @options.start_option
 @options.data_options
 @options.test_option
-@click.option("--table", type=options.OutputFile(), help="Write the ranking: .csv, .tsv or .json.")
+@click.option("--table", type=TableFile(), help="Write the ranking: .csv, .tsv or .json.")
 @options.plot_option
 @options.json_option
 @options.quiet_option

@@ -7,14 +7,15 @@ import click
 from proxframe.cli import options
 from proxframe.cli.console import print_json, progress
 from proxframe.cli.grid_options import grid_options, settle_grid, shown_option, table_option
+from proxframe.cli.values import Count, InputFile, TableFile
 
 
 def _folds(ctx: click.Context, param: click.Parameter, value: str) -> Any:
     if not value.startswith("@"):
-        return click.IntRange(2)(options.Count()(value, param, ctx), param, ctx)
+        return click.IntRange(2)(Count()(value, param, ctx), param, ctx)
     from proxframe.io.read import read_array
 
-    labels = read_array(options.InputFile().convert(value[1:], param, ctx))
+    labels = read_array(InputFile().convert(value[1:], param, ctx))
     if labels.ndim != 1:
         raise click.BadParameter("the file must hold one number for each row")
     return labels
@@ -52,7 +53,7 @@ def _folds(ctx: click.Context, param: click.Parameter, value: str) -> Any:
 @options.test_option
 @options.save_option
 @table_option
-@click.option("--coefficients", type=options.OutputFile(), help="Write the refit's coefficients: .csv, .tsv or .json.")
+@click.option("--coefficients", type=TableFile(), help="Write the refit's coefficients: .csv, .tsv or .json.")
 @options.plot_option
 @shown_option
 @click.option("--top", type=click.IntRange(0), default=20, metavar="N", help="Show the N largest coefficients.")

@@ -8,6 +8,7 @@ from proxframe.cli import options
 from proxframe.cli.cluster import cluster_options
 from proxframe.cli.console import print_json, progress
 from proxframe.cli.grid_options import grid_options, settle_grid, shown_option, table_option
+from proxframe.cli.values import InputFile, TableFile
 
 
 @click.command("path", short_help="Fit a model for each of many strengths of the penalty.")
@@ -18,9 +19,9 @@ from proxframe.cli.grid_options import grid_options, settle_grid, shown_option, 
 @options.run_options
 @options.data_options
 @cluster_options
-@click.option("--test", type=options.InputFile(), help="Score every fit on this held-out file.")
+@click.option("--test", type=InputFile(), help="Score every fit on this held-out file.")
 @table_option
-@click.option("--coefficients", type=options.OutputFile(), help="Write each non-zero coefficient: .csv, .tsv or .json.")
+@click.option("--coefficients", type=TableFile(), help="Write each non-zero coefficient: .csv, .tsv or .json.")
 @options.plot_option
 @shown_option
 @options.json_option

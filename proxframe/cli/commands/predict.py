@@ -7,14 +7,15 @@ import click
 
 from proxframe.cli import options
 from proxframe.cli.console import note, print_json
+from proxframe.cli.values import InputFile, TableFile
 
 
 @click.command("predict", short_help="Apply a saved model to new data.")
-@click.argument("model_file", metavar="MODEL", type=options.InputFile())
-@click.argument("data", type=options.InputFile())
+@click.argument("model_file", metavar="MODEL", type=InputFile())
+@click.argument("data", type=InputFile())
 @click.option("--proba", "--probabilities", is_flag=True, help="Give the probability of each class.")
 @click.option("--scores", is_flag=True, help="Give the scores X x + b + offset, before the link.")
-@click.option("-o", "--output", type=options.OutputFile(), help="Write a table with a header: .csv, .tsv or .json.")
+@click.option("-o", "--output", type=TableFile(), help="Write a table with a header: .csv, .tsv or .json.")
 @options.new_data_options
 @options.plugin_option
 @options.json_option
@@ -35,7 +36,7 @@ def command(
     """
     from proxframe.cli.loading import load_new
     from proxframe.cli.reporting import scores_in_words
-    from proxframe.io.output import write_rows, write_table
+    from proxframe.io.output import write_columns, write_table
     from proxframe.results.model_file import load_model
 
     if proba and scores:
@@ -55,17 +56,17 @@ def command(
         key = {"probability": "probabilities", "score": "scores", "prediction": "predictions"}[kind]
         print_json({key: values, "classes": model.classes, "rows": rows, "test": quality})
     elif not output:
-        write_rows(sys.stdout, list(columns) if len(columns) > 1 else None, zip(*columns.values(), strict=True), False)
+        write_columns(sys.stdout, columns, header=len(columns) > 1, tabs=False, shown=True)
     if quality and not quiet:
         note(f"on {len(values):,} rows: {scores_in_words(quality)}")
 
 
 def _columns(model: Any, values: Any, kind: str) -> dict[str, list[Any]]:
-    from proxframe.text import label, printable
+    from proxframe.text import label
 
     if values.ndim == 2:
         names = model.output_names if model.classes is None else map(label, model.classes.tolist())
-        return {f"{kind}_{printable(name)}": column for name, column in zip(names, values.T.tolist(), strict=True)}
+        return {f"{kind}_{name}": column for name, column in zip(names, values.T.tolist(), strict=True)}
     if kind == "prediction" and model.classes is not None:
         spelled = {one: _spelled(one) for one in model.classes.tolist()}
         return {kind: [spelled[one] for one in values.tolist()]}
@@ -73,10 +74,6 @@ def _columns(model: Any, values: Any, kind: str) -> dict[str, list[Any]]:
 
 
 def _spelled(label: Any) -> Any:
-    from proxframe.text import printable
-
-    if isinstance(label, str):
-        return printable(label)
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 

@@ -8,6 +8,7 @@ import click
 from proxframe.cli import options
 from proxframe.cli.cluster import cluster_options
 from proxframe.cli.console import note, print_json, progress
+from proxframe.cli.values import TableFile
 
 
 @click.command("solve", short_help="Fit a linear model to a file.")
@@ -20,8 +21,8 @@ from proxframe.cli.console import note, print_json, progress
 @cluster_options
 @options.test_option
 @options.save_option
-@click.option("--coefficients", type=options.OutputFile(), help="Write every coefficient: .csv, .tsv or .json.")
-@click.option("--history", type=options.OutputFile(), help="Write a row for each iteration: .csv, .tsv or .json.")
+@click.option("--coefficients", type=TableFile(), help="Write every coefficient: .csv, .tsv or .json.")
+@click.option("--history", type=TableFile(), help="Write a row for each iteration: .csv, .tsv or .json.")
 @options.plot_option
 @click.option("--top", type=click.IntRange(0), default=20, metavar="N", help="Show the N largest coefficients.")
 @options.json_option
