@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.optimize
@@ -25,10 +25,8 @@ from proxframe.checks.suite import (
     require_optimum,
 )
 from proxframe.contracts import Labels
-from proxframe.contracts.loss import Target
 from proxframe.data import check_sample
 from proxframe.data.generated import generated_problem
-from proxframe.errors import suggest
 
 
 class Case(NamedTuple):
@@ -133,7 +131,6 @@ class LossSuite(SmoothPartSuite):
     @functools.cached_property
     def problem(self) -> tuple[Any, Any]:
         target = self.plugin.target
-        require(target in get_args(Target), f"unknown target {target!r}. {suggest(target, get_args(Target))}")
         X, y = generated_problem(target, 0, rows=60, features=4)
         return X, y.round(1) if y is not None and target == "survival" else y  # with ties
 
@@ -197,6 +194,16 @@ class LossSuite(SmoothPartSuite):
             require(within, "curvature_bound is too low", z=a, **case.given, curvature=curvature)
             straight = not loss.quadratic or close(case.gradient((a + b) / 2), (at_a + at_b) / 2)
             require(straight, "the curvature varies, so it is not quadratic", a=a, b=b, **case.given)
+
+    @check("`mean` and `probabilities` take an array of scores")
+    def predictions(self) -> None:
+        loss, outputs = self.plugin, check_sample(*self.problem, self.plugin).outputs
+        scores = self.rng.uniform(0.1, 2, size=(7, outputs) if loss.several_scores else 7)
+        means, chances = loss.mean(scores), loss.probabilities(scores)
+        require(np.shape(means) == scores.shape, "`mean` must keep the shape of the scores", shape=np.shape(means))
+        if chances is not None and loss.target in ("binary", "classes"):
+            claim, shape = "`probabilities` must be rows by classes, and sum to 1 in each row", np.shape(chances)
+            require(shape == (7, max(outputs, 2)) and close(chances.sum(axis=1), 1.0), claim, shape=shape)
 
     @check("the conjugate meets Fenchel-Young")
     def conjugate(self) -> None:

@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 import importlib
-import inspect
 import pkgutil
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from proxframe.contracts.parameters import parameters_of, public_parameters
+from proxframe.contracts.slips import slips_in, works_in_place
 from proxframe.errors import PluginError, SpecError
 from proxframe.fusion import Frozen, Kernel
 
@@ -29,7 +29,7 @@ class Plugin(Frozen):
         for name, member in vars(cls).items():
             if isinstance(member, Kernel) and hasattr(cls, "kind"):
                 member.owner = f"{cls.kind} {cls.name!r}" if cls.name else ""
-                member.in_place = any(_returns_nothing(base) for base in _contract_methods(cls, name))
+                member.in_place = works_in_place(cls, name)
         if own := vars(cls).get("__post_init__"):
 
             @functools.wraps(own)
@@ -83,30 +83,14 @@ class Plugin(Frozen):
         for kernel in self.required_kernels:
             if not isinstance(getattr(type(self), kernel, None), Kernel):
                 raise PluginError(f"{self.label} needs a method {kernel!r}, decorated with @njit")
-        for name in _undecorated_kernels(type(self)):  # type: ignore[arg-type]
-            raise PluginError(f"{self.label}: the method {name!r} must be decorated with @njit")
+        for slip in slips_in(type(self)):  # type: ignore[arg-type]
+            raise PluginError(f"{self.label}: {slip}")
         frozen = getattr(getattr(self, "__dataclass_params__", None), "frozen", True)
         if not frozen:
             raise PluginError(f"{self.label} must be declared with @dataclass(frozen=True)")
         for name in vars(self).keys() - parameters_of(type(self)).keys():
             if isinstance(getattr(type(self), name, None), int | float):  # kernels would read the class's value
                 raise PluginError(f"{self.label}: {name} is set on the instance, so it must be a dataclass field")
-
-
-def _contract_methods(cls: type, name: str) -> list[Any]:
-    return [
-        vars(base)[name] for base in cls.__mro__[1:] if name in vars(base) and base.__module__.startswith(__package__)
-    ]
-
-
-def _returns_nothing(method: Any) -> bool:
-    return getattr(method, "__annotations__", {}).get("return", ...) is None
-
-
-@functools.cache
-def _undecorated_kernels(cls: type) -> list[str]:
-    plain = [name for name, _ in inspect.getmembers(cls, inspect.isfunction)]
-    return [name for name in plain if any(isinstance(method, Kernel) for method in _contract_methods(cls, name))]
 
 
 def plugins_in(module_name: str) -> list[type[Plugin]]:

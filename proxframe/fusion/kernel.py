@@ -125,6 +125,8 @@ class Kernel:
     def _check_result(self, signature: Any) -> None:
         if self.in_place and signature.return_type != types.none:
             raise errors.TypingError("it must write its result in place, as in x[j] = ..., and return nothing")
+        if isinstance(signature.return_type, types.Optional):
+            raise errors.TypingError("one of its branches ends without returning a value; is an `else` missing?")
 
     def explain(self, error: Exception) -> PluginError:
         """Numba's report, which can run to pages, cut to the kernel, the line and the reason."""

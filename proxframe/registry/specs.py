@@ -71,13 +71,19 @@ def _parse_parameters(cls: type[Plugin], text: str) -> dict[str, Any]:
             if position > 0:
                 raise SpecError(f"in '{cls.name}:{text}', write {item.strip()!r} as key=value; decimals take a point")
             if not public_parameters(cls):
-                raise SpecError(f"{cls.kind} {cls.name!r} takes no parameters")
+                raise SpecError(f"{cls.kind} {cls.name!r} takes no parameters{_hint_at_fields(cls)}")
             key, value = next(iter(public_parameters(cls))), item.strip()
         key = key.replace("-", "_")
         if key in values:
             raise SpecError(f"'{cls.name}:{text}' gives {key} twice")
         values[key] = _parse_value(value)
     return values
+
+
+def _hint_at_fields(cls: type[Plugin]) -> str:
+    meant = "__init__" in vars(cls) and not dataclasses.is_dataclass(cls)
+    meant |= any(isinstance(value, float) and not hasattr(cls.__base__, name) for name, value in vars(cls).items())
+    return "; those are the annotated fields of a class with @dataclass(frozen=True)" * meant
 
 
 def _parse_value(text: str) -> Any:

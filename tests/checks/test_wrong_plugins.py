@@ -182,8 +182,9 @@ class UndeclaredSecant(Step):
 
 
 @caught_by("lengths", "outside an array")
-class UndeclaredMemory(Step):
-    propose = njit(lambda self, memory, search: memory[0] + search.first)
+class TooLittleMemory(Step):
+    memory_size = 1
+    propose = njit(lambda self, memory, search: memory[1] + search.first)
 
 
 @caught_by("weights", "three_sequence")
@@ -236,6 +237,20 @@ class HalfTheGradient(Function):
         for j in range(x.size):
             gradient[j] = x[j]
         return (x * x).sum()
+
+
+@caught_by("`mean`", "TypeError")
+class MeanOfOneScore(Square):
+    def mean(self, scores):
+        return math.exp(scores)
+
+
+@caught_by("`probabilities`", "rows by classes")
+class OneProbability(Square):
+    target = "binary"
+
+    def probabilities(self, scores):
+        return 1 / (1 + np.exp(-scores))
 
 
 @caught_by("metric", "the process ended with status 7")
