@@ -9,6 +9,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Outcome, Stopping, ending
+from proxframe.engine.objective import PROBED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
 from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning
@@ -17,6 +18,8 @@ from proxframe.io.schema import Schema
 from proxframe.matrix.convert import as_numbers
 from proxframe.results.model import Model
 from proxframe.results.result import Result
+
+_OUTDATED = 10.0
 
 
 def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
@@ -31,11 +34,19 @@ def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
         if not np.isfinite(given).all():
             raise InputError(f"x0 must be finite, but entry {np.argmin(np.isfinite(given))} is not")
         point = coordinates.from_user(given, np.zeros(coordinates.shape[1]) + getattr(x0, "intercept", 0.0))
+        if isinstance(x0, Model) and _is_outdated(problem, point):
+            return starting_point(problem, parts, None)
         known = point.size if isinstance(x0, Model) else size
         start[:known] = point[:known]
     elif not math.isfinite(problem.null_value):  # zero is outside the loss's domain, as it is for a logarithm
         start[:size] = 1 / size
     return parts.method.admit(problem, parts, start, x0 is not None)
+
+
+def _is_outdated(problem: Problem, point: Vector) -> bool:
+    """Whether an earlier fit is far worse than none, as it may be once the data has changed."""
+    ceiling = problem.null_value + _OUTDATED * (abs(problem.null_value) + abs(problem.origin_value))
+    return math.isfinite(ceiling) and not problem.objective.value(point, PROBED) <= ceiling
 
 
 def recoded(x0: Any, schema: Schema) -> Any:

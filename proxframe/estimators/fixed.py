@@ -3,9 +3,11 @@
 import warnings
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.api.solve import solve
+from proxframe.cluster import is_partitioned
 from proxframe.contracts import Loss
 from proxframe.errors import ProxframeWarning
 from proxframe.estimators.repeats import merge_repeats
@@ -13,6 +15,18 @@ from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec, as_prox
 from proxframe.results.result import Result
+
+
+def _fits_shape(earlier: Result, data: Dataset) -> bool:
+    """Whether the features and the outputs are as they were. Those of Dask input are left for `solve` to check."""
+    if is_partitioned(data.X):
+        return True
+    y, weights = np.asarray(data.y), data.sample_weight
+    if earlier.loss.target == "classes":
+        outputs = np.unique(y if weights is None else y[weights > 0]).size
+    else:
+        outputs = y.size // len(y)
+    return len(earlier.x) == data.X.shape[1] and earlier.x.shape[1:] in ((), (outputs,))
 
 
 class _Fixed(LinearEstimator):
@@ -24,6 +38,9 @@ class _Fixed(LinearEstimator):
             warnings.warn(f"alpha has no effect, because {prox.label} has no strength", ProxframeWarning, stacklevel=4)
         earlier = getattr(self, "results_", []) if self.warm_start else []
         starts = earlier if len(earlier) == len(problems) else [None] * len(problems)
+        starts = [
+            start if start and _fits_shape(start, data) else None for start, data in zip(starts, problems, strict=True)
+        ]
         return [
             solve(merge_repeats(data, loss), loss=loss, prox=prox, x0=start, **self._solver_keywords())
             for data, start in zip(problems, starts, strict=True)

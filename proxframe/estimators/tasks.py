@@ -165,6 +165,7 @@ class Classifier(ClassifierMixin, LinearEstimator):
             labels = y[present]
             shares = compute_class_weight(self.class_weight, classes=classes, y=labels, sample_weight=weights[present])
             weights[present] *= shares[classes.searchsorted(labels)]
+            classes = classes[shares > 0]
         return classes, weights
 
     def decision_function(self, X: Any, offset: Any = None) -> NDArray:

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -75,3 +76,22 @@ def test_column_names_and_warm_starts():
     estimator = ProxRegressor(prox="l1:0.1", warm_start=True).fit(pd.DataFrame(X, columns=list("abcde")), y)
     assert estimator.result_.feature_names == list("abcde")
     assert estimator.set_params(tol=1e-4).fit(X, y).n_iter_ == 0
+
+
+@pytest.mark.parametrize("loss", ["auto", "logistic"])
+def test_a_class_of_weight_zero_is_absent(loss):
+    X, y = load_iris(return_X_y=True)
+    weighted = ProxClassifier(loss, class_weight={0: 0, 1: 1, 2: 1}, tol=1e-12).fit(X, y)
+    without = ProxClassifier(loss, tol=1e-12).fit(X[50:], y[50:])
+    assert weighted.classes_.tolist() == [1, 2]
+    assert (weighted.predict(X) == without.predict(X)).all()
+    np.testing.assert_allclose(weighted.predict_proba(X), without.predict_proba(X), atol=1e-4)
+
+
+def test_a_warm_start_survives_other_units_features_and_classes():
+    X, labels = load_iris(return_X_y=True)
+    counts = ProxRegressor("poisson", "l2:0.01", warm_start=True).fit(X, labels).fit(1000 * X, labels)
+    np.testing.assert_allclose(counts.coef_, ProxRegressor("poisson", "l2:0.01").fit(1000 * X, labels).coef_)
+    classifier = ProxClassifier("multinomial", warm_start=True).fit(X, labels)
+    assert classifier.fit(X[:, :3], labels).coef_.shape == (3, 3)
+    assert classifier.fit(X[:, :3], labels + (X[:, 0] > 7)).coef_.shape == (4, 3)
