@@ -145,3 +145,15 @@ def test_no_minimum_or_a_wrong_gradient_is_no_success(f, keywords):
 def test_bad_input_names_its_cause(f, x0, keywords, message):
     with pytest.raises(pf.InputError, match=message):
         pf.minimize(f, x0, **keywords, **LBFGS)
+
+
+def test_a_badly_scaled_function_with_a_composite_term_converges_soon():
+    rng = np.random.default_rng(0)
+    A, b = rng.normal(size=(90, 30)) * np.logspace(-1, 1, 30), rng.normal(size=90)
+
+    def misfit(x):
+        return 0.5 * ((A @ x - b) ** 2).sum(), A.T @ (A @ x - b)
+
+    found = pf.minimize(misfit, np.zeros(30), composite=("l1:0.1", np.diff(np.eye(30), axis=0)), max_iter=2000)
+    direct = pf.minimize(misfit, np.zeros(30), prox="total-variation:0.1", tol=1e-10)
+    assert found.objective == pytest.approx(direct.objective, rel=1e-6)
