@@ -76,7 +76,7 @@ def cross_validate(
         problem, parts, _ = setting
         stopping = stopping_rule(parts.method, tol, max_iter, max_time, None)
         splits = make_folds(folds, problem.model.sample, parts.loss, seed)
-        grid, span = make_grid(problem, parts, request)
+        grid, span = make_grid(problem, parts, request, stopping.max_time)
     order = np.argsort(-grid, kind="stable")
     falling = grid[order]
     done, due = run_folds(FoldJob(problem, parts, falling, stopping, seed, scoring), splits, threads, progress)

@@ -28,6 +28,7 @@ MAX_ALPHAS = 100_000
 _RATIO, _WIDE_RATIO, _MANY_FEATURES = 1e-3, 1e-2, 1000
 _REACH = 1e40  # how far from the size of the gradient an alpha is looked for
 _SHARP = 1e-12
+_TIME_SHARE = 0.25
 # A penalty that never holds x still is followed from where it leaves this share of a step to where it takes that.
 _LEFT, _TAKEN = 1e-3, 1e-4
 
@@ -72,20 +73,20 @@ def check_grid(alphas: Any, n_alphas: Any, alpha_ratio: Any) -> GridRequest:
     return GridRequest(alphas, count, alpha_ratio)
 
 
-def make_grid(problem: Problem, parts: Parts, request: GridRequest) -> tuple[Vector, Span | None]:
-    """The user's alphas, or a falling geometric grid and the span that it covers."""
+def make_grid(problem: Problem, parts: Parts, request: GridRequest, max_time: float) -> tuple[Vector, Span | None]:
+    """The user's alphas, or a falling geometric grid and the span that it covers, which gets a share of `max_time`."""
     if request.alphas is not None:
         return request.alphas, None
-    span = find_span(problem, parts)
+    span = find_span(problem, parts, _TIME_SHARE * max_time)
     high = span.high or 1.0
     wide = problem.coordinates.shape[0] > max(problem.model.sample.matrix.n_rows, _MANY_FEATURES)
     ratio = request.ratio or (span.low / high if span.low else _WIDE_RATIO if wide else _RATIO)
     return high * ratio ** np.linspace(0, 1, request.size), span
 
 
-def find_span(problem: Problem, parts: Parts) -> Span:
+def find_span(problem: Problem, parts: Parts, max_time: float = math.inf) -> Span:
     """x is the solution from an alpha upwards if a prox-gradient step from x is the same for all those alphas."""
-    search = _Search(problem, parts)
+    search = _Search(problem, parts, max_time)
     span = search.span_at(problem.null)
     if span.low is not None or not span.high:
         return span
@@ -101,15 +102,16 @@ def find_span(problem: Problem, parts: Parts) -> Span:
 
 
 class _Search:
-    def __init__(self, problem: Problem, parts: Parts) -> None:
+    def __init__(self, problem: Problem, parts: Parts, max_time: float) -> None:
         self.problem, self.strengths = problem, Strengths(problem, parts.prox)
+        self.started, self.max_time = clock(), max_time
         self.parts = parts if parts.automatic else choose_parts(parts.loss, parts.prox, parts.ridge, "auto")
         self.moves_freely = False  # the last point looked at is not what an endless alpha would give
 
     def solve(self, alpha: float, start: Vector, tol: float) -> Outcome:
         problem, parts = self.strengths.at(alpha), replace(self.parts, prox=self.parts.prox.replace(alpha=alpha))
         start = parts.method.admit(problem, parts, start.copy(), False)
-        outcome = run(problem, parts, start, Stopping(tol, parts.method.max_iter), 0, clock())
+        outcome = run(problem, parts, start, Stopping(tol, parts.method.max_iter, self.max_time), 0, self.started)
         if outcome.status == "interrupted":
             raise KeyboardInterrupt
         return outcome

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.api.folds import Fold
 from proxframe.arrays import Indices, Table, Vector
-from proxframe.contracts import Loss
+from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.data.sample import subsample
 from proxframe.data.targets import has_classes
@@ -64,11 +64,11 @@ def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring:
         return _scores(subsample(sample, fold.test), loss, fits, scoring, team)
     # Where rows depend on each other, as in risk sets, a small fold alone says little. Verweij and van Houwelingen's
     # score is what the test rows add to the loss of the training rows.
-    weights, both = sample.labels.weights, np.concatenate([fold.train, fold.test])
-    with_test, without = (
-        weights[rows].sum() * _scores(subsample(sample, rows), loss, fits, scoring, team) for rows in (both, fold.train)
-    )
-    return (with_test - without) / weights[fold.test].sum()
+    both = subsample(sample, np.concatenate([fold.train, fold.test]))
+    weights, loss = both.labels.weights, loss.bind(both.labels)  # so that both sums are in the same units
+    training = Labels(targets=both.labels.targets, weights=weights * (np.arange(weights.size) < fold.train.size))
+    with_test, without = (_scores(rows, loss, fits, scoring, team) for rows in (both, replace(both, labels=training)))
+    return (with_test - without) / weights[fold.train.size :].sum()
 
 
 def _scores(sample: Sample, loss: Loss, fits: Fits, scoring: str, team: Team) -> Vector:

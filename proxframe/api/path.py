@@ -59,7 +59,7 @@ def path(
     with posed(inputs, loss, tunable(prox), ridge, method, **roles) as setting, np.errstate(all="ignore"):
         problem, parts, _ = setting
         stopping = stopping_rule(parts.method, tol, max_iter, max_time, callback)
-        grid, span = make_grid(problem, parts, request)
+        grid, span = make_grid(problem, parts, request, stopping.max_time)
         order, done = np.argsort(-grid, kind="stable"), iter(range(1, grid.size + 1))
 
         def report(point: Point) -> None:

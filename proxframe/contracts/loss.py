@@ -1,12 +1,13 @@
 """Losses: f(x, b) = sum_i w_i loss(z_i, y_i), with scores z_i = a_i.x + b + offset_i and weights of sum 1."""
 
 import math
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from numpy.typing import NDArray
 
 from proxframe.arrays import Table, Vector
 from proxframe.contracts.plugin import Plugin
+from proxframe.errors import PluginError, suggest
 from proxframe.fusion import Record, interleaved, kernel
 
 # What y holds, and so how the engine checks and codes it:
@@ -16,6 +17,7 @@ from proxframe.fusion import Record, interleaved, kernel
 #   survival  a time and an event indicator a row
 #   none      no target; kernels see 0
 Target = Literal["real", "non-negative", "positive", "binary", "classes", "vector", "survival", "none"]
+_TARGETS = get_args(Target)
 
 
 class Labels(Record):
@@ -57,6 +59,11 @@ class Loss(Plugin):
     def several_scores(self) -> bool:
         """Whether a row has a score for each class or column of y, so that x is a matrix."""
         return self.target in ("classes", "vector")
+
+    def check_contract(self) -> None:
+        super().check_contract()
+        if self.target not in _TARGETS:
+            raise PluginError(f"{self.label}: unknown target {self.target!r}. {suggest(str(self.target), _TARGETS)}")
 
     def value(self, z: float, y: float) -> float:
         raise NotImplementedError
@@ -105,6 +112,10 @@ class Loss(Plugin):
     def mean(self, scores: NDArray) -> NDArray:
         """The prediction for each score: the inverse link. Plain NumPy."""
         return scores
+
+    def best_scores(self, targets: Table) -> Table | None:
+        """Optional, if the loss is far from 0 at a perfect fit: the scores of that fit. Plain NumPy."""
+        return None
 
     def probabilities(self, scores: NDArray) -> NDArray | None:
         """Rows by classes, or None if the loss is no likelihood. Plain NumPy."""

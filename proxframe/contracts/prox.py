@@ -34,6 +34,7 @@ class Prox(Plugin):
     block_separable = False  # a sum over blocks of coordinates
     strong_convexity: float | Vector = 0.0  # the mu, or each mu_j, for which g(x) - sum mu_j x_j^2 / 2 is convex
     sparsifying = False  # it leaves many exact zeros; its kernels take any part of x, as if the rest were zero
+    in_own_units = False  # it is a constraint that would mean something else for rescaled coefficients
 
     def value(self, x: Vector) -> float:
         """g(x): infinite outside a constraint, yet finite wherever `prox` lands, rounding included."""
@@ -102,6 +103,8 @@ class Prox(Plugin):
 
     def standardised(self, deviations: Vector) -> Self:
         """The plugin to apply to x * deviations. Bounds on x should stay in its original units."""
+        if self.in_own_units:
+            raise SpecError(f"{self.label} constrains x in its own units, so it cannot be used with standardize")
         return self
 
     def pool(self, curvatures: Vector) -> Vector:

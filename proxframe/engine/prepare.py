@@ -9,7 +9,7 @@ from proxframe.arrays import Vector
 from proxframe.data import Sample
 from proxframe.engine.linear.columns import Columns, shifted, survey
 from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.linear.null_model import Null, fit_null
+from proxframe.engine.linear.null_model import Null, fit_null, least_value
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty
@@ -79,6 +79,7 @@ def pose(
         loss=loss,
         model=model,
         bend=bend,
+        least_value=least_value(model),
         null_gradient=null.gradient,
     )
 

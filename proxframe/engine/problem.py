@@ -81,6 +81,7 @@ class Problem:
     loss: Loss | None = None  # for a linear model, with the `model` that holds its data
     model: Any = None
     bend: float = 1.0  # the loss's typical second derivative: `curvatures` over the columns' mean squares
+    least_value: float = -math.inf  # of f with every row fitted perfectly, if the loss says
     null_gradient: Vector | None = None  # if it came with the pass that surveyed the columns
 
     @lazy

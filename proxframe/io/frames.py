@@ -84,6 +84,8 @@ def _from_pandas(series: Any, is_target: bool) -> Any:
         return series.astype(np.float64).to_numpy()  # as text, the label 10 would come before 9
     if kind.name == "category":
         levels = [label(level) for level in kind.categories.tolist()]
+        if len(set(levels)) < len(levels):
+            raise InputError(f"X: column {quote(series.name)} has categories that are spelled alike, such as 1 and '1'")
         codes = pl.Series(series.cat.codes.to_numpy().astype(np.int64)).replace(-1, None)
         return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
     if kind.kind in "biuf":

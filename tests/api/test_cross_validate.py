@@ -173,3 +173,14 @@ def test_one_warning_covers_all_the_folds():
 def test_bad_input_is_named(keywords, message):
     with pytest.raises(pf.InputError, match=message):
         pf.cross_validate(*regression(), **keywords)
+
+
+def test_one_light_row_does_not_set_its_fold_apart_under_cox():
+    rng = np.random.default_rng(0)
+    X, folds = rng.normal(size=(300, 4)), np.arange(300) % 5
+    y = np.column_stack([rng.exponential(np.exp(-X[:, 0])), rng.random(300) < 0.7])
+    light, even = (
+        pf.cross_validate(X, y, "cox", sample_weight=np.r_[first, np.ones(299)], folds=folds, alphas=[0.05])
+        for first in (0.1, 1.0)
+    )
+    assert light.standard_errors[0] < 2 * even.standard_errors[0]

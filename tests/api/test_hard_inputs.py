@@ -253,3 +253,18 @@ def test_standardize_penalises_unit_columns_and_reports_original_units(fit, stor
     assert result.converged or fit.method == "subgradient"
     alpha = 0.1 * deviations ** (1 if fit.penalty == "l1" else 2)
     assert fit.error(result, raw, Y, alpha=alpha, sample_weight=weights) <= (1e-6 if result.converged else 0.1)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+@pytest.mark.parametrize("prox", ["none", "l1:1e-9"])
+def test_a_faint_effect_on_large_counts_is_found(loss, prox):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    y = rng.poisson(1e6 * np.exp(0.002 * X[:, 0]))
+    slopes = np.linalg.lstsq(np.column_stack([X, np.ones(500)]), np.log(y))[0][:3]
+    np.testing.assert_allclose(pf.solve(X, y, loss, prox).x, slopes, atol=3e-5)
+
+
+def test_a_constraint_that_standardizing_would_change_refuses_it():
+    with pytest.raises(pf.SpecError, match="'simplex' constrains x in its own units"):
+        pf.solve(np.eye(3), np.ones(3), prox="simplex", standardize=True)

@@ -40,6 +40,7 @@ class Cox(JointLoss, LogLink):
     # The rows that count, latest first and with events last among ties, so that each risk set is a prefix.
     order: Indices = derived()
     copies: Vector = derived()
+    unit: float = derived(0.0)  # the least weight. Bound again with some weights zeroed, the loss keeps it
     # For each event: its place in that order, and the last places before and among its tied events.
     places: Indices = derived()
     before: Indices = derived()
@@ -61,9 +62,11 @@ class Cox(JointLoss, LogLink):
         masses, shares = weights[order[places]], np.zeros(places.size)
         if self.ties == "efron":
             masses, shares = np.repeat(np.add.reduceat(masses, firsts), counts) / count, (places - first) / count
-        copies = np.minimum(weights[order] / weights[order].min(), 1e100)
-        bounds = {"before": first - 1, "through": first + count - 1}
-        return self.replace(order=order, copies=copies, places=places, masses=masses, shares=shares, **bounds)
+        unit = self.unit or float(weights[order].min())
+        events = {"places": places, "before": first - 1, "through": first + count - 1, "masses": masses}
+        return self.replace(
+            order=order, copies=np.minimum(weights[order] / unit, 1e100), unit=unit, shares=shares, **events
+        )
 
     @kernel(allocates=True)
     def hazards(self, z: Vector) -> Table:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.contracts import Loss
+from proxframe.contracts import Loss, Table
 
 
 class LogLink(Loss):
@@ -12,3 +12,6 @@ class LogLink(Loss):
     def mean(self, scores: NDArray) -> NDArray:
         with np.errstate(over="ignore"):
             return np.exp(scores)
+
+    def best_scores(self, targets: Table) -> Table | None:
+        return None if self.target == "survival" else np.log(np.maximum(targets, 1e-30 * targets.max() + 1e-300))

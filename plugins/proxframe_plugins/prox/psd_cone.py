@@ -28,6 +28,7 @@ class PsdCone(Prox):
     """
 
     name = "psd-cone"
+    in_own_units = True
 
     def bind(self, shape: tuple[int, int]) -> Self:
         size = math.prod(shape)

@@ -21,6 +21,7 @@ class Simplex(Prox):
     """g(x) = 0 for x >= 0 with sum x_j = total, else infinity."""
 
     name = "simplex"
+    in_own_units = True
     total: Positive = 1.0
 
     @kernel

@@ -32,6 +32,9 @@ Kind = Literal["gap", "stationarity"]
 FINEST = 4 * EPSILON
 # Near F = 0, errors are measured against this share of the decrease from the null model.
 _SHARE_OF_DECREASE = 1e-6
+# Where F is mostly a constant of the loss, they are measured against this many times its excess over a perfect fit.
+# No error is then asked for that is below this share of F.
+_EXCESSES, _RESOLVED = 100.0, 1e-11
 # The decrement is half the true distance on an exponential tail, so it is counted with a margin.
 _DECREMENT_MARGIN = 4.0
 _EXACT_MARGIN = 8.0  # that solve is the last resort, where several rows may be on such tails
@@ -95,9 +98,11 @@ class Certifier:
         """What errors in the objective are measured against."""
         decrease = _SHARE_OF_DECREASE * (self.problem.null_value - objective)
         rounding = 1e-22 * abs(self.problem.origin_value)
-        return max(
+        size = max(
             abs(objective), decrease if decrease < math.inf else 0, rounding if rounding < math.inf else 0, 1e-300
         )
+        excess = _EXCESSES * (objective - self.problem.least_value)
+        return max(excess, size * _RESOLVED / self.tol) if excess < size and self.tol > _RESOLVED else size
 
     def relative_gap(self, objective: float) -> float:
         """Bounds (F - F*) / |F*| if it is below 1."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.objective import CHECKED
+from proxframe.engine.objective import CHECKED, NOTHING, PROBED
 from proxframe.errors import InputError
 from proxframe.maths import dot
 
@@ -21,6 +21,14 @@ class Null(NamedTuple):
     origin_value: float  # f with the intercepts at zero too
     bends: Vector | None = None  # each intercept's curvature, if the fit took it
     gradient: Vector | None = None
+
+
+def least_value(model: LinearModel) -> float:
+    """f at the loss's `best_scores`, or minus infinity if it has none or the rows are elsewhere."""
+    if model.sample.remote or (scores := model.loss.best_scores(model.sample.labels.targets)) is None:
+        return -math.inf
+    model.slots[PROBED] = scores
+    return model.objective.value(NOTHING, PROBED)
 
 
 def fit_null(model: LinearModel) -> Null:
