@@ -14,8 +14,9 @@ from proxframe.api.functions import as_function, compiled
 from proxframe.api.options import stopping_rule, whole
 from proxframe.data.targets import require
 from proxframe.engine.driver import State
-from proxframe.engine.function import equilibrated, function_problem
+from proxframe.engine.function import function_problem
 from proxframe.engine.recheck import Rechecked
+from proxframe.engine.rescale import Rescaled, may_rescale
 from proxframe.errors import InputError
 from proxframe.fusion import clock
 from proxframe.matrix.convert import as_numbers
@@ -65,9 +66,8 @@ def minimize(
     parts = replace(parts, loss=compiled(function, start.ravel()))
     with np.errstate(all="ignore"):
         problem = function_problem(parts, start)
-        if composite is not None:  # its steps have no momentum, and so suffer most from bad scaling
-            problem = equilibrated(problem, parts, np.random.default_rng(seed))
-    running = replace(parts, method=Rechecked(parts.method)) if function.smooth and composite is None else parts
+    loop = Rescaled(parts.method) if may_rescale(problem, parts) else parts.method
+    running = replace(parts, method=Rechecked(loop) if function.smooth and composite is None else loop)
     return report(problem, parts, run(problem, running, problem.null.copy(), stopping, seed, started), started)
 
 

@@ -17,8 +17,6 @@ from proxframe.matrix.vectors import add_scaled, copy, extrapolate, fill
 
 # Hessian products are central differences of gradients, this share of x's size apart.
 _NUDGE = 1e-6
-_ROUNDS, _PROBES = 4, 6
-_UNEVEN, _ALL_BUT_FLAT = 20.0, 1e10  # the largest curvature over the least
 
 
 class _Server(Record):
@@ -105,29 +103,6 @@ def calibrated(problem: Problem, parts: Parts, x: Vector) -> Problem:
     if curvatures is None or not curvatures.any():
         curvatures = np.full(x.size, _curvature_at(problem, x, parts.loss.smooth))
     curvatures = np.where(curvatures > 0, curvatures, curvatures.mean())
-    penalty = bind_penalty(parts.prox, parts.ridge, problem.coordinates, curvatures)
-    return replace(problem, curvatures=curvatures, penalty=penalty)
-
-
-def equilibrated(problem: Problem, parts: Parts, rng: np.random.Generator) -> Problem:
-    """With curvatures from random products with the Hessian at the start, if those show it to be badly scaled.
-
-    Each round divides the Hessian's rows and columns by the roots of their norms (Ruiz).
-    """
-    objective, curvatures = problem.objective, problem.curvatures.copy()
-    if not parts.loss.smooth or np.ptp(curvatures) > 0:  # the function has given its own
-        return problem
-    objective.value(problem.null, seam.CHECKED)
-    objective.fix_curvature(seam.CHECKED)
-    product = np.empty(curvatures.size)
-    for _ in range(_ROUNDS):
-        roots, squares = curvatures**-0.5, np.zeros(curvatures.size)
-        for _ in range(_PROBES):
-            objective.hessian_product(roots * rng.choice([-1.0, 1.0], roots.size), product)
-            squares += (roots * product) ** 2 / _PROBES
-        curvatures *= np.sqrt(squares)
-        if not _UNEVEN < curvatures.max() / curvatures.min() < _ALL_BUT_FLAT:
-            return problem
     penalty = bind_penalty(parts.prox, parts.ridge, problem.coordinates, curvatures)
     return replace(problem, curvatures=curvatures, penalty=penalty)
 

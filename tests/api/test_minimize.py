@@ -157,3 +157,15 @@ def test_a_badly_scaled_function_with_a_composite_term_converges_soon():
     found = pf.minimize(misfit, np.zeros(30), composite=("l1:0.1", np.diff(np.eye(30), axis=0)), max_iter=2000)
     direct = pf.minimize(misfit, np.zeros(30), prox="total-variation:0.1", tol=1e-10)
     assert found.objective == pytest.approx(direct.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("prox", ["none", "l1:0.01"])
+def test_a_badly_scaled_function_is_measured_and_converges_soon(prox):
+    rng = np.random.default_rng(0)
+    A, b = rng.normal(size=(90, 30)) * np.logspace(-2.5, 2.5, 30), rng.normal(size=90)
+
+    def misfit(x):
+        return 0.5 * np.mean((A @ x - b) ** 2), A.T @ (A @ x - b) / 90
+
+    found = pf.minimize(misfit, np.zeros(30), prox=prox, max_iter=1000)
+    assert found.objective == pytest.approx(pf.solve(A, b, prox=prox, intercept=False, tol=1e-12).objective, rel=1e-6)
