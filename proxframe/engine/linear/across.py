@@ -40,7 +40,8 @@ def sweep_across(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
     shape = matrix.n_columns, _lanes_for(actions.slots.shape[1])
     table, kind = aligned(shape), _SparseSweep if isinstance(matrix, Sparse) else _DenseSweep
     table.fill(0.0)
-    sweep = sweep_over(matrix, actions, parts, kind, matrix=matrix, table=table, lane_sums=aligned((parts, table.size)))
+    own = {"matrix": matrix, "table": table, "lane_sums": aligned((parts, table.size))}
+    sweep = sweep_over(matrix, actions, parts, kind, **own)
     sweep.block_rows = max(sweep.block_rows, min(_BLOCK_ENTRIES // matrix.n_columns // WIDTH * WIDTH, 256))
     return sweep
 
@@ -51,7 +52,7 @@ def _entry(value: Any, squared: bool) -> Any:
 
 
 class _AcrossSweep(Sweep):
-    """Its own two tables stand in for `coefficients` and for the outputs' rows of `sums`."""
+    """Its own two tables stand in for `coefficients` and for the outputs' rows of `sums`, which are left out."""
 
     matrix: Any
     table: Table  # features by lanes
@@ -63,8 +64,8 @@ class _AcrossSweep(Sweep):
     @kernel
     def clear(self, part: int, first: int, last: int) -> None:
         fill(self.lane_sums[part], 0.0)
-        for c in range(self.bias.size, self.bias.size + self.moments):
-            fill(self.sums[part, c], 0.0)
+        for moment in range(self.moments):
+            fill(self.sums[part, moment], 0.0)
 
     @kernel(inline=True)
     def _add_scores(self, i: int, first: int, lanes: Any) -> None:
@@ -107,7 +108,7 @@ class _SparseSweep(_AcrossSweep):
                 self._add_scores(i, first, total)
 
     @kernel
-    def add_across(self, part: int, start: int, stop: int) -> int:
+    def add_sums(self, part: int, _first: int, _last: int, start: int, stop: int) -> None:
         values, positions, starts = self.matrix.values, self.matrix.positions, self.matrix.starts
         sums, lanes, squared = self.lane_sums[part], self.table.shape[1], self.squares()
         for i in range(start, stop):
@@ -117,7 +118,6 @@ class _SparseSweep(_AcrossSweep):
                     _fetch(sums, positions, k, lanes, first)
                     place = np.int64(positions[k]) * lanes + first
                     store(sums, place, WIDTH, fma(_entry(values[k], squared), weights, load(sums, place, WIDTH)))
-        return self.bias.size
 
 
 class _DenseSweep(_AcrossSweep):
@@ -140,7 +140,7 @@ class _DenseSweep(_AcrossSweep):
                     p, q, r = q, r, s
 
     @kernel
-    def add_across(self, part: int, start: int, stop: int) -> int:
+    def add_sums(self, part: int, _first: int, _last: int, start: int, stop: int) -> None:
         values, sums, lanes, squared = self.matrix.values, self.lane_sums[part], self.table.shape[1], self.squares()
         for first in range(0, lanes, WIDTH):
             held, a, p = 0, values[start], splat(0.0)
@@ -156,7 +156,6 @@ class _DenseSweep(_AcrossSweep):
                         total = fma(_entry(c[j], squared), r, fma(_entry(b[j], squared), q, total))
                         store(sums, j * lanes + first, WIDTH, fma(_entry(d[j], squared), s, total))
                     held, q, r, s = 0, splat(0.0), splat(0.0), splat(0.0)
-        return self.bias.size
 
 
 class AcrossServer(Server):

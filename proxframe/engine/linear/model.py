@@ -13,7 +13,7 @@ from proxframe.engine.linear.across import AcrossServer, goes_across, sweep_acro
 from proxframe.engine.linear.chords import ChordActions, needs_chords
 from proxframe.engine.linear.grams import Grams
 from proxframe.engine.linear.server import Server, sweep_over
-from proxframe.engine.linear.sweep import RowActions
+from proxframe.engine.linear.sweep import MOMENTS, RowActions
 from proxframe.engine.objective import NOTHING, Objective, Request
 from proxframe.fusion import Link, Team, available_threads, lazy
 from proxframe.matrix import Matrix, Sparse
@@ -90,11 +90,11 @@ class LinearModel(Grams):
 
     def moments(self, point: Vector) -> Moments:
         """One pass, which also takes the gradient at `point`. Ask before setting the coordinates."""
-        sweep, gradient, (features, outputs) = self._server.sweep, np.empty(self.size), self.shape
+        sweep, gradient = self._server.sweep, np.empty(self.size)
         sweep.moments = 1 + self.intercept
         self.objective.gradient(point, seam.CHECKED, gradient)
         sweep.moments = 0
-        sums = sweep.sums[:, outputs : outputs + 1 + self.intercept, :features]
+        sums = sweep.sums[:, -MOMENTS:, : self.shape[0]][:, : 1 + self.intercept]
         self.squares, *means = np.add.reduce(sums)
         return Moments(self.squares, means[0] if means else None, gradient)
 

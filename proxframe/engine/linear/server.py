@@ -22,8 +22,9 @@ _NO_BOUNDS = np.empty(0, np.int64)
 
 
 def sweep_over(matrix: Matrix, actions: RowActions, parts: int, kind: Any = Sweep, /, **more: Any) -> Sweep:
-    """`more` are the further fields of its `kind`."""
+    """Another `kind` has `more` fields, in which it keeps its coefficients and its sums."""
     (_, outputs, n_rows), n_features = actions.slots.shape, matrix.n_columns
+    kept = outputs if kind is Sweep else 0
     if by_rows := matrix.sweeps_by_rows:
         row_bounds, column_bounds = matrix.split(parts), _NO_BOUNDS
     else:
@@ -43,10 +44,10 @@ def sweep_over(matrix: Matrix, actions: RowActions, parts: int, kind: Any = Swee
         slots=actions.slots,
         offset=actions.offset,
         weights=actions.labels.weights,
-        coefficients=np.empty((outputs, n_features)),
+        coefficients=np.empty((kept, n_features)),
         bias=np.empty(outputs),
         products=np.empty((0 if by_rows else parts, outputs, n_rows)),
-        sums=np.empty((parts if by_rows else 1, outputs + 2, n_features + _PADDING)),
+        sums=np.empty((parts if by_rows else 1, kept + stage.MOMENTS, n_features + _PADDING)),
         totals=np.empty((parts, 2 + outputs + _PADDING)),
         **more,
     )

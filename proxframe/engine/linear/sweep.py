@@ -12,6 +12,7 @@ from proxframe.matrix.vectors import add_scaled, copy, extrapolate, fill, sum_of
 
 # Stages, which add up. The first three go over blocks of rows; the others are for storage that must go by columns.
 MULTIPLY, APPLY, TRANSPOSE, MULTIPLY_COLUMNS, TRANSPOSE_COLUMNS = 1, 2, 4, 8, 16
+MOMENTS = 2  # the last rows of `Sweep.sums`
 
 
 class RowActions(Record):
@@ -177,23 +178,27 @@ class Sweep(Record):
     @kernel
     def _transpose(self, part: int, first: int, last: int, start: int, stop: int) -> None:
         """Add to `sums` the share of rows `start` to `stop`, in columns `first` to `last`."""
-        outputs = self.bias.size
-        for c in range(self.add_across(part, start, stop), outputs + self.moments):
-            u, out = self.slots[self.source, c] if c < outputs else self.weights, self.sums[part, c]
-            squared = c == outputs or self.squares()
-            if self.by_rows:
-                self.combine(start, stop, first, last, u, out, squared)
-            else:
-                self.dots(first, last, start, stop, u, out, squared)
+        self.add_sums(part, first, last, start, stop)
+        for moment in range(self.moments):
+            self._add_sum(self.weights, moment == 0, self.sums[part, moment - MOMENTS], (first, last, start, stop))
 
-    @kernel(inline=True)
-    def add_across(self, part: int, start: int, stop: int) -> int:
-        """A subclass may add several outputs' shares at once. Returns how many it has added."""
-        return 0
+    @kernel
+    def add_sums(self, part: int, first: int, last: int, start: int, stop: int) -> None:
+        """Those of X'u, for each output."""
+        for c in range(self.bias.size):
+            self._add_sum(self.slots[self.source, c], self.squares(), self.sums[part, c], (first, last, start, stop))
+
+    @kernel
+    def _add_sum(self, u: Vector, squared: bool, out: Vector, block: tuple[int, int, int, int]) -> None:
+        first, last, start, stop = block
+        if self.by_rows:
+            self.combine(start, stop, first, last, u, out, squared)
+        else:
+            self.dots(first, last, start, stop, u, out, squared)
 
     @kernel
     def clear(self, part: int, first: int, last: int) -> None:
-        for c in range(self.bias.size + self.moments):
+        for c in range(self.sums.shape[1] - MOMENTS + self.moments):
             fill(self.sums[part, c, first:last], 0.0)
 
     @kernel

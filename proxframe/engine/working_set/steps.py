@@ -78,7 +78,8 @@ class Steps(Record):
     @portable
     def solve(self, accuracy: float, enough: float, stationarity: Any, goal: float, least: int, most: int) -> None:
         """Take from `least` to `most` steps, until the set's `stationarity(values, slopes)` is down to `goal`."""
-        self.read()
+        if least == 0:  # else the first step reads them
+            self.read()
         for taken in range(most):
             if taken >= least and stationarity(self.values, self.slopes) <= goal:
                 break
