@@ -11,9 +11,10 @@ import secrets
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite import ir
 from numba.core import bytecode, codegen, compiler, compiler_machinery, typed_passes, untyped_passes
 
-from proxframe.fusion.lowering import LeanLower, call_type
+from proxframe.fusion.lowering import WORD, LeanLower, call_type
 
 _LARGEST_INLINED = 400  # instructions, before any are optimised
 
@@ -58,6 +59,14 @@ class _EntryLibrary(_Library):
             # Reference counts hinder vectorising, so a first round inlines and prunes them.
             self._run_passes(level=1, vectorise=False)
         self._run_passes(level=3, vectorise=True)
+
+    def _get_module_for_linking(self) -> Any:
+        """Nothing links to an entry point, so the cache needs only its symbols' names, and not all its IR."""
+        module, outline = self._final_module, ir.Module()
+        for symbol in (*module.functions, *module.global_variables):
+            if not symbol.is_declaration and symbol.linkage not in (llvm.Linkage.internal, llvm.Linkage.private):
+                ir.GlobalVariable(outline, WORD, symbol.name).initializer = WORD(0)
+        return llvm.parse_assembly(str(outline))
 
     def _run_passes(self, level: int, vectorise: bool) -> None:
         options = llvm.create_pipeline_tuning_options(level)
