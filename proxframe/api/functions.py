@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -73,8 +74,9 @@ class _Called(Function):
         point = x.reshape(self.shape).copy()  # f may keep it or change it
         returned = (self.f(point, gradient.reshape(self.shape)), gradient) if self.in_place else self.f(point)
         try:
-            value, slopes = returned
-            gradient[:] = np.reshape(slopes, x.shape)
+            value, slopes = (returned, None) if isinstance(returned, float) else returned
+            outside = slopes is None and not math.isfinite(value)
+            gradient[:] = math.nan if outside else np.asarray(slopes).reshape(x.shape)
             return float(np.reshape(value, ()))
         except TypeError, ValueError:
             wanted = "its value" if self.in_place else f"its value and a gradient of shape {self.shape}"
@@ -87,7 +89,8 @@ def _plugin_class(f: Any, in_place: bool) -> Any:
         return float(f(x.copy().reshape(self.template.shape), gradient.reshape(self.template.shape)))
 
     def returning(self: Any, x: Vector, gradient: Vector) -> float:
-        value, slopes = f(x.copy().reshape(self.template.shape))
+        value, returned = f(x.copy().reshape(self.template.shape))
+        slopes = np.asarray(returned)
         if slopes.size != x.size:
             raise InputError("f returned a gradient that differs from x in size")
         copy(slopes.ravel(), gradient)

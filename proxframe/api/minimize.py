@@ -12,11 +12,11 @@ from proxframe.api.composite import composite_method
 from proxframe.api.fit import report, run
 from proxframe.api.functions import as_function, compiled
 from proxframe.api.options import stopping_rule, whole
+from proxframe.contracts import Plugin
 from proxframe.data.targets import require
 from proxframe.engine.driver import State
 from proxframe.engine.function import function_problem
 from proxframe.engine.recheck import Rechecked
-from proxframe.engine.rescale import Rescaled, may_rescale
 from proxframe.errors import InputError
 from proxframe.fusion import clock
 from proxframe.matrix.convert import as_numbers
@@ -66,9 +66,9 @@ def minimize(
     parts = replace(parts, loss=compiled(function, start.ravel()))
     with np.errstate(all="ignore"):
         problem = function_problem(parts, start)
-    loop = Rescaled(parts.method) if may_rescale(problem, parts) else parts.method
-    running = replace(parts, method=Rechecked(loop) if function.smooth and composite is None else loop)
-    return report(problem, parts, run(problem, running, problem.null.copy(), stopping, seed, started), started)
+    running = replace(parts, method=Rechecked(parts.method, composite is None)) if function.smooth else parts
+    result = report(problem, parts, run(problem, running, problem.null.copy(), stopping, seed, started), started)
+    return result if isinstance(f, str | Plugin | type) else replace(result, loss=None)  # a callable may not pickle
 
 
 def _as_start(x0: Any) -> NDArray:

@@ -11,9 +11,10 @@ from proxframe.engine import objective as seam
 from proxframe.engine.objective import Objective, Request
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty
+from proxframe.engine.scales import calibrated
 from proxframe.fusion import Kernel, Link, Record, portable
 from proxframe.maths import dot
-from proxframe.matrix.vectors import add_scaled, copy, extrapolate, fill
+from proxframe.matrix.vectors import add_scaled, copy, extrapolate, fill, sum_of
 
 # Hessian products are central differences of gradients, this share of x's size apart.
 _NUDGE = 1e-6
@@ -57,8 +58,10 @@ class _Server(Record):
 
     @portable
     def _call(self, x: Vector, gradient: Vector) -> float:
+        """A point with no finite gradient, as on the edge of a logarithm's domain, counts as outside."""
         self.request.passes += 1.0
-        return self.function.value_and_gradient(x, gradient)
+        value = self.function.value_and_gradient(x, gradient)
+        return value if abs(sum_of(gradient)) < math.inf else math.inf
 
     @portable
     def _multiply_by_hessian(self, direction: Vector, out: Vector) -> None:
@@ -95,23 +98,3 @@ def function_problem(parts: Parts, x0: Any) -> Problem:
     start = parts.method.admit(rough, parts, x, True)
     value = objective.value(start, seam.CHECKED) + penalty.value(start)
     return calibrated(replace(rough, null=start, null_value=value), parts, start)
-
-
-def calibrated(problem: Problem, parts: Parts, x: Vector) -> Problem:
-    """The problem with the curvatures that f has at x."""
-    curvatures = parts.loss.curvatures(x)
-    if curvatures is None or not curvatures.any():
-        curvatures = np.full(x.size, _curvature_at(problem, x, parts.loss.smooth))
-    curvatures = np.where(curvatures > 0, curvatures, curvatures.mean())
-    penalty = bind_penalty(parts.prox, parts.ridge, problem.coordinates, curvatures)
-    return replace(problem, curvatures=curvatures, penalty=penalty)
-
-
-def _curvature_at(problem: Problem, x: Vector, smooth: bool) -> float:
-    """Along the gradient. Where f is straight, that of a parabola which falls as far as f is high."""
-    objective, (gradient, product) = problem.objective, np.empty((2, x.size))
-    value = objective.gradient(x, seam.CHECKED, gradient)
-    objective.fix_curvature(seam.CHECKED)
-    direction = gradient / np.abs(gradient).max() if gradient.any() else np.ones(x.size)
-    bend = abs(objective.hessian_product(direction, product)) / dot(direction, direction) if smooth else 0.0
-    return next(guess for guess in (bend, dot(gradient, gradient) / (abs(value) or 1.0), 1.0) if 0 < guess < math.inf)

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -6,6 +7,7 @@ from numba import njit
 from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
+from scipy.special import xlogy
 
 import proxframe as pf
 from proxframe.contracts import Function
@@ -54,8 +56,15 @@ def test_a_start_with_huge_curvature_does_not_fool_the_certificate(f, keywords):
 
 def test_a_long_flat_valley_does_not_fool_it_either():
     weights = np.array([1, 1e-11])
+
+    def minimised(mirror):
+        return pf.minimize(
+            lambda x: (1e-7 + weights @ x**2, 2 * weights * x), [1.0, 1.0], max_iter=300, mirror=mirror, **FISTA
+        )
+
     with pytest.warns(pf.ConvergenceWarning):
-        pf.minimize(lambda x: (1e-7 + weights @ x**2, 2 * weights * x), [1.0, 1.0], max_iter=300, **FISTA)
+        minimised("euclidean")
+    assert minimised("diagonal").objective == pytest.approx(1e-7, rel=1e-6, abs=0)
 
 
 def test_momentum_that_leaves_the_domain_is_dropped():
@@ -169,3 +178,26 @@ def test_a_badly_scaled_function_is_measured_and_converges_soon(prox):
 
     found = pf.minimize(misfit, np.zeros(30), prox=prox, max_iter=1000)
     assert found.objective == pytest.approx(pf.solve(A, b, prox=prox, intercept=False, tol=1e-12).objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"prox": "non-negative"}, {"composite": ("non-negative", np.eye(3))}])
+def test_a_flat_coordinate_is_not_left_behind(keywords):
+    scales = np.array([1e5, 1, 1e-5])
+
+    def bowl(x):
+        return 1 + np.sum((scales * x - 1) ** 2), 2 * scales * (scales * x - 1)
+
+    assert pf.minimize(bowl, np.ones(3), **keywords).objective == pytest.approx(1, rel=1e-6)
+
+
+@pytest.mark.parametrize("outside", [np.inf, (np.inf, None)])
+def test_steps_stop_short_of_where_there_is_no_value_or_no_gradient(outside):
+    costs = np.arange(1.0, 5)
+
+    def entropy(x):
+        return outside if x.min() < 0 else (xlogy(x, x).sum() + costs @ x, np.log(x) + 1 + costs)
+
+    for prox in "none", "non-negative":
+        found = pf.minimize(entropy, np.ones(4), prox)
+        np.testing.assert_allclose(found.x, np.exp(-1 - costs), rtol=1e-2)
+    assert pickle.loads(pickle.dumps(found)).objective == found.objective
