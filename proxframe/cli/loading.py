@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from proxframe.data.targets import has_classes
 from proxframe.errors import InputError
 from proxframe.io import Dataset, read_data
 from proxframe.io.read import read_array
+from proxframe.io.source import Source
 from proxframe.registry import plugin
 from proxframe.results.model_file import load_model
 from proxframe.text import quote
@@ -60,10 +62,18 @@ def load_held_out(path: str, reading: dict[str, Any], like: Any, loss: Any, quie
     # The weights and dropped columns of the training file need not be there.
     kept = reading | {"target": (), "weight": None, "offset": None, "drop": (), "factors": ()}
     kept |= {"like": like, "needs_target": loss.target != "none"}
-    if kept["skip_rows"] and os.path.isfile(path):  # this file may have no title, and would then lose rows
+    if os.path.isfile(path) and _skips_title(reading):  # this file may have none, and would then lose rows
         with contextlib.suppress(InputError):
             return _for_loss(_read(path, quiet, **kept | {"skip_rows": 0}), path, loss)
     return _for_loss(_read(path, quiet, **kept), path, loss)
+
+
+def _skips_title(reading: dict[str, Any]) -> bool:
+    """Whether lines with words are skipped in the training file. No reader would take those for rows."""
+    path, count = click.get_current_context().params["data"], reading["skip_rows"]
+    if not (count and path and os.path.isfile(path)):
+        return False
+    return re.search(r"[^\W\d_]{2}", "".join(Source(path, reading["encoding"]).head[:count])) is not None
 
 
 def load_new(path: str, reading: dict[str, Any], model: Any, quiet: bool = False) -> Dataset:

@@ -1,6 +1,7 @@
 """The types of options' values. Those that name files see to it that no output overwrites another file in use."""
 
 import contextlib
+import glob
 import os
 import re
 from typing import Any
@@ -16,6 +17,8 @@ class OutputFile(click.ParamType):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         from proxframe.io.output import check_writable
 
+        if value == "-" and param and param.name != "output":
+            self.fail("standard output holds the report, so name a file", param, ctx)
         check_writable(value)
         _claim(value, True, param, ctx)
         return value
@@ -38,12 +41,13 @@ class PlotFile(OutputFile):
 
 
 class InputFile(click.ParamType):
-    """A path that no output may overwrite."""
+    """A path, or a pattern of partitions, that no output may overwrite."""
 
     name = "file"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        _claim(value, False, param, ctx)
+        for path in [value] if os.path.exists(value) else [value, *glob.glob(value, recursive=True)]:
+            _claim(path, False, param, ctx)
         return value
 
 

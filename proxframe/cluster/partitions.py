@@ -64,6 +64,8 @@ def distribute(
         data = X if isinstance(X, Dataset) else Dataset(X)
     else:
         names = {role: value for role, value in given.items() if isinstance(value, str)}
+        if isinstance(y, list) and y and all(isinstance(name, str) and name in getattr(X, "columns", ()) for name in y):
+            names["y"] = ",".join(y)
         if names and not hasattr(X, "columns"):
             raise InputError(f"{next(iter(names))} names a column, but X is an array")
         target = (names["y"],) if "y" in names else ()
@@ -187,7 +189,7 @@ def _layout(outline: Outline) -> set[str]:
     schema = outline.schema
     if schema.columns is not None:
         return {f"{'text' if column.levels else 'numbers'} in {quote(column.name)}" for column in schema.columns}
-    return {counted(outline.shape[1], "feature") if schema.index_base is None else "LIBSVM text"}
+    return {counted(outline.shape[1], "feature")} if schema.index_base is None else {"LIBSVM text", *schema.target}
 
 
 def _in_words(outline: Outline, other: Outline) -> str:

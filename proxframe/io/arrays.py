@@ -7,6 +7,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,12 +86,9 @@ def read_npz(source: Source, request: Request) -> Dataset:
                 return next((archive[key] for key in (name, *usual) if key in names), None)
 
             X = _sparse(file) if {"format", "shape", "data"} <= set(names) else named(None, "X", "x", "data", "arr_0")
-            targets = [named(name) for name in request.target]
-            y = (
-                np.column_stack(targets)
-                if targets[1:]
-                else named(*request.target or [None], "y", "Y", "target", "arr_1")
-            )
+            request, is_elsewhere = _with_roles_of_like(request, names)
+            targets = [named(name) for name in request.target] or [named(None, "y", "Y", "target", "arr_1")]
+            y = None if is_elsewhere else _as_text(np.column_stack(targets) if targets[1:] else targets[0])
             weights, offset = named(request.weight, "sample_weight"), named(request.offset, "offset")
     if X is None or (y is None and request.needs_target):
         raise source.error(
@@ -100,7 +98,25 @@ def read_npz(source: Source, request: Request) -> Dataset:
         raise source.error(f"X must be rows by features, but its shape is {X.shape}")
     if request.drop or request.factors or request.drop_missing:
         raise source.error("--drop, --factor and --drop-missing apply to tables, not to a .npz file")
-    return Dataset(X, y, weights, offset, Schema(offset=None if offset is None else request.offset or "offset"))
+    offset_name = None if offset is None else request.offset or "offset"
+    return Dataset(X, y, weights, offset, Schema(target=request.target, weight=request.weight, offset=offset_name))
+
+
+def _with_roles_of_like(request: Request, names: list[str]) -> tuple[Request, bool]:
+    """A model that was fitted to named arrays takes the same ones. Also whether its target is not among them."""
+    like = request.like
+    if like is None or like.columns is not None or like.index_base is not None:
+        return request, False
+    is_elsewhere = not (request.target or request.needs_target or set(names).issuperset(like.target))
+    weight, offset = (name if name in names else None for name in (like.weight, like.offset))
+    target = () if is_elsewhere else request.target or like.target
+    return replace(
+        request, target=target, weight=request.weight or weight, offset=request.offset or offset
+    ), is_elsewhere
+
+
+def _as_text(y: Any) -> Any:
+    return np.strings.decode(y, errors="replace") if y is not None and y.dtype.kind == "S" else y
 
 
 def _sparse(file: Any) -> Any:

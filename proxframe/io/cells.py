@@ -14,6 +14,7 @@ from proxframe.text import TRUTHS, quote
 _PLAIN_WORDS = re.compile(r"(?!inf|nan)[a-z][a-z_-]*( [a-z_-]+)*", re.IGNORECASE | re.ASCII)
 _COMMA_NUMBER = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
 _POINT_NUMBER = r"^[+-]?[0-9]*\.[0-9]+([eE][+-]?[0-9]+)?$"
+_FEW_LEVELS = 20
 _SMALL_WHOLE = r"^[+-]?[0-9]{1,3}$"
 _MEASURE = r"^[+-]?[0-9.,]*[0-9]\s?([\p{L}°][\p{L}/²³]{0,5})$"
 # A number as people dress it: with a currency, a percent sign, brackets, grouped digits or a typeset minus.
@@ -93,9 +94,10 @@ def is_partly_numbers(texts: pl.Series) -> bool:
 
 
 def _share_a_unit(levels: pl.Series) -> bool:
-    """As 1 kg, 2 kg and 5 kg do, and 1st, 2nd and 3rd do not."""
+    """As 1 kg, 2 kg and 5 kg do. A few such as 3G, 4G and 5G, or 1 star to 5 star, are levels."""
     units = levels.str.extract(_MEASURE)
-    return len(levels) > 2 and not units.has_nulls() and units.n_unique() == 1
+    is_symbol = len(levels) > 2 and levels.str.contains(r"\s\S{1,3}$").all()
+    return (is_symbol or len(levels) > _FEW_LEVELS) and not units.has_nulls() and units.n_unique() == 1
 
 
 def as_numbers(texts: pl.Series, decimal: str, required: bool, places: Places) -> pl.Series:

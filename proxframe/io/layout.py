@@ -123,7 +123,9 @@ def find_layout(source: Source, request: Request) -> Layout:
 
 
 def _wanted_names(request: Request) -> set[str]:
-    return {*request.target, *(column.name for column in (request.like and request.like.columns) or ())}
+    """A number may mean a column's place, and would match a cell."""
+    names = [*request.target, *(column.name for column in (request.like and request.like.columns) or ())]
+    return {name for name in names if not _is_number(name)}
 
 
 def _with_header_uncommented(rows: list[Record], request: Request) -> list[Record]:
@@ -150,7 +152,14 @@ def _decimal_mark(columns: list[tuple[str, ...]], separator: str) -> str | None:
         marked = (text for column in columns for text in column if mark in text)
         return any(_is_number(text) and not re.match(THOUSANDS, text) for text in marked)
 
-    return "," if is_shown(",") else "." if separator == "," or is_shown(".") else None
+    if is_shown(","):
+        return ","
+    if separator == "," or is_shown("."):
+        return "."
+    # A fixed three decimals would look like groups, but then no whole numbers come between.
+    pointed = [column for column in columns if any("." in text and _is_number(text) for text in column)]
+    is_fixed = separator != ";" and pointed and not any(text.isdecimal() for column in pointed for text in column)
+    return "." if is_fixed else None
 
 
 def _mostly_numbers(cells: Iterable[str]) -> bool:

@@ -16,7 +16,7 @@ from proxframe.io.scanner import Scanner
 from proxframe.io.schema import Dataset, Schema
 from proxframe.io.source import NoRowsError, Source
 from proxframe.matrix.convert import MAX_FEATURES
-from proxframe.text import counted, quote
+from proxframe.text import counted, label, quote
 
 _PIECE = 2**17  # characters scanned at a time, which stay in cache
 _TOKEN = re.compile(rb"[^ \t\n#]*")
@@ -56,7 +56,8 @@ def read_libsvm(source: Source, request: Request) -> Dataset:
         )
     starts = ends.astype(np.int32 if indices.size < 2**31 else np.int64)
     X = sparse.csr_array((reader.values.finish(), indices, starts), shape=(starts.size - 1, width))
-    return Dataset(fit_width(X, request.n_features or width), reader.targets(), schema=Schema(index_base=base))
+    y, names = reader.targets(like.target if like and like.index_base is not None else ())
+    return Dataset(fit_width(X, request.n_features or width), y, schema=Schema(index_base=base, target=names))
 
 
 def fit_width(X: Any, width: int) -> Any:
@@ -151,7 +152,7 @@ class _Reader:
                 raise self._bad_index(start)
             self.first_unlabelled = self.first_unlabelled or self._line(start)
         elif _LABEL_SET.fullmatch(token):
-            self.label_sets[row] = [int(label) for label in token.split(",")]
+            self.label_sets[row] = list(map(int, token.split(",")))
             self.first_set = self.first_set or (self._line(start), token)
         else:
             return self._number(start, "label")
@@ -167,26 +168,35 @@ class _Reader:
             problem = f"the indices of a row must rise, but {quote(token)} repeats one or is out of order"
         return self.source.error(problem, self._line(start))
 
-    def targets(self) -> NDArray | None:
-        """The labels; rows by labels, as 0 and 1, if any row has several; None if no row has any."""
+    def targets(self, names: tuple[str, ...]) -> tuple[NDArray | None, tuple[str, ...]]:
+        """The labels, or None if no row has any.
+
+        If any row has several, or a model has the `names` of theirs, each gets a named column of 0 and 1.
+        """
         labels = self.labels.finish()
         single = ~np.isnan(labels)
-        if self.first_set is None:
+        if self.first_set is None and not (names and single.any()):
             if self.first_unlabelled and single.any():
                 raise self.source.error("the row has no label, but other rows have", self.first_unlabelled)
-            return labels if single.any() else None
+            return labels if single.any() else None, ()
+        rows = [*np.flatnonzero(single), *(row for row, members in self.label_sets.items() for _ in members)]
+        found, places = np.unique(np.concatenate([labels[single], *self.label_sets.values()]), return_inverse=True)
+        own = tuple(f"label_{label(one)}" for one in found.tolist())
+        names = names or self._announced(own)
+        columns = np.array([names.index(name) if name in names else -1 for name in own])[places]
+        indicators = np.zeros((labels.size, len(names)))
+        indicators[np.compress(columns >= 0, rows), columns[columns >= 0]] = 1.0
+        return indicators, names
+
+    def _announced(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        assert self.first_set
         line, token = self.first_set
-        known = np.union1d(labels[single], np.concatenate(list(self.label_sets.values())))
-        if known.size > MAX_CLASSES:
+        if len(names) > MAX_CLASSES:
             raise self.source.error(f"{quote(token)} is a list of labels, but there are over {MAX_CLASSES:,}", line)
-        indicators = np.zeros((labels.size, known.size))
-        indicators[single, known.searchsorted(labels[single])] = 1.0
-        for row, members in self.label_sets.items():
-            indicators[row, known.searchsorted(members)] = 1.0
         warnings.warn(
             f"{self.source.name}, line {line}: {quote(token)} is read as a list of labels, not as a decimal comma, "
-            f"so y has a column of 0 and 1 for each of {known.size} labels",
+            f"so y has a column of 0 and 1 for each of {len(names)} labels",
             ProxframeWarning,
             stacklevel=2,
         )
-        return indicators
+        return names

@@ -33,7 +33,7 @@ def write_model(model: Any, path: Any, fit: dict[str, Any]) -> None:
         "fit": plain(fit),
         "loss": _encode(model.loss),
         "prox": _encode(model.prox),
-        "classes": plain(_as_text(model.classes)),
+        "classes": plain(model.classes),
         "columns": None if schema.columns is None else [_column_entry(column) for column in schema.columns],
         "index_base": schema.index_base,
         "target": schema.target,
@@ -133,11 +133,6 @@ def _fields(document: dict[str, Any], loss: Any) -> dict[str, Any]:
     parts = dict(zip(_texts(list(document["parts"])), _texts(list(document["parts"].values())), strict=True))
     fields = {"x": x, "intercept": intercept if intercept.ndim else float(intercept), "loss": loss, "prox": prox}
     return fields | {"classes": classes, "parts": parts, "schema": _schema(document, len(x))}
-
-
-def _as_text(labels: Any) -> Any:
-    """JSON has no bytes."""
-    return np.strings.decode(labels, errors="replace") if labels is not None and labels.dtype.kind == "S" else labels
 
 
 def _schema(document: dict[str, Any], n_features: int) -> Schema:

@@ -87,6 +87,8 @@ def plain(value: Any) -> Any:
         if value.dtype.kind in "biuU" or (value.dtype.kind == "f" and (abs(value) < math.inf).all()):
             return value.tolist()
         value = value.tolist()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

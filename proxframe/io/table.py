@@ -6,7 +6,7 @@ import gzip
 import io
 import math
 import os
-import warnings
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,6 @@ from typing import IO
 
 import polars as pl
 
-from proxframe.errors import ProxframeWarning
 from proxframe.io.cells import Places, are_plain_words
 from proxframe.io.coding import code_frame
 from proxframe.io.layout import Layout, filled, find_layout, records
@@ -23,10 +22,10 @@ from proxframe.io.request import Request
 from proxframe.io.roles import Roles, names_without_header, resolve
 from proxframe.io.schema import Dataset
 from proxframe.io.source import Source
-from proxframe.io.totals import TOTAL, find_totals
-from proxframe.text import quote
+from proxframe.io.totals import without_totals
 
 _PIECE = 2**18  # bytes
+_POINT, _POINT_BEFORE_THREE = re.compile(rb"\."), re.compile(rb"\.(?<=[0-9]\.)[0-9]{3}(?![\w.])")
 
 
 def read_table(source: Source, request: Request) -> Dataset:
@@ -40,15 +39,10 @@ def read_table(source: Source, request: Request) -> Dataset:
         frame = table.read_tidied()
     elif layout.decimal == "," and pl.Float64 in frame.dtypes:
         request = replace(request, decimal=",")
-    notes = layout.notes
-    if (totals := find_totals(frame, roles.used)) is not None:
-        frame, notes = frame[:totals], (*notes, f"row {totals + 1:,} holds totals, so the table ends above it")
-    elif isinstance(last := frame[-1, 0], str) and TOTAL.fullmatch(last):
-        message = f"the last row starts with {quote(last)}, but holds no sums, and is read as data"
-        warnings.warn(f"{source.name}: {message}", ProxframeWarning, stacklevel=3)
+    frame = without_totals(frame, roles.used, source.name, needs_label=bool(request.like and not request.needs_target))
     request = replace(request, separator=layout.separator)
     data = code_frame(frame, roles, request, Places(source.name, table.line_of), from_text=True)
-    return replace(data, notes=notes + data.notes)
+    return replace(data, notes=layout.notes + data.notes)
 
 
 class _Table:
@@ -103,7 +97,7 @@ class _Table:
             yield self._body
             return
         with self._below_header() as stream:
-            yield from iter(lambda: stream.read(_PIECE), b"")
+            yield from iter(lambda: stream.read(_PIECE) + stream.readline(), b"")
 
     @contextlib.contextmanager
     def _below_header(self) -> Iterator[IO[bytes]]:
@@ -121,7 +115,8 @@ class _Table:
             return None
         numeric = {name for name, plain in zip(layout.names, layout.plain, strict=True) if plain} - self.roles.factors
         commas = layout.decimal == ","
-        if layout.decimal != "." and (separator == "," or any(b"." in piece for piece in self._pieces())):
+        doubtful = _POINT if commas else _POINT_BEFORE_THREE
+        if layout.decimal != "." and (separator == "," or any(map(doubtful.search, self._pieces()))):
             numeric = set()  # polars would take any point for a decimal mark
         # The last column tells of blank and short rows, so only an empty cell may be null there.
         gaps = dict.fromkeys(numeric - {layout.names[-1]}, layout.missing or "NA")

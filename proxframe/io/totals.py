@@ -1,44 +1,63 @@
 """The row of totals that a spreadsheet puts under a table."""
 
 import re
+import warnings
 
 import polars as pl
 
-TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_LABEL = re.compile(TOTAL.pattern + "|all", re.IGNORECASE)  # as pandas calls its margins
+from proxframe.errors import ProxframeWarning
+from proxframe.text import quote
+
+_LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_MARGIN = "All"  # what pandas calls it, but also a likely level
 _MOST_FOOTNOTES = 3
 _ROUNDING = 1e-3  # of a total, since the cells are saved as they are shown
-# With neither a label nor an empty cell, a sum might be chance unless it is of this many rows.
+# In a row that looks like any other, sums might be chance unless they are of this many rows.
 _MANY_ROWS = 8
 
 
-def find_totals(frame: pl.DataFrame, used: list[str]) -> int | None:
-    """The position of the last row, but for footnotes, if it holds the sums of the `used` columns."""
+def without_totals(frame: pl.DataFrame, used: list[str], origin: str, needs_label: bool) -> pl.DataFrame:
+    """Cut off the last row, and footnotes below it, if it holds the sums of the `used` columns."""
     for row in range(frame.height - 1, max(frame.height - 2 - _MOST_FOOTNOTES, 1), -1):
         cells = dict(zip(frame.columns, frame.row(row), strict=True))
-        if _is_totals(frame, row, cells, used):
-            return row
+        words = [(name, cell) for name, cell in cells.items() if isinstance(cell, str)]
+        labels = [cell for name, cell in words if _LABEL.fullmatch(cell) and cell not in frame[name][:row]]
+        if (
+            _has_sums(frame, row, used, labelled=True)
+            if labels
+            else not needs_label and _is_bare_total(frame, row, used)
+        ):
+            _warn(f"{origin}: row {row + 1:,} holds totals, so the table ends above it")
+            return frame[:row]
+        if labels:
+            _warn(f"{origin}: row {row + 1:,} has the label {quote(labels[0])}, but holds no sums, and is read as data")
         if sum(cell is not None for cell in cells.values()) > 1:
             break
-    return None
+    return frame
 
 
-def _is_totals(frame: pl.DataFrame, row: int, cells: dict[str, object], used: list[str]) -> bool:
+def _warn(message: str) -> None:
+    warnings.warn(message, ProxframeWarning, stacklevel=5)
+
+
+def _is_bare_total(frame: pl.DataFrame, row: int, used: list[str]) -> bool:
+    if not _has_sums(frame, row, used, labelled=False):
+        return False
+    return row >= _MANY_ROWS or any(cells[row] in (None, _MARGIN) and cells[row - 1] != cells[row] for cells in frame)
+
+
+def _has_sums(frame: pl.DataFrame, row: int, used: list[str], labelled: bool) -> bool:
     """Under a label, one sum is enough: other columns may hold means. Without one, every number must be a sum."""
-    labelled = any(
-        isinstance(cell, str) and _LABEL.fullmatch(cell) and cell not in frame[name][:row]
-        for name, cell in cells.items()
-    )
-    sums = 0
+    telling = 0
     for name in used:
         if (total := _as_floats(frame[name][row : row + 1])[0]) is None:
             continue
         above = _as_floats(frame[name][:row])
         if abs(above.sum() - total) <= _ROUNDING * abs(total):
-            sums += total != 0 and (above != 0).sum() > (1 if labelled else 2)
+            telling += total != 0 and (labelled or ((above != 0).sum() > 2 and (above.abs() < abs(total)).all()))
         elif not labelled:
             return False
-    return sums > 0 if labelled else sums > 1 and (row >= _MANY_ROWS or None in cells.values())
+    return telling > (0 if labelled else 1)
 
 
 def _as_floats(cells: pl.Series) -> pl.Series:

@@ -196,3 +196,36 @@ def test_a_generated_problem_gets_the_prox_that_its_loss_needs(table):
     assert sum(solved("--loss", "portfolio")["x"]) == pytest.approx(1)
     for arguments in (["--prox", "none"], [table]):
         assert "use prox 'simplex'" in run("solve", "--loss", "portfolio", *arguments).stderr
+
+
+def test_skip_rows_takes_a_line_of_numbers_from_the_test_file_too(tmp_path):
+    (file := tmp_path / "sized.csv").write_text("4,20\n1,5\n2,7\n3,6\n4,9\n")
+    found = solved(file, "--target", 2, "--skip-rows", 1, "--test", file)
+    assert found["test"]["loss"] == pytest.approx(found["objective"])
+
+
+def test_a_test_archive_is_read_by_the_same_names(tmp_path):
+    X, y = regression()
+    np.savez(file := tmp_path / "t.npz", X=X, y=X[:, 0], other=y, w=np.arange(40.0), o=X[:, 1] ** 2)
+    found = solved(file, "--target", "other", "--weight", "w", "--offset", "o", "--test", file)
+    assert found["test"]["loss"] == pytest.approx(found["objective"])
+
+
+def test_lists_of_labels_in_a_test_file_take_the_models_columns(tmp_path):
+    (tmp_path / "a.txt").write_text("0,1 1:1 2:1\n0 1:1\n1 2:1\n2 3:1\n")
+    (tmp_path / "b.txt").write_text("1,2,7 2:1 3:1\n2 3:1\n")
+    found = solved(tmp_path / "a.txt", "--loss", "multitask", "--no-intercept", "--test", tmp_path / "b.txt")
+    assert found["test"]["rmse"] == pytest.approx(0, abs=1e-6)
+
+
+def test_no_output_overwrites_a_partition_or_joins_the_report(table):
+    content = table.read_bytes()
+    assert run("solve", table.parent / "*.csv", "--target", "y", "--coefficients", table).exit_code == 2
+    assert table.read_bytes() == content
+    assert "holds the report" in run("solve", table, "--target", "y", "--save", "-").stderr
+
+
+def test_labels_that_are_bytes_are_printed_as_text(tmp_path):
+    X, y = classification()
+    np.savez(tmp_path / "b.npz", X=X, y=np.where(y > 0, b"yes", b"no"))
+    assert solved(tmp_path / "b.npz", "--loss", "logistic", "--prox", "l2:0.1")["classes"] == ["no", "yes"]

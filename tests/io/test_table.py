@@ -187,20 +187,23 @@ def test_levels_that_look_alike(read):
 @pytest.mark.parametrize("separator", [",", ";"])
 def test_a_row_of_totals_is_left_out(read, ending, separator):
     content = f"id,name,a,y\n1,p,1.0,5\n2,q,2.0,7\n3,r,3.0,6\n4,s,4.0,9\n{ending}\n"
-    data = read(content if separator == "," else content.replace(",", ";").replace(".", ","), drop="id,name")
+    with pytest.warns(pf.ProxframeWarning, match="row 5 holds totals"):
+        data = read(content if separator == "," else content.replace(",", ";").replace(".", ","), drop="id,name")
     assert (data.X.ravel().tolist(), data.y.tolist()) == ([1, 2, 3, 4], [5, 7, 6, 9])
-    assert data.notes == ("row 5 holds totals, so the table ends above it",)
 
 
 def test_bare_sums_are_totals_only_under_many_rows(read):
     assert read("a,y\n1,2\n2,4\n3,6\n6,12\n").y.size == 4
-    assert read("a,y\n" + "1,2\n2,3\n" * 5 + "15,25\n").y.size == 10
+    with pytest.warns(pf.ProxframeWarning, match="row 11 holds totals"):
+        assert read("a,y\n" + "1,2\n2,3\n" * 5 + "15,25\n").y.size == 10
+    assert read("a,y\n" + "1,1\n-1,-1\n" * 4 + "1,1\n1,1\n").y.size == 10
+    assert read("a,y,note\n1,2,\n2,4,\n3,6,\n6,12,\n", drop="note").y.size == 4
     assert read("a,y\n" + "1,2\n2,3\n" * 5 + "15,2\n").y.size == 11
 
 
 def test_a_total_that_is_a_level_or_no_sum_is_data(read):
     assert read("a,sex,y\n1,Total,2\n3,F,4\n4,Total,6\n").y.size == 3
-    with pytest.warns(pf.ProxframeWarning, match="last row starts with 'Total', but holds no sums"):
+    with pytest.warns(pf.ProxframeWarning, match="row 3 has the label 'Total', but holds no sums"):
         assert read("town,a,y\nOslo,1,2\nBergen,3,4\nTotal,2,3\n", drop="town").y.size == 3
 
 
@@ -225,10 +228,14 @@ def test_a_title_as_wide_as_the_table_is_skipped(read):
     assert (data.X.tolist(), data.y.tolist()) == (X, Y)
 
 
+def test_a_target_given_by_number_makes_no_row_a_title(read):
+    assert read("1,?,?,2\n3,?,?,4\n" + "5,6,7,8\n" * 9, target="4", drop="2,3").y.size == 11
+
+
 def test_numbers_with_a_unit_are_no_factor(read):
     with pytest.raises(pf.InputError, match="'1 kg' is not a number"):
         read("a,y\n" + "1 kg,1\n2 kg,2\n5 kg,3\n" * 2)
-    assert read("a,y\n" + "1st,1\n2nd,2\n3rd,3\n" * 2).X.shape == (6, 3)
+    assert read("a,y\n" + "3G,1\n4G,2\n5G,3\n" * 2).X.shape == (6, 3)
 
 
 def test_labels_that_differ_in_case_are_pointed_out(read):
