@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import numbers
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -71,7 +72,7 @@ def compare(
     problem = {"loss": plugin(loss, "loss"), "prox": as_prox(prox or None), "ridge": ridge}
     chosen, skipped = candidates(lists, **problem)
     budget = _Budget.of(max_passes, max_iter, max_time)
-    if optimum is not None and not (isinstance(optimum, float | int) and math.isfinite(optimum)):
+    if optimum is not None and not (isinstance(optimum, numbers.Real) and math.isfinite(optimum)):
         raise InputError(f"optimum must be a finite number, not {optimum!r:.60}")
     held_out = () if test is None else tuple(test) if isinstance(test, tuple | list) else (test,)
 

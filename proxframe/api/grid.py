@@ -28,6 +28,7 @@ MAX_ALPHAS = 100_000
 _RATIO, _WIDE_RATIO, _MANY_FEATURES = 1e-3, 1e-2, 1000
 _REACH = 1e40  # how far from the size of the gradient an alpha is looked for
 _SHARP = 1e-12
+_PAST_A_TIE = 1.002  # at a threshold where x jumps, it is not unique
 _TIME_SHARE = 0.25
 # A penalty that never holds x still is followed from where it leaves this share of a step to where it takes that.
 _LEFT, _TAKEN = 1e-3, 1e-4
@@ -52,7 +53,7 @@ def tunable(prox: Spec) -> Prox:
     found = plugin(prox, "prox")
     if "alpha" not in found.parameters:
         others = alternatives("prox", lambda other: "alpha" in parameters_of(other))
-        raise SpecError(f"{found.label} has no alpha to vary; use {others}")
+        raise SpecError(f"{found.label} has no alpha to vary; use {others}, or give it one with proxframe.scale")
     return found
 
 
@@ -98,7 +99,7 @@ def find_span(problem: Problem, parts: Parts, max_time: float = math.inf) -> Spa
         span = search.span_at(search.solve(alpha, span.start, 1e-13).x)
         if span.high <= alpha:
             break
-    return span
+    return span if parts.prox.convex or parts.loss.quadratic else search.past_jumps(span)
 
 
 class _Search:
@@ -145,6 +146,14 @@ class _Search:
         )
         return Span(high, low, x)
 
+    def past_jumps(self, span: Span) -> Span:
+        """Whether a prox jumps from zero depends on the curvature, which a method knows only roughly."""
+        zeros = span.start[: self.problem.penalty.size] == 0
+        for margin in _PAST_A_TIE, 1.02, 1.2, 2.0:
+            if not self.solve(margin * span.high, span.start, 1e-6).x[: zeros.size][zeros].any():
+                break
+        return span._replace(high=margin * span.high)
+
     def by_objectives(self, guess: float) -> Span:
         """At a kink of the loss, one subgradient decides nothing, so this goes by solving.
 
@@ -159,7 +168,7 @@ class _Search:
             if cost > 0 and top - found.objective > 3e-8 * abs(top):
                 alpha, bracketed = alpha * (1 + (top - found.objective) / cost), True
             elif bracketed:
-                return Span(1.002 * alpha, None, null.x)  # at the threshold itself, x is not unique
+                return Span(_PAST_A_TIE * alpha, None, null.x)
             else:
                 alpha /= 2
         return Span(alpha * bracketed, None, null.x)

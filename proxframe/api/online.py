@@ -30,8 +30,8 @@ class Online:
     """Plays `x`, is told the gradient of that round's loss, and moves by a step of mirror descent.
 
     The defaults are Hedge. `step` is a rule whose lengths are set in advance; without a `length` it starts from 1.
-    `form` matters once the length changes: "stabilised" and "dual-averaging" keep the regret sublinear, and
-    "plain" may not. A learner can be pickled, and resumes exactly.
+    `form` matters once the length changes: "stabilised" and "dual-averaging" keep the regret sublinear under
+    `sqrt-decay`, and "plain" may not. A learner can be pickled, and resumes exactly.
     """
 
     def __init__(

@@ -17,16 +17,16 @@ from proxframe.registry import Spec, as_prox
 from proxframe.results.result import Result
 
 
-def _fits_shape(earlier: Result, data: Dataset) -> bool:
+def _fits_shape(earlier: Result, data: Dataset, loss: Loss) -> bool:
     """Whether the features and the outputs are as they were. Those of Dask input are left for `solve` to check."""
     if is_partitioned(data.X):
         return True
     y, weights = np.asarray(data.y), data.sample_weight
-    if earlier.loss.target == "classes":
+    if loss.target == "classes":
         outputs = np.unique(y if weights is None else y[weights > 0]).size
     else:
-        outputs = y.size // len(y)
-    return len(earlier.x) == data.X.shape[1] and earlier.x.shape[1:] in ((), (outputs,))
+        outputs = y.size // len(y) if loss.several_scores else 1
+    return len(earlier.x) == data.X.shape[1] and earlier.x.size == outputs * len(earlier.x)
 
 
 class _Fixed(LinearEstimator):
@@ -39,7 +39,8 @@ class _Fixed(LinearEstimator):
         earlier = getattr(self, "results_", []) if self.warm_start else []
         starts = earlier if len(earlier) == len(problems) else [None] * len(problems)
         starts = [
-            start if start and _fits_shape(start, data) else None for start, data in zip(starts, problems, strict=True)
+            start if start and _fits_shape(start, data, loss) else None
+            for start, data in zip(starts, problems, strict=True)
         ]
         return [
             solve(merge_repeats(data, loss), loss=loss, prox=prox, x0=start, **self._solver_keywords())

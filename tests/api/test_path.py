@@ -238,3 +238,10 @@ def test_ctrl_c_and_the_time_limit_keep_what_is_done():
 def test_bad_input_is_named(keywords, message):
     with pytest.raises(pf.InputError, match=message):
         pf.path(*regression(), **keywords)
+
+
+@pytest.mark.parametrize("prox", ["mcp", "l0", "l-half"])
+def test_a_logistic_path_under_a_prox_that_jumps_starts_at_the_null_model(prox):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 10)), rng.random(100) > 0.5
+    assert pf.path(X, y, "logistic", prox, n_alphas=3).n_active[0] == 0

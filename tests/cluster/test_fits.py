@@ -59,6 +59,18 @@ def test_uneven_empty_and_one_class_partitions_reach_scikit_learns_optimum(clien
     assert result.classes.tolist() == [-1, 1]
 
 
+def test_a_faint_effect_on_large_counts_is_found(client):
+    X = regression(200)[0]
+    y = np.random.default_rng(0).poisson(1e6 * np.exp(1e-3 * X[:, 0]))
+    assert pf.solve(cut(X), cut(y), "poisson").x[0] == pytest.approx(1e-3, rel=0.3)
+
+
+def test_several_targets_are_named_by_a_list(client):
+    frame = pd.DataFrame(regression(200)[0], columns=list("abcde"))
+    fits = (pf.solve(rows, ["d", "e"], "multitask", tol=1e-10) for rows in (dd.from_pandas(frame, 3), frame))
+    assert_same_fit(*fits)
+
+
 def test_auto_takes_few_rounds(client, rounds):
     X, y = sorted_classes()
     result = pf.solve(cut(X), cut(y), "logistic", "l1:0.01")

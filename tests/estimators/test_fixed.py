@@ -92,6 +92,6 @@ def test_a_warm_start_survives_other_units_features_and_classes():
     X, labels = load_iris(return_X_y=True)
     counts = ProxRegressor("poisson", "l2:0.01", warm_start=True).fit(X, labels).fit(1000 * X, labels)
     np.testing.assert_allclose(counts.coef_, ProxRegressor("poisson", "l2:0.01").fit(1000 * X, labels).coef_)
-    classifier = ProxClassifier("multinomial", warm_start=True).fit(X, labels)
+    classifier = ProxClassifier(warm_start=True).fit(X, labels > 0).fit(X, labels)
     assert classifier.fit(X[:, :3], labels).coef_.shape == (3, 3)
     assert classifier.fit(X[:, :3], labels + (X[:, 0] > 7)).coef_.shape == (4, 3)

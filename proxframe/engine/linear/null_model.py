@@ -1,13 +1,14 @@
 """The null model: zero coefficients and the best intercepts. Fitting it reads no columns."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxframe.arrays import Vector
+from proxframe.contracts import Loss
 from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.objective import CHECKED, NOTHING, PROBED
+from proxframe.engine.objective import CHECKED, DIRECTION, NOTHING
 from proxframe.errors import InputError
 from proxframe.maths import dot
 
@@ -24,11 +25,18 @@ class Null(NamedTuple):
 
 
 def least_value(model: LinearModel) -> float:
-    """f at the loss's `best_scores`, or minus infinity if it has none or the rows are elsewhere."""
-    if model.sample.remote or (scores := model.loss.best_scores(model.sample.labels.targets)) is None:
+    """f at the loss's `best_scores`, or minus infinity if it has none."""
+    if type(model.loss).best_scores is Loss.best_scores:
         return -math.inf
-    model.slots[PROBED] = scores
-    return model.objective.value(NOTHING, PROBED)
+    own: Any = model
+    return float((own.mean_of(_at_best_scores) if model.sample.remote else _at_best_scores(model))[0])
+
+
+def _at_best_scores(model: LinearModel) -> Vector:
+    if (scores := model.loss.best_scores(model.sample.labels.targets)) is None:
+        return np.array([-math.inf])
+    model.slots[DIRECTION] = scores
+    return np.array([model.objective.value(NOTHING, DIRECTION)])
 
 
 def fit_null(model: LinearModel) -> Null:
