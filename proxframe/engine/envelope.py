@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
+from proxframe.contracts import BlockProx
 from proxframe.engine.partial_prox import PartialProx
 from proxframe.engine.penalty import Penalty
 from proxframe.maths import dot
@@ -23,6 +24,9 @@ class Curvature(NamedTuple):
     rows: Table
     diagonal: Vector
 
+    def times(self, v: Vector) -> Vector:
+        return self.diagonal * v + (self.rows @ v) @ self.rows
+
 
 class Envelope:
     """e(v) = min_u g(u) + duals.(v - u) + |v - u|^2 / (2 length), in the metric of the penalty's natural steps.
@@ -36,6 +40,15 @@ class Envelope:
         self.prox = PartialProx.of(penalty, places, starts)
         self.scales, self.duals, self.length = penalty.scales[places], np.zeros(places.size), 1.0
 
+    @classmethod
+    def of_all(cls, penalty: Penalty) -> Envelope:
+        """On every coordinate, in an order that keeps each unit together."""
+        prox, places = penalty.prox, np.arange(penalty.scales.size)
+        starts = np.arange(penalty.size + 1) if prox.separable else np.array([0, penalty.size])
+        if isinstance(prox, BlockProx):
+            places[: penalty.size], starts = prox.members, prox.starts
+        return cls(penalty, places, starts)
+
     def touch(self, v: Vector) -> tuple[Vector, Vector]:
         """The minimiser u, and the slope of e at v, which is a subgradient of g at u."""
         shifted = v + self.length * self.scales * self.duals
@@ -45,6 +58,11 @@ class Envelope:
     def value(self, v: Vector) -> float:
         point, slopes = self.touch(v)
         return self.penalty_at(point) + dot(v - point, self.duals + slopes) / 2
+
+    def travel(self, slopes: Vector) -> float:
+        """The squared distance from the duals to these, in the norm in which the method of multipliers moves them."""
+        change = slopes - self.duals
+        return self.length * dot(change, self.scales * change)
 
     def penalty_at(self, point: Vector) -> float:
         """g, without the ridge."""

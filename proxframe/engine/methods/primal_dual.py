@@ -12,6 +12,7 @@ from proxframe.data import Sample
 from proxframe.engine.handover import Handover
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
+from proxframe.engine.saddle.composite_multipliers import with_newton_in_reserve
 from proxframe.engine.saddle.couplings import Composite, DataCoupling
 from proxframe.engine.saddle.design import is_crowded
 from proxframe.engine.saddle.joint_multipliers import JointMultipliers
@@ -31,6 +32,7 @@ class PrimalDual(Method):
     A linear model with a separable g or few features takes the proximal method of multipliers, with Newton steps.
     Under a ridge penalty alone, a loss with kinks first takes dual coordinate steps, for as long as they are quick.
     Where Newton steps are dear, first-order ones have a trial first.
+    With `composite`, first-order steps give way to the method of multipliers if they are slow and K can be factorised.
     Other problems, and all with `newton=false`, take first-order steps with restarts.
     """
 
@@ -64,7 +66,9 @@ class PrimalDual(Method):
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
         rng = np.random.default_rng(seed)
         if self.composite:
-            return Splitting(problem, Composite(problem, self.composite[0], self.composite[1], rng), x, rng)
+            coupling = Composite(problem, self.composite[0], self.composite[1], rng)
+            first = Splitting(problem, coupling, x, rng)
+            return with_newton_in_reserve(first, coupling) if self.newton else first
         if self.newton and can_sift(problem):
             run = Sifting(problem, x, rng)
             return Handover(run, problem, lambda *_: run.is_slow(), Multipliers)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.contracts import BlockProx
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.envelope import Envelope
 from proxframe.engine.line_root import line_root
@@ -25,11 +24,8 @@ class JointMultipliers(Multipliers):
     """The envelope of g keeps each block's coordinates together, so its vectors are in the order of `places`."""
 
     def __init__(self, problem: Problem, x: Vector) -> None:
-        penalty, self.places = problem.penalty, np.arange(x.size)
-        starts = np.array([0, penalty.size])
-        if isinstance(penalty.prox, BlockProx):
-            self.places[: penalty.size], starts = penalty.prox.members, penalty.prox.starts
-        self.envelope, self.back = Envelope(penalty, self.places, starts), self.places.argsort()
+        self.envelope = Envelope.of_all(problem.penalty)
+        self.places, self.back = self.envelope.places, self.envelope.places.argsort()
         super().__init__(problem, x)
 
     def assess(self, certifier: Certifier) -> Assessment:
@@ -77,9 +73,7 @@ class JointMultipliers(Multipliers):
         return line_root(self, share * first_slope)
 
     def _penalty_progress(self) -> float:
-        envelope = self.envelope
-        change = self.slopes[self.places] - envelope.duals
-        return envelope.length * dot(change, envelope.scales * change)
+        return self.envelope.travel(self.slopes[self.places])
 
     def _renew_penalty(self) -> None:
         v = self.envelopes.x[self.places]
