@@ -37,7 +37,7 @@ def _slip(cls: Any, name: str) -> str | None:
     if any(isinstance(trait, int | float) for trait in declared):
         if callable(member):
             return f"the trait {name!r} is a method; make it a class attribute, or decorate it with @property"
-        if not (isinstance(member, numbers.Real | np.bool_) or hasattr(member, "__get__")):
+        if not (isinstance(member, numbers.Real | np.bool_ | np.ndarray) or hasattr(member, "__get__")):
             return f"the trait {name!r} must be a number, True or False, not {member!r:.60}"
     is_own_kernel = isinstance(member, Kernel) and not member.py_func.__module__.startswith(__package__)
     takes_memory = is_own_kernel and any("memory" in _annotations(method) for method in declared)

@@ -124,7 +124,7 @@ def rounding(value: float, origin_value: float) -> float:
 
 def require_finite_start(objective: float) -> None:
     if not math.isfinite(objective):
-        raise InputError(f"the objective is {objective} at the starting point; give an x0 at which it is finite")
+        raise InputError("the objective or its gradient is not finite at the starting point; give an x0 where both are")
 
 
 def bind_penalty(prox: Prox, ridge: float, coordinates: Coordinates, curvatures: Vector) -> Penalty:

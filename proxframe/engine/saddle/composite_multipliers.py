@@ -28,13 +28,15 @@ from proxframe.matrix.conjugate_gradients import conjugate_gradients
 _FIRST_STEPS, _FIRST_FACTORS, _NEARLY_DONE = 100, 20, 30.0
 # Stiffnesses are relative to the first-order steps' lengths, and so is the tether to the round's start.
 _FIRST_STIFFNESS, _STIFFEST, _TETHER = 10.0, 1e14, 1e-4
-_ROUND_STEPS, _ALL_STEPS, _STIFFEST_ROUNDS = 500, 5000, 5
+# It gives up after this many steps; far fewer if a prox is not separable, since its Jacobian is then rough and dear.
+_ALL_STEPS, _JOINT_STEPS = 5000, 200
+_MOST_SETBACKS = 5  # rounds at the greatest stiffness, and steps that f cuts to next to nothing
 _SETTLED = 0.02  # a round ends at a decrement of this share of how far it has gone
 _PRODUCTS, _ACCURACY = 60, 1e-4  # for conjugate gradients
 
 
 def with_newton_in_reserve(first: Splitting, coupling: Composite) -> Run:
-    """If Newton steps do worse than the `first` run had done, that goes on after all."""
+    """If Newton steps do not finish, the `first` run goes on after all, from the better of their points."""
     problem, (rows, columns) = first.problem, coupling.operator.shape
     factors = functools.cache(lambda: Factors(coupling.operator, problem.penalty.prox, coupling.outer))
     step_cost = 1e5 + 40 * (rows + columns) + getattr(coupling.operator, "size", 0)
@@ -49,9 +51,21 @@ def with_newton_in_reserve(first: Splitting, coupling: Composite) -> Run:
 
     def newton(*_: object) -> Run:
         run = CompositeMultipliers(first, coupling, factors())
-        return Handover(run, problem, lambda found, _: run.is_spent and not found < to_beat, lambda *_: first)
+
+        def go_back(*_: object) -> Run:
+            if run.best.certificate < to_beat:
+                first.jump_to(run.best.at.x, run.best.subgradient, run.best.at.u)
+            return first
+
+        return Handover(run, problem, lambda *_: run.is_spent, go_back)
 
     return Handover(first, problem, is_slow, newton)
+
+
+class _Estimate(NamedTuple):
+    at: Iterate
+    subgradient: Vector  # of g
+    certificate: float = math.inf
 
 
 class _Line(NamedTuple):
@@ -74,8 +88,7 @@ class CompositeMultipliers(Run):
     """Kx is kept up by adding each step's image. Taken anew, its rounding would be magnified by the stiffness."""
 
     patience, lowest_is_best = Splitting.patience, False
-    is_spent = False
-    latest: Iterate  # from the last round
+    latest: _Estimate  # from the last round
 
     def __init__(self, first: Splitting, coupling: Composite, factors: Factors) -> None:
         self.problem: Problem = first.problem
@@ -86,37 +99,41 @@ class CompositeMultipliers(Run):
         self.outer = Smoothed(coupling.outer, coupling.row_steps / first.dual_length, duals, self.stiffness)
         self.value, self.gradient = self._smooth_part(self.point)
         self.typical = self._typical_curvatures(first.rng)
-        self.steps_taken = self.stiffest_rounds = 0
+        self.steps_taken = self.setbacks = 0
+        self.most_steps = _ALL_STEPS if self.problem.penalty.separable and coupling.outer.separable else _JOINT_STEPS
         self._begin_round()
         self._take_estimate()
-        self._best = math.inf, self.latest
+        self.best = self.latest
 
     @property
     def x(self) -> Vector:
-        return self.latest.x
+        return self.latest.at.x
+
+    @property
+    def is_spent(self) -> bool:
+        return self.setbacks >= _MOST_SETBACKS or self.steps_taken >= self.most_steps
 
     def check_interval(self, iteration: int) -> int:
         return _ALL_STEPS  # it asks for a check after each round
 
     def assess(self, certifier: Certifier) -> Assessment:
-        found = self.coupling.assess(certifier, self.latest, self.steps_taken > 0)
-        if found.certificate < self._best[0]:
-            self._best = found.certificate, self.latest
-        elif self.is_spent:
-            self.latest = self._best[1]
-            found = self.coupling.assess(certifier, self.latest, True)
+        found = self.coupling.assess(certifier, self.latest.at, self.steps_taken > 0)
+        # A far start loosens the certifier's scale, and a few more rounds cost little.
+        scale = certifier.scale(found.objective)
+        found = found._replace(certificate=found.certificate * scale / max(abs(found.objective), 1e-8 * scale))
+        if found.certificate < self.best.certificate:
+            self.best = self.latest._replace(certificate=found.certificate)
         return found
 
     def advance(self, iterations: int, log: Log) -> bool:
-        if self.is_spent:
-            return False
         self.wants_check = False
         while log.count < iterations and not self.wants_check:
             try:
-                self.wants_check = self._step() or self.steps_taken >= self.began + _ROUND_STEPS
+                self.wants_check = self._step()
             except np.linalg.LinAlgError:
-                self.wants_check = self.is_spent = True
+                self.setbacks += _MOST_SETBACKS
             self.steps_taken += 1
+            self.wants_check |= self.is_spent
             if self.wants_check:
                 self._end_round()
             log.add(self.objective, 1 / self.stiffness, False, self.problem.objective)
@@ -152,7 +169,7 @@ class CompositeMultipliers(Run):
         """Where the envelopes touch, g's constraints hold and the slopes are true subgradients."""
         x, slopes = self.on_point
         value, gradient = self._smooth_part(x)
-        self.latest = Iterate(x, gradient + slopes, *self.on_image)
+        self.latest = _Estimate(Iterate(x, gradient + slopes, *self.on_image), slopes)
         self.objective = value + self.problem.penalty.prox.value(x) + self.coupling.value(self.on_image.point)
 
     def _end_round(self) -> None:
@@ -161,8 +178,7 @@ class CompositeMultipliers(Run):
         steps = self.steps_taken - self.began
         growth = 4 if steps <= 2 else 2 if steps <= 4 else 1.3 if steps <= 12 else 1
         self.stiffness = min(self.stiffness * growth, _STIFFEST)
-        self.stiffest_rounds += self.stiffness == _STIFFEST
-        self.is_spent |= self.stiffest_rounds > _STIFFEST_ROUNDS or self.steps_taken > _ALL_STEPS
+        self.setbacks += self.stiffness == _STIFFEST
         self.inner.renew(self.on_point.slopes, self.stiffness)
         self.outer.renew(self.on_image.slopes, self.stiffness)
         self._begin_round()
@@ -184,7 +200,7 @@ class CompositeMultipliers(Run):
 
     def _go_along(self, line: _Line, decrement: float) -> float:
         """To the line's minimum, or less far if f is well above its parabola there. Returns the length."""
-        length = line_root(line, -decrement)
+        length = best = line_root(line, -decrement)
         while length > 1e-20:
             value, gradient = self._smooth_part(point := self.point + length * line.move)
             expected = self.value + length * (dot(self.gradient, line.move) + 0.5 * length * line.bend)
@@ -192,8 +208,10 @@ class CompositeMultipliers(Run):
                 self.point, self.image = point, self.image + length * line.image_move
                 self.value, self.gradient = value, gradient
                 self._touch()
+                self.setbacks += length < 1e-3 * best  # as at the edge of f's domain, which g alone was to guard
                 return length
             length /= 2
+        self.setbacks += 1
         return 0.0
 
     def _newton_move(self, gradient: Vector) -> Vector:

@@ -97,6 +97,14 @@ class Splitting(Run):
                 _blend(self.state, self.stepped, self.anchor, self.relaxation, 1 / (self.since_restart + 1))
         return True
 
+    def jump_to(self, x: Vector, subgradient: Vector, u: Vector) -> None:
+        """Go on from another method's estimates: x, with a subgradient of g there, and the duals."""
+        self._x, self.subgradient, self.image = x, subgradient, self.coupling.forward(x)
+        self.next_dual[:], self.next_pull[:] = u / self.coupling.row_metric, self.coupling.backward(u)
+        self.coupling.smooth_part(x, self.gradient)
+        self._anchor_here()
+        self.advance(1, Log.empty())  # `assess` needs the image at which the duals are a subgradient
+
     def _step(self) -> bool:
         """Fill `stepped`, unless f proves more curved than the step allows. Returns whether it did prove so."""
         coupling, penalty, steps = self.coupling, self.problem.penalty, self.steps

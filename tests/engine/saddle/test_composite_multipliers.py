@@ -95,3 +95,22 @@ def test_a_band_is_found_among_shuffled_columns_and_solves_the_normal_equations(
     np.testing.assert_allclose(
         banded.inverse(weights, extra)(r), np.linalg.solve(K.T * weights @ K + np.diag(extra), r)
     )
+
+
+def test_a_function_that_needs_the_constraint_to_stay_finite():
+    x, K, counts = cp.Variable(N), differences(2), np.random.default_rng(1).poisson(3 * SIGNAL**2)
+    result = pf.minimize(
+        lambda v: (v.sum() - counts @ np.log(v + 1e-3), 1 - counts / (v + 1e-3)),
+        np.ones(N),
+        "non-negative",
+        composite=("l1:1", K),
+    )
+    optimum = cp.Problem(cp.Minimize(cp.sum(x) - counts @ cp.log(x + 1e-3) + cp.norm1(K @ x)), [x >= 0]).solve()
+    assert result.objective == pytest.approx(optimum, rel=1e-5)
+
+
+def test_a_far_start_does_not_loosen_it():
+    near, far = (
+        pf.minimize(lambda v, at=at: misfit(v - at), np.zeros(N), composite=("l1:5", differences(2))) for at in (0, 1e4)
+    )
+    assert far.objective == pytest.approx(near.objective, rel=2e-6)
