@@ -115,6 +115,11 @@ class Cholesky(Record):
         for a in range(size - 1, -1, -1):
             v[a] = (v[a] - dot(v[a + 1 : size], upper[a, a + 1 : size])) / upper[a, a]
 
+    def solved(self, v: Vector) -> Vector:
+        """As `solve`, in a copy."""
+        self.solve(solution := v.copy())
+        return solution
+
     @kernel
     def remove(self, column: int) -> None:
         """Drop a row and column of the matrix: later columns move left, and rotations restore the triangle."""

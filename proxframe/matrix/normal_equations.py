@@ -117,9 +117,4 @@ class NormalEquations:
         factor = Cholesky.with_room(extra.size, _SHIFT)
         gram_of(matrix, weights, self.team, factor.upper)
         factor.factorise(extra, self.team)
-
-        def apply(v: Vector) -> Vector:
-            factor.solve(solution := v.copy())
-            return solution
-
-        return apply
+        return factor.solved

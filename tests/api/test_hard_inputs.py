@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import xlogy
 
 import proxframe as pf
 from proxframe.errors import ConvergenceWarning, InputError
@@ -268,3 +269,13 @@ def test_a_faint_effect_on_large_counts_is_found(loss, prox):
 def test_a_constraint_that_standardizing_would_change_refuses_it():
     with pytest.raises(pf.SpecError, match="'simplex' constrains x in its own units"):
         pf.solve(np.eye(3), np.ones(3), prox="simplex", standardize=True)
+
+
+def test_thousands_of_levels_of_which_many_have_no_events():
+    rng, rows, levels = np.random.default_rng(1), 60_000, 3000
+    codes, counts = rng.integers(levels, size=rows), rng.poisson(0.05, rows)
+    X = sparse.csr_array((np.ones(rows), (np.arange(rows), codes)))[:, 1:]
+    result = pf.solve(X, counts, "poisson")
+    means = (np.bincount(codes, counts) / np.maximum(np.bincount(codes), 1))[codes]
+    assert result.objective == pytest.approx(np.mean(means - xlogy(counts, means)), rel=1e-6)
+    assert result.history["objective"].max() < 1

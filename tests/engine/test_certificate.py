@@ -8,6 +8,7 @@ from sklearn.linear_model import ElasticNet, LogisticRegression
 import proxframe as pf
 from proxframe.api.pose import Inputs, posed
 from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.quadratic import preconditioner
 from proxframe.errors import ConvergenceWarning
 from soundness import reference
 from soundness.problems import draw
@@ -141,3 +142,22 @@ def test_splitting_looks_as_far_as_a_weak_penalty_allows():
     problem = draw(1550)  # quantile loss, total variation at 4e-12 of its largest alpha, and two nearly equal columns
     with pytest.warns(ConvergenceWarning):
         pf.solve(**problem.keywords, method="primal-dual:newton=false", max_iter=2000)
+
+
+def test_a_factor_of_the_whole_multinomial_hessian_inverts_it(monkeypatch):
+    """So that once it is built, a solve needs next to no more products."""
+    found, original = [], preconditioner._coupled_inverse
+
+    def checked(problem, free, extra):
+        inverse, (direction, product) = original(problem, free, extra), np.zeros((2, problem.null.size))
+        direction[free] = np.random.default_rng(0).normal(size=free.size)
+        problem.objective.hessian_product(direction, product)
+        found.append(np.abs(inverse(product[free] + extra * direction[free]) - direction[free]).max())
+        return inverse
+
+    monkeypatch.setattr(preconditioner, "_coupled_inverse", checked)
+    monkeypatch.setattr(preconditioner, "coupled_factor_passes", lambda *_: 0)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    assert pf.solve(X, np.digitize(X[:, 0] + rng.normal(size=400), [-1, 0, 1]), "multinomial").converged
+    assert 0 < max(found) < 1e-6

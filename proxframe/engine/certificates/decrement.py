@@ -18,7 +18,7 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost
 from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.engine.quadratic.newton_system import NewtonSystem
-from proxframe.engine.quadratic.preconditioner import Preconditioners, gram_preconditioner
+from proxframe.engine.quadratic.preconditioner import Preconditioners, diagonal_preconditioner, gram_preconditioner
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.fusion import clock
@@ -88,6 +88,7 @@ def newton_decrement(
         if not system.preconditioner:
             # Each digit costs products now, and a plain function's come from differences, which have few.
             system.extra = extra + (1e-18 if problem.model else 1e-14) * problem.curvatures[chosen]
+            system.preconditioner = diagonal_preconditioner(problem, chosen, system.extra)
         solution = system.solve((model_gradient + tangent.slopes_at(x + move))[chosen], enough, products)
         products -= solution.products
         found += solution.decrease

@@ -221,6 +221,8 @@ class Descent(Record):
         # An idle step may have grown so long that a real move would pass for a short one.
         shortening = (search.first / length) ** 2
         self.settled = fine and move.distance * (shortening if shortening > _FINE else _FINE) <= noise
+        # Far along a flat direction, f may climb an exponential wall.
+        self.settled &= search.excess <= _FINE * abs(self.smooth_at_v) + noise / (_FINE * search.first)
         if self.settled:
             search.excess = 0.0
         highest = self.base

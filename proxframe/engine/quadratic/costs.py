@@ -22,6 +22,7 @@ _FACTOR = 0.0045  # times the cube of its size
 _BUILD, _QUADRATIC_BUILD = 0.2, 1.3  # the share of the estimated Gram matrix that a step is charged
 _SPARSE_BUILD, _SPARSE_EPOCH = 5.0, 2.2  # how many times as much each is charged on sparse data
 _COUPLING = 7.0  # for each row and pair of outputs
+_SCORE = 4.0  # more for each score, in a Hessian product that couples them
 _JOINT_PRODUCT = 20.0  # for each row, of a loss that couples them
 _HELPER = 0.8  # what a thread adds to the first
 _SOLVED_EPOCHS = 50  # at most, on a Gram matrix, where exact solves take over
@@ -198,8 +199,7 @@ def factoring(sample: Sample, loss: Loss) -> Factoring:
         return ways[0]
     matrix, outputs = sample.matrix, sample.outputs
     features, rows = matrix.n_columns, matrix.n_rows
-    # A pass over more than the cache holds waits on memory, as a Gram matrix does not.
-    one_pass = pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * rows * outputs + _CALLS
+    one_pass = _product_cost(sample)
 
     def way(gram: float, size: int, tables: int = 1, by_rows: bool = False) -> Factoring:
         factor, solve = (_CHOLESKY * size + _COPYING) * size**2, _SOLVING * outputs * size**2 + 2 * by_rows * one_pass
@@ -214,3 +214,21 @@ def factoring(sample: Sample, loss: Loss) -> Factoring:
     if table_fits(sample, rows):
         ways.append(way(2 * gram_cost(matrix.transposed(), rows), rows, by_rows=True))
     return min(ways, key=lambda way: way.passes)
+
+
+def coupled_factor_passes(sample: Sample, loss: Loss) -> float:
+    """To factorise one matrix that spans every output, under a loss that couples a row's scores."""
+    matrix, outputs = sample.matrix, sample.outputs
+    size, one_pass = matrix.n_columns * outputs, _product_cost(sample) + _SCORE * matrix.n_rows * outputs
+    if sample.remote or loss.diagonal_hessian or not loss.separable_rows or not table_fits(sample, size):
+        return math.inf
+    block = gram_cost(matrix, matrix.n_columns) + _COUPLING * matrix.n_rows + _CALLS
+    return (outputs * (outputs + 1) / 2 * block + (_CHOLESKY * size + _COPYING) * size**2) / one_pass
+
+
+def _product_cost(sample: Sample) -> float:
+    """A pass over more than the cache holds waits on memory, as a Gram matrix does not."""
+    matrix = sample.matrix
+    return (
+        pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * matrix.n_rows * sample.outputs + _CALLS
+    )

@@ -1,5 +1,6 @@
-"""A factorised Gram matrix, as the preconditioner of a Newton system."""
+"""Preconditioners for one Newton system: factorised Gram matrices or, where those are too large, a diagonal."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,8 +9,10 @@ import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.linear.grams import RowWeights
+from proxframe.engine.objective import CURVATURES, NOTHING
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import gram_fits
+from proxframe.engine.quadratic.costs import coupled_factor_passes, gram_fits
+from proxframe.maths import dot
 from proxframe.matrix.cholesky import SHIFT, Cholesky
 
 
@@ -56,14 +59,70 @@ class Preconditioners:
         def apply(v: Vector) -> Vector:
             out = np.empty_like(v)
             for own, factor in factors:
-                factor.solve(piece := v[own])
-                out[own] = piece
+                out[own] = factor.solved(v[own])
             return out
 
         well_conditioned = min(factor.least_pivot for _, factor in factors) > 1e5 * SHIFT
-        return Preconditioner(apply, well_conditioned and model.loss.diagonal_hessian)
+        if model.loss.diagonal_hessian:
+            return Preconditioner(apply, well_conditioned)
+        return _coupled_when_earned(problem, free, extra, apply)
+
+
+def _coupled_when_earned(
+    problem: Problem, free: Indices, extra: Vector, apply: Callable[[Vector], Vector]
+) -> Preconditioner:
+    """`apply`, until the products have cost as much as a factor of the whole Hessian."""
+    price, products = coupled_factor_passes(problem.model.sample, problem.model.loss), itertools.count()
+
+    def improves(_: float) -> bool:
+        nonlocal apply, price
+        if due := next(products) >= price:
+            apply, price = _coupled_inverse(problem, free, extra), math.inf
+        return due
+
+    return Preconditioner(lambda v: apply(v), False, improves)
+
+
+def _coupled_inverse(problem: Problem, free: Indices, extra: Vector) -> Callable[[Vector], Vector]:
+    model, (features, outputs) = problem.model, problem.model.shape
+    row_of, output_of = np.divmod(free, outputs)
+    rows = (row_of + model.intercept) % (features + model.intercept)  # a block has the intercept first
+    own, factor = [np.flatnonzero(output_of == c) for c in range(outputs)], Cholesky.with_room(free.size)
+    for c, d, _, block in model.coupled_grams(RowWeights(), None, np.ones((outputs, features), bool)):
+        piece = block[np.ix_(rows[own[c]], rows[own[d]])]
+        factor.upper[np.ix_(own[c], own[d])], factor.upper[np.ix_(own[d], own[c])] = piece, piece.T
+    factor.factorise(extra, model.team)
+    return factor.solved
 
 
 def gram_preconditioner(problem: Problem, free: Indices, extra: Vector) -> Preconditioner | None:
     """For one system. None if it would be too large."""
     return Preconditioners(problem, free).on(free, extra)
+
+
+def diagonal_preconditioner(problem: Problem, free: Indices, extra: Vector) -> Preconditioner | None:
+    """The Hessian's diagonal where the curvature is fixed, for columns centred under the rows' curvatures.
+
+    The problem's own is of the null model, and far out where rows run off along a loss's tail, as those of a level with
+    no events do. None where that will do, or for several outputs.
+    """
+    model = problem.model
+    if model is None or model.sample.remote or model.loss.quadratic or model.shape[1] > 1:
+        return None
+    size, bends, sums = problem.penalty.size, model.slots[CURVATURES, 0], np.empty(model.size)
+    squares, total = model.squares_under(bends) * model.gain**2, bends.sum() + 1e-300
+    problem.objective.multiply(NOTHING, sums)
+    shift, levels = model.centre * model.gain, model.intercept and free.size > 0 and free[-1] == size
+    raw = sums[:size] + shift * total
+    means = sums[:size] / total * levels
+    spreads = squares - raw * raw / total if levels else squares - shift * (raw + sums[:size])
+    # Below this, a difference of squares is rounding.
+    diagonal = np.append(np.maximum(spreads, 1e-13 * (squares + shift * shift * total)), total)[free] + extra
+    tilt = np.append(means, 0.0)[free]
+
+    def apply(v: Vector) -> Vector:
+        out = (v - tilt * v[-1]) / diagonal
+        out[-1] -= dot(tilt, out)
+        return out
+
+    return Preconditioner(apply, False) if free.size else None
