@@ -49,6 +49,11 @@ def are_plain_words(texts: pl.Series) -> bool:
     return all(level and _PLAIN_WORDS.fullmatch(level) and level not in MISSING for level in texts.unique())
 
 
+def are_codes(series: pl.Series) -> bool:
+    """Text that is all digits, as postcodes are."""
+    return series.dtype == pl.String and series.count() > 0 and bool(series.str.contains("^[0-9]+$").all())
+
+
 def as_truths(texts: pl.Series) -> pl.Series | None:
     """A column of true and false as 1 and 0, which is how a frame or a Parquet file gives it. None for any other."""
     words = list(TRUTHS)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from proxframe.errors import InputError, ProxframeWarning
 from proxframe.io.cells import (
     Places,
+    are_codes,
     are_plain_words,
     as_numbers,
     as_truths,
@@ -88,6 +89,8 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
         numeric.update(column.name for column in request.like.columns if column.levels is None)
     # A lone target may be labels, and predictions spell those as the file does.
     as_spelled = roles.factors | set(roles.target if len(roles.target) == 1 else ())
+    # Where columns have types, someone has chosen to keep digits as text.
+    may_be_codes = set() if from_text else set(roles.features) - numeric
     settled, undecided = {}, []
     for series in frame.get_columns():
         name, kind = series.name, series.dtype
@@ -100,7 +103,7 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
             settled[name] = truths
         elif kind == pl.String and name not in numeric and are_plain_words(series):
             settled[name] = series
-        elif name in roles.factors or is_category:
+        elif name in roles.factors or is_category or (name in may_be_codes and are_codes(series)):
             settled[name] = _as_levels(series)
         elif kind in (pl.String, pl.Categorical, pl.Enum):
             texts = series.cast(pl.String)

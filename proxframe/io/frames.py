@@ -43,23 +43,26 @@ def read_frame(frame: Any, request: Request) -> Dataset:
     roles = resolve(names, request, "X")
     for name in roles.row_names:
         warnings.warn(f"column {quote(name)} of X names the rows, so it is no feature", ProxframeWarning, stacklevel=4)
+    if roles.features == names and not roles.factors and (X := _as_matrix(frame, from_pandas)) is not None:
+        with np.errstate(all="ignore"):
+            if X.size and np.isfinite(X.sum()):
+                return Dataset(X, schema=Schema(tuple(map(Column, names))))
     if not from_pandas:
         return code_columns(frame.to_dict(), roles, request, "X")
-    kinds = set(frame.dtypes)
-    if (
-        roles.features == names
-        and not roles.factors
-        and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds)
-    ):
-        X = frame.to_numpy(dtype=np.result_type(np.float32, *kinds))  # no copy, if the columns share a float type
-        with np.errstate(all="ignore"):
-            if np.isfinite(X.sum()):
-                return Dataset(X, schema=Schema(tuple(map(Column, names))))
     used = set(roles.used)
     columns = {
         name: _from_pandas(frame.iloc[:, j], name in roles.target) for j, name in enumerate(names) if name in used
     }
     return code_columns(columns, roles, request, "X")
+
+
+def _as_matrix(frame: Any, from_pandas: bool) -> Any:
+    """None unless every column holds numbers. It is no copy if a pandas frame's columns share a float type."""
+    kinds = set(frame.dtypes)
+    if not from_pandas:
+        return frame.to_numpy(writable=True) if all(kind.is_float() for kind in kinds) else None
+    numeric = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
+    return frame.to_numpy(dtype=np.result_type(np.float32, *kinds)) if numeric else None
 
 
 def code_columns(columns: dict[str, Any], roles: Roles, request: Request, origin: str) -> Dataset:

@@ -22,11 +22,8 @@ def without_totals(frame: pl.DataFrame, used: list[str], origin: str, needs_labe
         cells = dict(zip(frame.columns, frame.row(row), strict=True))
         words = [(name, cell) for name, cell in cells.items() if isinstance(cell, str)]
         labels = [cell for name, cell in words if _LABEL.fullmatch(cell) and cell not in frame[name][:row]]
-        if (
-            _has_sums(frame, row, used, labelled=True)
-            if labels
-            else not needs_label and _is_bare_total(frame, row, used)
-        ):
+        is_bare = not (labels or needs_label) and _is_bare_total(frame, row, used)
+        if is_bare or (labels and _has_sums(frame, row, used, labelled=True)):
             _warn(f"{origin}: row {row + 1:,} holds totals, so the table ends above it")
             return frame[:row]
         if labels:

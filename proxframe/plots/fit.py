@@ -47,7 +47,7 @@ def draw_coefficients(axes: Any, model: Model) -> None:
     names = [literal(name, 28) for name in columns.pop("feature")[first:]]
     values, outputs = np.array(list(columns.values()))[:, first:], [literal(name, 12) for name in columns]
     largest = f"; the {len(names)} largest" if model.n_active > len(names) else ""
-    axes.set_title(f"Coefficients: {model.n_active:,} of {len(model.x):,} features in use{largest}")
+    axes.set_title(f"Coefficients: {model.n_active:,} of {len(model.x):,} features in use{largest}", wrap=True)
     if not (names and np.isfinite(values).all()):
         _remark(axes, "the coefficients are not finite" if names else "every coefficient is zero")
         return

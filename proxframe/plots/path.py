@@ -38,6 +38,7 @@ def alpha_axis(axes: Any, alphas: Vector) -> None:
     """Logarithmic, and falling to the right as the fits do. An alpha of 0 has a place too."""
     if alphas.all():
         axes.set_xscale("log")
+        axes.tick_params(axis="x", which="minor", labelrotation=45)  # over a short range they are labelled, and close
     elif alphas.any():
         axes.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
     axes.set_xlabel("alpha")

@@ -20,6 +20,7 @@ from proxframe.matrix import as_matrix
 
 SHOWN = 20  # coefficients in a display
 _SHOWN_OUTPUTS = 8
+_BLOCK_ENTRIES = 2**16
 _MAIN_ROLES = ("loss", "function", "prox", "ridge", "method")
 
 
@@ -68,7 +69,7 @@ class Model:
                 "if it comes from a file, read it with read_data(path, like=model)"
             )
         with np.errstate(all="ignore"):
-            scores = matrix.unwrap() @ self.x + self.intercept
+            scores = _product(matrix.unwrap(), self.x) + self.intercept
         if not np.isfinite(scores).all():
             raise InputError(f"X must be finite, but row {np.argwhere(~np.isfinite(scores))[0, 0]} is not")
         offsets = check_offset(data.offset, matrix.n_rows, scores.size // matrix.n_rows)
@@ -193,6 +194,14 @@ class Model:
         coefficients = f"<table><thead><tr>{_cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
         tables = f"<table>{facts}</table>{coefficients if rows else ''}{remark and f'<p>{remark}</p>'}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+
+
+def _product(X: Any, x: NDArray) -> NDArray:
+    """NumPy would first copy all of a float32 matrix to doubles."""
+    if not isinstance(X, np.ndarray) or X.dtype == x.dtype:
+        return X @ x
+    rows = max(_BLOCK_ENTRIES // X.shape[1], 16)
+    return np.concatenate([X[start : start + rows] @ x for start in range(0, len(X), rows)])
 
 
 def _cells(tag: str, values: Any) -> str:

@@ -170,3 +170,10 @@ def test_a_model_of_bare_arrays_warns_when_either_index_base_fits(tmp_path):
     with pytest.warns(pf.ProxframeWarning, match="count from 0 or 1"):
         assert model.predict(pf.read_data(file, like=model)) == pytest.approx([2], rel=1e-3)
     assert model.predict(pf.read_data(file, like=model, index_base=0)) == pytest.approx([3], rel=1e-3)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_text_column_of_digits_is_a_factor(library):
+    frame = pytest.importorskip(library).DataFrame({"zip": ["02139", "10001", "94110"] * 4})
+    result = pf.solve(frame, np.arange(12) % 3 == 1, tol=1e-12)
+    np.testing.assert_allclose(result.predict(frame[:3]), [0, 1, 0], atol=1e-6)

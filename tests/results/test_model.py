@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -59,3 +61,13 @@ def test_partitioned_rows_are_not_gathered_to_be_scored():
 
     with pytest.raises(pf.InputError, match="on this machine"):
         named("a", x=[1.0]).evaluate(dask.array.ones((4, 1)), np.ones(4))
+
+
+def test_float32_rows_are_scored_in_doubles_without_a_copy_of_them_all():
+    X = np.random.default_rng(0).normal(size=(40_000, 50)).astype(np.float32)
+    model = pf.solve(X[:200], X[:200, 0])
+    tracemalloc.start()
+    scores, peak = model.scores(X), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(scores, X.astype(float) @ model.x + model.intercept, atol=1e-13)
+    assert peak < X.nbytes / 2
