@@ -110,9 +110,8 @@ def _with_roles_of_like(request: Request, names: list[str]) -> tuple[Request, bo
     is_elsewhere = not (request.target or request.needs_target or set(names).issuperset(like.target))
     weight, offset = (name if name in names else None for name in (like.weight, like.offset))
     target = () if is_elsewhere else request.target or like.target
-    return replace(
-        request, target=target, weight=request.weight or weight, offset=request.offset or offset
-    ), is_elsewhere
+    request = replace(request, target=target, weight=request.weight or weight, offset=request.offset or offset)
+    return request, is_elsewhere
 
 
 def _as_text(y: Any) -> Any:

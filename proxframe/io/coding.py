@@ -77,9 +77,8 @@ def _is_filled(series: pl.Series, roles: Roles) -> bool:
     """Among numbers, any other text stands for a target that is not known yet."""
     if series.dtype != pl.String:
         return not (series.fill_nan(None) if series.dtype.is_float() else series).has_nulls()
-    return not blank_missing(series, False).has_nulls() and (
-        series.name in roles.factors or not is_partly_numbers(series)
-    )
+    has_stand_ins = series.name not in roles.factors and is_partly_numbers(series)
+    return not (has_stand_ins or blank_missing(series, False).has_nulls())
 
 
 def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool) -> pl.DataFrame:
