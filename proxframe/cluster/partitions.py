@@ -63,12 +63,12 @@ def distribute(
             raise InputError(f"the partitions bring their own {extra[0]}; name its column when reading them")
         data = X if isinstance(X, Dataset) else Dataset(X)
     else:
-        names = {role: value for role, value in given.items() if isinstance(value, str)}
+        names: dict[str, Any] = {role: value for role, value in given.items() if isinstance(value, str)}
         if isinstance(y, list) and y and all(isinstance(name, str) and name in getattr(X, "columns", ()) for name in y):
-            names["y"] = ",".join(y)
+            names["y"] = y
         if names and not hasattr(X, "columns"):
             raise InputError(f"{next(iter(names))} names a column, but X is an array")
-        target = (names["y"],) if "y" in names else ()
+        target = (names["y"],) if isinstance(names.get("y"), str) else tuple(names.get("y", ()))
         request = Request(target=target, weight=names.get("sample_weight"), offset=names.get("offset"), is_part=True)
         parts = row_blocks(X)
         beside = [aligned_rows(None if role in names else value, role, X) for role, value in given.items()]

@@ -37,11 +37,9 @@ class _Fixed(LinearEstimator):
         elif self.alpha is not None:
             warnings.warn(f"alpha has no effect, because {prox.label} has no strength", ProxframeWarning, stacklevel=4)
         earlier = getattr(self, "results_", []) if self.warm_start else []
-        starts = earlier if len(earlier) == len(problems) else [None] * len(problems)
-        starts = [
-            start if start and _fits_shape(start, data, loss) else None
-            for start, data in zip(starts, problems, strict=True)
-        ]
+        # The problems share X and the number of outputs, so the first speaks for all.
+        suits = len(earlier) == len(problems) and _fits_shape(earlier[0], problems[0], loss)
+        starts = earlier if suits else [None] * len(problems)
         return [
             solve(merge_repeats(data, loss), loss=loss, prox=prox, x0=start, **self._solver_keywords())
             for data, start in zip(problems, starts, strict=True)

@@ -215,10 +215,10 @@ class CompositeMultipliers(Run):
         return 0.0
 
     def _newton_move(self, gradient: Vector) -> Vector:
-        coupling, of_inner, of_outer = self.coupling, self.inner.curvature(self.point), self.outer.curvature(self.image)
-        inverse = self.factors.inverse(
-            of_outer, Curvature(of_inner.rows, of_inner.diagonal + self.typical + self.tether)
-        )
+        coupling, of_inner = self.coupling, self.inner.curvature(self.point, self.on_point.slopes)
+        of_outer = self.outer.curvature(self.image, self.on_image.slopes)
+        definite = Curvature(of_inner.rows, of_inner.diagonal + self.typical + self.tether)
+        inverse = self.factors.inverse(of_outer, definite)
         self.problem.objective.value(self.point, 0)
         self.problem.objective.fix_curvature(0)
 

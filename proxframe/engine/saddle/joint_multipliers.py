@@ -8,7 +8,7 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
-from proxframe.engine.envelope import Envelope
+from proxframe.engine.envelope import Curvature, Envelope
 from proxframe.engine.line_root import line_root
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.multipliers import Multipliers
@@ -85,4 +85,4 @@ class JointMultipliers(Multipliers):
         self.envelope.length = max(self.envelope.length, 1 / stiffest)
 
     def _penalty_bend(self, move: Vector) -> Vector:
-        return self.bends * move + (self.bent_rows @ move) @ self.bent_rows
+        return Curvature(self.bent_rows, self.bends).times(move)

@@ -43,17 +43,18 @@ class Smoothed:
         point, slopes = self.envelope.touch(v[self.places])
         return Touch(point[self.back], slopes[self.back])
 
-    def curvature(self, v: Vector) -> Curvature:
+    def curvature(self, v: Vector, slopes: Vector) -> Curvature:
+        """At v, where `touch` has given these slopes."""
         if not self.active:
             return Curvature(np.empty((0, v.size)), np.zeros(v.size))
         if self.envelope.penalty.separable:
-            return Curvature(np.empty((0, v.size)), self._bends(v))
+            return Curvature(np.empty((0, v.size)), self._bends(v, slopes))
         rows, diagonal = self.envelope.curvature(v[self.places])
         return Curvature(rows[:, self.back], diagonal[self.back])
 
-    def _bends(self, v: Vector) -> Vector:
+    def _bends(self, v: Vector, slopes: Vector) -> Vector:
         """By a nudge that shrinks with the prox's shift, so that a bound which is merely near does not count."""
-        steps, slopes = self.envelope.length * self.envelope.scales, self.touch(v).slopes
+        steps = self.envelope.length * self.envelope.scales
         nudges = np.copysign(1e-6 * np.abs(steps * slopes) + 1e-13 * np.abs(v) + 1e-150, slopes)
         changes = (self.touch(v + nudges).slopes - slopes) * steps
         rounding = 8 * EPSILON * (np.abs(v) + np.abs(steps * slopes))
