@@ -4,7 +4,7 @@ import contextlib
 import json
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import click
@@ -21,11 +21,23 @@ def note(message: str) -> None:
     click.echo((_CLEAR_LINE if sys.stderr.isatty() else "") + lines, err=True)
 
 
-def print_json(document: Any) -> None:
-    """One line of strict JSON. Arrays become lists, and numbers that are not finite become null."""
+def print_json(document: Any, **streamed: Iterable[Any]) -> None:
+    """One line of strict JSON. Arrays become lists, and numbers that are not finite become null.
+
+    Each of `streamed` is one more key, whose list is too large to hold and is printed an item at a time.
+    """
     from proxframe.io.output import plain
 
-    click.echo(json.dumps(plain(document), allow_nan=False))
+    def spelled(value: Any) -> str:
+        return json.dumps(plain(value), allow_nan=False)
+
+    click.echo(spelled(document).removesuffix("}"), nl=False)
+    for key, items in streamed.items():
+        click.echo(f", {spelled(key)}: [", nl=False)
+        for place, item in enumerate(items):
+            click.echo(", " * bool(place) + spelled(item), nl=False)
+        click.echo("]", nl=False)
+    click.echo("}")
 
 
 def describe(state: Any) -> str:

@@ -30,6 +30,8 @@ class Plugin(Frozen):
             if isinstance(member, Kernel) and hasattr(cls, "kind"):
                 member.owner = f"{cls.kind} {cls.name!r}" if cls.name else ""
                 member.in_place = works_in_place(cls, name)
+        if "__eq__" not in vars(cls):  # or else @dataclass writes one, which fails on arrays
+            cls.__eq__ = Plugin._has_same_parameters  # type: ignore[method-assign]
         if own := vars(cls).get("__post_init__"):
 
             @functools.wraps(own)
@@ -48,6 +50,14 @@ class Plugin(Frozen):
                     object.__setattr__(self, parameter.name, parameter.normalise(getattr(self, parameter.name)))
                 except ValueError as error:
                     raise SpecError(f"{self.label}: {error}") from None
+
+    def _has_same_parameters(self, other: object, /) -> bool:
+        if not isinstance(other, Plugin) or type(other) is not type(self):
+            return NotImplemented
+        return all(
+            np.array_equal(mine, theirs) if np.ndarray in (type(mine), type(theirs)) else mine == theirs
+            for mine, theirs in zip(self.parameters.values(), other.parameters.values(), strict=True)
+        )
 
     @property
     def label(self) -> str:

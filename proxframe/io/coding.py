@@ -30,6 +30,7 @@ from proxframe.text import counted, listing, quote
 MAX_LEVELS = 1_000_000
 MAX_LABEL = 500
 _IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?(id|index|row|no\.?))|.*[a-z]I[Dd]")
+_LABEL_TYPES = (pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
 _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X is stored sparse
 
 
@@ -82,12 +83,13 @@ def _is_filled(series: pl.Series, roles: Roles) -> bool:
 
 
 def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool) -> pl.DataFrame:
-    """Every column as floats, or as text or an Enum if it holds categories."""
+    """Every column as floats, or as text or an Enum if it holds categories. A lone target keeps whole numbers."""
     numeric = {roles.weight, roles.offset}
     if request.like and request.like.columns is not None:
         numeric.update(column.name for column in request.like.columns if column.levels is None)
-    # A lone target may be labels, and predictions spell those as the file does.
-    as_spelled = roles.factors | set(roles.target if len(roles.target) == 1 else ())
+    # A lone target may be labels, and predictions spell those as the data does.
+    lone_target = set(roles.target if len(roles.target) == 1 else ()) - numeric
+    as_spelled = roles.factors | lone_target
     # Where columns have types, someone has chosen to keep digits as text.
     may_be_codes = set() if from_text else set(roles.features) - numeric
     settled, undecided = {}, []
@@ -108,7 +110,7 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
             texts = series.cast(pl.String)
             undecided.append(blank_missing(texts, False) if from_text else texts)
         else:
-            settled[name] = series.cast(pl.Float64)
+            settled[name] = series if name in lone_target and kind in _LABEL_TYPES else series.cast(pl.Float64)
     decimal = request.decimal or "."
     if undecided and from_text and not request.decimal:
         has_points = any(s.dtype.is_float() and (s != s.round()).any() for s in settled.values())
@@ -245,7 +247,7 @@ def _targets(frame: pl.DataFrame, names: list[str], places: Places) -> NDArray |
         raise InputError(f"several targets must all be numbers, but column {quote(words[0])} is text")
     if len(series) != 1:
         return np.column_stack(series) if series else None
-    if series[0].dtype.is_float():
+    if series[0].dtype.is_float() or series[0].dtype in _LABEL_TYPES:
         return series[0].to_numpy(writable=True)
     labels = series[0].cast(pl.String)
     if (long := labels.str.len_chars() > MAX_LABEL).any():  # NumPy gives every label the room of the longest

@@ -84,13 +84,15 @@ def _from_pandas(series: Any, is_target: bool) -> Any:
 
     kind = series.dtype
     if kind.name == "category" and is_target and kind.categories.dtype.kind in "biuf":
-        return series.astype(np.float64).to_numpy()  # as text, the label 10 would come before 9
+        return series.to_numpy(np.float64 if series.hasnans else None)  # as text, the label 10 would come before 9
     if kind.name == "category":
         levels = [label(level) for level in kind.categories.tolist()]
         if len(set(levels)) < len(levels):
             raise InputError(f"X: column {quote(series.name)} has categories that are spelled alike, such as 1 and '1'")
         codes = pl.Series(series.cat.codes.to_numpy().astype(np.int64)).replace(-1, None)
         return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
+    if is_target and isinstance(kind, np.dtype) and kind.kind in "biu":
+        return series.to_numpy()
     if kind.kind in "biuf":
         return series.to_numpy(dtype=np.float32 if kind == np.float32 else np.float64, na_value=np.nan)
     if kind.kind != "O":

@@ -231,9 +231,10 @@ class Path:
         scores = [result.evaluate(X, y, sample_weight, offset) for result in self]
         return {name: np.array([score[name] for score in scores]) for name in scores[0]}
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self, with_x: bool = True) -> dict[str, Any]:
         names = "converged message seconds parts classes feature_names alphas n_active objectives certificates"
-        return {name: getattr(self, name) for name in [*names.split(), "iterations", "statuses", "intercepts", "x"]}
+        fields = [*names.split(), "iterations", "statuses", "intercepts", *["x"] * with_x]
+        return {name: getattr(self, name) for name in fields}
 
     def summary(self, shown: int = SHOWN, more: list[tuple[str, str]] | None = None, beside: Any = None) -> str:
         """The parts, any `more` facts, and `shown` points, evenly spread, with any columns `beside` them."""

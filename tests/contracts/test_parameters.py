@@ -138,3 +138,12 @@ def test_a_class_that_cannot_work_is_refused_before_compiling(cls, message):
 
 def test_provides_tells_a_kernel_from_its_stand_in():
     assert [Whole().provides(name) for name in ("value", "conjugate", "nothing")] == [True, False, False]
+
+
+def test_plugins_compare_by_their_parameters_even_arrays():
+    l1 = type(pf.plugin("l1", "prox"))
+    weighted = l1(alpha=1.0, weights=[1.0, 2.0])
+    assert (weighted == l1(alpha=1.0, weights=np.array([1.0, 2.0]))) is True
+    for other in l1(alpha=1.0, weights=[1.0, 3.0]), l1(alpha=1.0, weights=[1.0]), l1(alpha=1.0), "l1":
+        assert (weighted == other) is False
+    assert len({l1(alpha=1.0), l1(alpha=1.0), l1(alpha=2.0)}) == 2

@@ -177,3 +177,10 @@ def test_a_text_column_of_digits_is_a_factor(library):
     frame = pytest.importorskip(library).DataFrame({"zip": ["02139", "10001", "94110"] * 4})
     result = pf.solve(frame, np.arange(12) % 3 == 1, tol=1e-12)
     np.testing.assert_allclose(result.predict(frame[:3]), [0, 1, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("labels", [Y > 0, np.where(Y > 0, 2**53 + 1, 2**53)])
+def test_a_named_column_of_labels_keeps_its_type(frame, labels):
+    named = pf.solve(frame(COLUMNS | {"y": labels}), "y", "logistic", "l2:0.01").predict(frame(COLUMNS))
+    apart = pf.solve(frame(COLUMNS), labels, "logistic", "l2:0.01").predict(frame(COLUMNS))
+    np.testing.assert_array_equal(named, apart, strict=True)

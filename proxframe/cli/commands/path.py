@@ -56,7 +56,8 @@ def command(
     finally:
         columns = {f"test_{name}": values for name, values in scores.items()}
         if as_json:
-            print_json(found.as_dict() | {"data": data, "rows": training.X.shape[0], "test": scores or None})
+            about = {"data": data, "rows": training.X.shape[0], "test": scores or None}
+            print_json(found.as_dict(with_x=False) | about, x=(result.x for result in found))
         else:
             click.echo(found.summary(show, [("data", f"{data or 'generated'} ({training.summary})")], columns))
         if table:
