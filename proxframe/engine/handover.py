@@ -51,7 +51,7 @@ class Successor(NamedTuple):
 
     def after(self, run: Run, problem: Problem, parts: Parts) -> Run:
         """The run may cost as much as its successor would, or twice that if it is nearly done."""
-        begun, own = problem.objective.passes, Parts(parts.loss, parts.prox, parts.ridge, self.method)
+        begun, own = problem.objective.passes, Parts(parts.loss, parts.prox, parts.ridge, self.method, automatic=True)
 
         def is_due(certificate: float, tol: float) -> bool:
             return tol > 0 and problem.objective.passes - begun >= self.passes * (1 if certificate > 100 * tol else 2)

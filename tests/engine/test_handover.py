@@ -1,5 +1,6 @@
-"""Under a loss that couples a row's scores, `auto` changes between Newton steps and gradient steps."""
+"""`auto` changes between Newton steps and others: under a loss that couples a row's scores, or is mostly straight."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -55,3 +56,17 @@ def test_a_path_hands_over_at_its_own_alphas(classes, monkeypatch, most_passes):
     path = pf.path(*classes, "multinomial", "l1", alphas=alphas, tol=1e-4)
     alone = [pf.solve(*classes, "multinomial", f"l1:{alpha}", method="gradient").objective for alpha in alphas]
     np.testing.assert_allclose(path.objectives, alone, rtol=1e-4)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.01])
+def test_huber_on_targets_that_dwarf_its_delta_is_finished_by_primal_dual(alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 60))
+    unit = X @ rng.normal(size=60) + rng.standard_t(3, 600)
+    result = pf.solve(X, 1e5 * unit, "huber", f"l1:{alpha}" if alpha else "none")
+    assert result.parts["method"] == "primal-dual"
+    assert result.iterations < 80
+    # The absolute loss lies above Huber's by at most delta / 2.
+    x, b = cp.Variable(60), cp.Variable()
+    best = 1e5 * cp.Problem(cp.Minimize(cp.norm1(X @ x + b - unit) / 600 + alpha * cp.norm1(x))).solve("CLARABEL")
+    assert best - 0.51 < result.objective < best

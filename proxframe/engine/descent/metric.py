@@ -65,20 +65,17 @@ def fitted_metric(problem: Problem, mirror: QuadraticMirror, folded: bool, slot:
     means. Where columns are positive and not centred, the second dominates, and no diagonal can stand for it.
     """
     model, objective = problem.model, problem.objective
-    weights, size, means = model.sample.labels.weights, problem.penalty.size, np.empty(model.size)
+    weights, size = model.sample.labels.weights, problem.penalty.size
     if slot is None:
         total, curvatures = problem.bend, problem.curvatures
         model.slots[DIRECTION] = total * weights
-        objective.multiply(NOTHING, means)
+        objective.multiply(NOTHING, means := np.empty(model.size))
     else:
         bend = objective.fix_curvature(slot)
         if not 0 < bend < np.inf:
             return None
-        squares = model.squares_under(model.slots[CURVATURES, 0] + _ROW_FLOOR * bend * weights)
-        objective.multiply(NOTHING, means)
-        total, shift = (1 + _ROW_FLOOR) * bend, model.centre * model.gain
-        curvatures = np.full(model.size, total)
-        curvatures[:size] = squares * model.gain * model.gain - shift * (2 * means[:size] + shift * total)
+        total = (1 + _ROW_FLOOR) * bend
+        means, curvatures = model.moments_under(model.slots[CURVATURES, 0] + _ROW_FLOOR * bend * weights)
         # Of an empty or constant column, only rounding is left.
         curvatures = np.maximum(curvatures, 0.5 * _ROW_FLOOR * bend / problem.bend * problem.curvatures)
     means /= np.sqrt(total)

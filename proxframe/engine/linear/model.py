@@ -16,12 +16,14 @@ from proxframe.engine.linear.server import Server, sweep_over
 from proxframe.engine.linear.sweep import MOMENTS, RowActions
 from proxframe.engine.objective import NOTHING, Objective, Request
 from proxframe.fusion import Link, Team, available_threads, lazy
+from proxframe.maths import dot
 from proxframe.matrix import Matrix, Sparse
 from proxframe.matrix.reshape import in_order, take_columns
 from proxframe.matrix.rows import Rows, rows_of
 
 # Waking a thread takes tens of microseconds, and handing it a part about one.
 _ENTRIES_PER_THREAD, _ENTRIES_PER_PART = 100_000, 20_000
+_MOSTLY = 0.5
 
 # Freeing one large block makes glibc keep freed memory up to twice that size, where it would otherwise hand each
 # step's buffers back to the system and fault them in again. Those faults took a third of a medium fit's time.
@@ -109,6 +111,14 @@ class LinearModel(Grams):
         self.objective.multiply(NOTHING, np.empty(self.size), squared=True)
         return self._server.sweep.first_sums()[: self.shape[0]].copy()
 
+    def moments_under(self, bends: Vector) -> tuple[Vector, Vector]:
+        """For one output and these row weights: the sum of each coordinate's column, and of its squares."""
+        squares, sums, size = self.squares_under(bends), np.empty(self.size), self.shape[0]
+        self.objective.multiply(NOTHING, sums)
+        diagonal, shift = np.full(self.size, total := bends.sum()), self.centre * self.gain
+        diagonal[:size] = squares * self.gain * self.gain - shift * (2 * sums[:size] + shift * total)
+        return sums, diagonal
+
     def set_coordinates(self, centre: Vector, gain: Vector) -> None:
         self.centre[:], self.gain[:] = centre, gain
 
@@ -117,6 +127,15 @@ class LinearModel(Grams):
         if self.shape[1] == 1 and (request := self._actions.request).action == seam.CURVATURE:
             return np.array([request.value])
         return np.add.reduce(self.slots[seam.CURVATURES], axis=1)
+
+    def is_mostly_straight(self, slot: int) -> bool:
+        """Whether the loss slopes but does not curve on most rows, at the point in `slot`, that of the last gradient.
+
+        So does Huber's where the residuals dwarf its delta. It is then all but a loss with a kink.
+        """
+        self.objective.fix_curvature(slot)
+        straight = (self.slots[seam.CURVATURES] == 0) & (self.slots[seam.DERIVATIVES] != 0)
+        return dot(straight.mean(axis=0), self.sample.labels.weights) > _MOSTLY
 
     def restricted(self, features: Indices, by_columns: bool = False) -> LinearModel:
         """The model on a copy of some columns. It shares the slots, so either can go on from the other's point.

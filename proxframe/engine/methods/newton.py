@@ -8,6 +8,7 @@ from proxframe.contracts import derived
 from proxframe.engine.defaults import with_defaults
 from proxframe.engine.handover import Handover, Successor
 from proxframe.engine.methods.gradient import Gradient
+from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.working_set.forms import Updates
@@ -65,7 +66,7 @@ class Newton(Coordinate):
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
         run = WorkingSetRun(problem, x, self.updates, self.exact)
         if not self.yields:
-            return run
+            return _with_splitting_in_reserve(run, parts, seed) if parts.automatic else run
         cheap = with_defaults(replace(parts, method=Gradient()))
 
         def first_order(latest: Problem, reached: Vector) -> Run:
@@ -73,3 +74,11 @@ class Newton(Coordinate):
             return Successor(Newton(), _MOST_PASSES).after(steps, latest, parts)
 
         return Handover(run, problem, lambda *_: run.is_outpaced(), first_order, cheap)
+
+
+def _with_splitting_in_reserve(run: WorkingSetRun, parts: Parts, seed: int) -> Run:
+    method, problem = PrimalDual(), run.problem
+    if parts.loss.quadratic or problem.model.sample.remote or method.objection(parts):
+        return run
+    own = Parts(parts.loss, parts.prox, parts.ridge, method)
+    return Handover(run, problem, lambda *_: run.is_at_kinks(), lambda now, x: method.start(now, own, x, seed), own)

@@ -9,7 +9,7 @@ import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.engine.linear.grams import RowWeights
-from proxframe.engine.objective import CURVATURES, NOTHING
+from proxframe.engine.objective import CURVATURES
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import coupled_factor_passes, gram_fits
 from proxframe.maths import dot
@@ -109,15 +109,11 @@ def diagonal_preconditioner(problem: Problem, free: Indices, extra: Vector) -> P
     model = problem.model
     if model is None or model.sample.remote or model.loss.quadratic or model.shape[1] > 1:
         return None
-    size, bends, sums = problem.penalty.size, model.slots[CURVATURES, 0], np.empty(model.size)
-    squares, total = model.squares_under(bends) * model.gain**2, bends.sum() + 1e-300
-    problem.objective.multiply(NOTHING, sums)
-    shift, levels = model.centre * model.gain, model.intercept and free.size > 0 and free[-1] == size
-    raw = sums[:size] + shift * total
-    means = sums[:size] / total * levels
-    spreads = squares - raw * raw / total if levels else squares - shift * (raw + sums[:size])
-    # Below this, a difference of squares is rounding.
-    diagonal = np.append(np.maximum(spreads, 1e-13 * (squares + shift * shift * total)), total)[free] + extra
+    size, bends = problem.penalty.size, model.slots[CURVATURES, 0]
+    (sums, squares), total = (moments[:size] for moments in model.moments_under(bends)), bends.sum() + 1e-300
+    means = sums / total * (model.intercept and free.size > 0 and free[-1] == size)
+    rounding = 1e-13 * (np.abs(squares) + 2 * total * (model.centre * model.gain) ** 2)
+    diagonal = np.append(np.maximum(squares - means * sums, rounding), total)[free] + extra
     tilt = np.append(means, 0.0)[free]
 
     def apply(v: Vector) -> Vector:

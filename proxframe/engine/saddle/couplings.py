@@ -142,7 +142,7 @@ class DataCoupling(Coupling):
         self.problem, self.model, self.duals = problem, problem.model, DualPoints(problem)
         self.labels, self.shape = self.model.sample.labels, self.model.slots[0].shape
         self.row_metric = np.tile(self.labels.weights, self.shape[0])
-        self._tried_zero = False
+        self._tried_zero = self._kinked = False
 
     def forward(self, x: Vector) -> Vector:
         return self.value_at(x)[1]
@@ -183,7 +183,8 @@ class DataCoupling(Coupling):
     def natural_curvature(self) -> float:
         objective = self.problem.objective
         value = objective.gradient(self.problem.null, 0, NOTHING)
-        if self.model.loss.smooth:
+        self._kinked = not self.model.loss.smooth or self.model.is_mostly_straight(0)
+        if not self._kinked:
             bend = objective.fix_curvature(0)
         else:  # that of a parabola with the same height and slope
             bend = np.abs(self.model.slots[DERIVATIVES]).sum() ** 2 / abs(value)
@@ -191,6 +192,8 @@ class DataCoupling(Coupling):
 
     def assess(self, certifier: Certifier, at: Iterate, settled: bool) -> Assessment:
         if self.model.loss.smooth:
+            if self._kinked and self.duals.has_gap:  # the slopes at x are a poor dual point until the very end
+                self.duals.assess(certifier, at.x, np.clip(at.u.reshape(self.shape), *self.duals.limits), at.slopes)
             return certifier.assess(at.x)
         if not self.duals.has_gap:
             # Polishing may have pushed u beyond the loss's slopes, where it would hide a residual.

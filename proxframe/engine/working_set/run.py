@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.objective import CURVATURES
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import cycling_is_dear, largest_gram, pass_cost
@@ -36,6 +37,7 @@ _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
 _ROOMY = 0.8  # the share of the largest Gram matrix that a support may fill
+_SINGULAR = 0.6  # curved rows for each coefficient in use
 _SCREENING_PAYS = 200  # entries a column
 
 
@@ -89,6 +91,15 @@ class WorkingSetRun(Run):
             return False  # the set was larger than it need be, and the next will fit in a Gram matrix again
         return cycling_is_dear(sample, sub.places.size * part.entries / part.n_columns)
 
+    def is_at_kinks(self) -> bool:
+        """Whether steps have proved slow under a loss that is straight on most rows, which a model cannot foresee."""
+        model, thorough = self.problem.model, self.planner.forms.thorough
+        if not (
+            (thorough or self.watch.has_wasted_steps(model.sample)) and model.is_mostly_straight(self.position.slot)
+        ):
+            return False
+        return thorough or np.count_nonzero(model.slots[CURVATURES]) < _SINGULAR * np.count_nonzero(self.point)
+
     def check_interval(self, iteration: int) -> int:
         return _STEPS_PER_SPRINT
 
@@ -118,7 +129,8 @@ class WorkingSetRun(Run):
         if sub and sub.rough and (sub.doubtful or forms.precise):
             self.sub, sub, forms.precise = None, None, True
         if sub and certifier.convex and forms.may_turn_thorough and self.watch.is_slow(sub, self.found, allowed):
-            self.sub, sub, forms.thorough, self.position.floor = None, None, True, 0.0
+            self.sub, forms.thorough, self.position.floor = None, True, 0.0
+            return True  # another method may take over before that dear work starts
         if isinstance(sub, GramSubproblem) and forms.may_turn_measured and self.watch.has_earned_measuring(sub):
             self.sub, sub, forms.measured, self.watch = None, None, True, Watch()
         if not self._take_certifiers_move():
