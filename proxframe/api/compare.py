@@ -1,6 +1,7 @@
 """`compare`: run several choices of parts on one problem, and rank them."""
 
 import contextlib
+import functools
 import itertools
 import math
 import numbers
@@ -19,7 +20,8 @@ from proxframe.api.solve import solve
 from proxframe.contracts import Plugin, QuadraticMirror
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
-from proxframe.errors import ConvergenceWarning, InputError, SpecError
+from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning, SpecError
+from proxframe.io.schema import Dataset, recall
 from proxframe.registry import Spec, as_prox, plugin
 from proxframe.results.comparison import Comparison, Entry
 from proxframe.results.result import Result
@@ -28,6 +30,8 @@ MAX_RUNS = 10_000
 _SECONDS, _ITERATIONS = 10.0, 100_000  # the budget, where none is given
 _REFERENCE_TOL, _ACCURACY = 1e-12, 1e-6
 _SCORED = 100  # so many iterations of each run are scored on the test data, and up to as many of the first ones
+_BRIEF = 0.3  # seconds: a run that is shorter is timed again, as the first in a process pays some 15 ms more
+_DATASET = "pf.Dataset(X, y, sample_weight=..., offset=...)"
 
 Specs = Spec | Iterable[Spec | None] | None
 
@@ -75,6 +79,8 @@ def compare(
     if optimum is not None and not (isinstance(optimum, numbers.Real) and math.isfinite(optimum)):
         raise InputError(f"optimum must be a finite number, not {optimum!r:.60}")
     held_out = () if test is None else tuple(test) if isinstance(test, tuple | list) else (test,)
+    if len(held_out) > 2:
+        raise InputError(f"test must be a pair (X, y), or {_DATASET}")
 
     def fit(**keywords: Any) -> Result:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the table has each status
@@ -82,6 +88,7 @@ def compare(
 
     start = fit(**max(chosen, key=lambda candidate: candidate.confined).keywords, x0=x0, max_iter=0)
     if held_out:
+        _require_offset(X, shared.get("offset"), held_out[0], start)
         start.evaluate(*held_out)  # bad test data fails now, and not after the first run
     results: list[Result] = []
     curves: list[dict[str, NDArray]] = []
@@ -103,9 +110,19 @@ def compare(
     if optimum is None:
         optimum, source = _reference(fit, [start, *results], interrupted)
     accuracy, scale = tol or _ACCURACY, max(abs(optimum), 1e-6 * (start.objective - optimum), 1e-300)
+    if (lowest := min(result.objective for result in results)) < optimum - accuracy * scale:
+        message = f"a run reached {lowest:.10g}, below the optimum that was given, {optimum:.10g}"
+        warnings.warn(message, ProxframeWarning, stacklevel=2)
     runs = [_entry(*run, optimum, scale, accuracy) for run in zip(chosen, results, curves, strict=False)]
     runs.sort(key=lambda run: (run.reached.get("seconds", math.inf), run.error))
     return Comparison(runs, optimum, source, accuracy, str(budget), skipped, interrupted)
+
+
+def _require_offset(X: Any, offset: Any, test: Any, fitted: Result) -> None:
+    """A named offset is looked for by its name. Any other could be left out unnoticed."""
+    trained = offset is not None or (X if isinstance(X, Dataset) else recall(X)).offset is not None
+    if trained and not fitted.schema.offset and not (isinstance(test, Dataset) and test.offset is not None):
+        raise InputError(f"the fit has an offset, so the test data needs one too; pass {_DATASET}")
 
 
 def candidates(lists: dict[str, Any], loss: Plugin, prox: Spec, ridge: float) -> tuple[list[Candidate], dict[str, str]]:
@@ -178,7 +195,9 @@ class _Budget(NamedTuple):
                 if pilot.history["passes"].max(initial=0) < passes:
                     return pilot
                 iterations = pilot.iterations
-        return fit(**keywords, max_iter=iterations, max_time=self.seconds)
+        timed = functools.partial(fit, **keywords, max_iter=iterations, max_time=self.seconds)
+        result = timed()
+        return timed() if passes is None and result.seconds < _BRIEF and result.status != "interrupted" else result
 
     def __str__(self) -> str:
         limits = [
@@ -214,9 +233,11 @@ def _test_curve(
 def _reference(fit: Callable[..., Result], results: list[Result], interrupted: bool) -> tuple[float, str]:
     """The lowest objective that any run saw, or that a tight solve finds from the best of them."""
     best = min(results, key=lambda result: result.objective if math.isfinite(result.objective) else math.inf)
+    # A mirror's domain becomes part of the prox. If every run had the same, so has the reference.
+    confined = {"prox": best.prox} if all(result.prox == best.prox for result in results) else {}
     if not interrupted:
         with contextlib.suppress(KeyboardInterrupt):  # the runs are worth more than a tighter reference
-            polished = fit(x0=best, tol=_REFERENCE_TOL, max_time=3 * _SECONDS)
+            polished = fit(x0=best, **confined, tol=_REFERENCE_TOL, max_time=3 * _SECONDS)
             best = polished if polished.objective <= best.objective + _REFERENCE_TOL * abs(best.objective) else best
     seen = np.concatenate([[best.objective], *(result.history["objective"] for result in results)])
     kind = "duality gap" if best.certificate_kind == "gap" else best.certificate_kind

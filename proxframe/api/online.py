@@ -17,12 +17,18 @@ from proxframe.engine.descent.bregman import mirror_start
 from proxframe.engine.descent.online import FORMS, Learner, Weighted, WeightedProx
 from proxframe.engine.penalty import Penalty
 from proxframe.errors import InputError, SpecError, suggest
+from proxframe.io.frames import is_frame
+from proxframe.io.schema import Dataset
 from proxframe.maths import dot
-from proxframe.matrix.convert import as_numbers, is_sparse
+from proxframe.matrix import Sparse
+from proxframe.matrix.convert import as_matrix, as_numbers, is_sparse
+from proxframe.matrix.rows import rows_of
 from proxframe.registry import Spec, plugin
+from proxframe.text import listing
 
 # A stream goes in pieces of about this many entries, which bounds the memory and the wait for Ctrl-C.
-_PIECE = 2**20
+_PIECE, _SPARSE_PIECE = 2**20, 2**23
+_ROUNDING = 1e-5
 _NOWHERE = np.empty((0, 0))
 
 
@@ -31,8 +37,11 @@ class Online:
 
     The defaults are Hedge. `step` is a rule whose lengths are set in advance; without a `length` it starts from 1.
     `form` matters once the length changes: "stabilised" and "dual-averaging" keep the regret sublinear under
-    `sqrt-decay`, and "plain" may not. A learner can be pickled, and resumes exactly.
+    `sqrt-decay`, and "plain" may not. Under a faster decay they forget, so there the default is "plain".
+    A learner can be pickled, and resumes exactly.
     """
+
+    _columns: list[Any] | None = None  # of the first frame
 
     def __init__(
         self,
@@ -41,7 +50,7 @@ class Online:
         prox: Spec = "simplex",
         step: Spec = "fixed:0.05",
         *,
-        form: str = "stabilised",
+        form: str | None = None,
         x0: Any = None,
     ) -> None:
         size = self.n_features = whole("n_features", n_features, least=1)
@@ -49,6 +58,8 @@ class Online:
         if rule.searches or rule.needs_subgradient:
             others = alternatives("step", lambda other: other.scheduled)
             raise SpecError(f"{rule.label} needs an objective, which online learning does not have; use {others}")
+        if form is None:
+            form = "plain" if rule.fades else "stabilised"
         if form not in FORMS:
             raise InputError(f"unknown form {form!r}. {suggest(str(form), FORMS)}")
         start = None if x0 is None else self._as_point(x0, "x0")
@@ -104,7 +115,11 @@ class Online:
         Without a `loss`, each row is that round's gradient. With one, the round's loss is loss(row.x, y_i), and
         labels are -1 (or 0) and 1.
         """
-        rows = X.tocsr() if is_sparse(X) else as_numbers(X, "X")
+        if isinstance(X, Dataset):
+            if X.sample_weight is not None or X.offset is not None:
+                raise InputError("an online learner takes no sample weights or offsets; read the data without them")
+            X, y = X.X, X.y if y is None and loss is not None else y
+        rows = _checked_rows(self._in_first_order(X) if is_frame(X) else X)
         if rows.ndim != 2 or rows.shape[1] != self.n_features:
             raise InputError(f"X must have a row of {self.n_features} for each round, but its shape is {rows.shape}")
         if loss is None and y is not None:
@@ -112,6 +127,9 @@ class Online:
         scorer = None if loss is None else plugin(loss, "loss")
         targets = _targets(scorer, y, rows.shape[0]) if scorer else np.empty(0)
         played = np.empty(rows.shape) if truth("record", record) else _NOWHERE
+        if scorer and is_sparse(rows) and not record and self._moves_by_gradients_alone:
+            self._run_sparse(scorer, rows, targets)
+            return None
         for span, piece in _pieces(rows):
             if scorer:
                 done = self._learner.play_rows(scorer, piece, targets[span], played[span])
@@ -121,6 +139,28 @@ class Online:
                 raise self._failure(piece[done], f"row {span.start + done} of X (counting from 0)")
         return played if record else None
 
+    @property
+    def _moves_by_gradients_alone(self) -> bool:
+        return isinstance(self._learner.mirror, Weighted) and not self._learner.prox.active
+
+    def _run_sparse(self, loss: Loss, X: Any, targets: Vector) -> None:
+        rows, count = rows_of(Sparse.over(X)), len(targets)
+        height = 1 + count * (_SPARSE_PIECE + self.n_features) // (X.nnz + count + 1)
+        for start in range(0, count, height):
+            stop = min(start + height, count)
+            if (row := self._learner.play_sparse_rows(loss, rows, targets, start, stop)) < stop:
+                raise self._failure(X[[row]].toarray()[0], f"row {row} of X (counting from 0)")
+
+    def _in_first_order(self, frame: Any) -> Any:
+        columns = list(frame.columns)
+        first = self._columns or columns
+        if set(columns) != set(first):
+            odd = listing(sorted(map(str, set(columns) ^ set(first))))
+            raise InputError(f"X must have the columns of the learner's first frame, but differs in: {odd}")
+        if len(first) == self.n_features:
+            self._columns = first
+        return frame if columns == first else frame[first]
+
     def regret(self, comparator: Any = None) -> float:
         """sum_k G_k.(x_k - u) + g(x_k) - g(u), against the `comparator` u or else the best fixed point in hindsight.
 
@@ -128,7 +168,7 @@ class Online:
         """
         learner, rounds = self._learner, self.rounds
         if comparator is not None:
-            u = self._as_point(comparator, "comparator")
+            u = self._feasible(self._as_point(comparator, "comparator"))
             return learner.linear_sum - dot(learner.gradient_sum, u) - rounds * learner.prox.value(u)
         if not (learner.prox.convex and learner.prox.has_conjugate):
             raise InputError(f"the best point under {learner.prox.label} is not known; give a comparator")
@@ -144,12 +184,27 @@ class Online:
             raise InputError(f"{name} has shape {np.shape(values)}, not ({self.n_features},)")
         return np.array(as_finite(values, name, self.n_features))
 
+    def _feasible(self, u: Vector) -> Vector:
+        """A point that rounding has put just outside a constraint is put back."""
+        prox, nearest = self._learner.prox, u.copy()
+        if prox.value(u) == math.inf:
+            prox.scaled_prox(nearest, 1e-30, np.ones(u.size))
+            if np.abs(nearest - u).sum() > _ROUNDING * np.abs(u).sum():
+                raise InputError(f"the comparator breaks the constraint of {prox.label}")
+        return nearest
+
     def _failure(self, row: NDArray, name: str) -> InputError:
         if not np.isfinite(row).all():
             return InputError(f"{name} must be finite, but entry {np.argmin(np.isfinite(row))} is not")
         if not np.isfinite(self._learner.x).all():
             return InputError(f"x was not finite after round {self.rounds}; use a shorter step")
         return InputError(f"the loss is not finite for {name}")
+
+
+def _checked_rows(X: Any) -> Any:
+    if not is_sparse(X):
+        return as_numbers(X, "X")
+    return as_matrix(X).unwrap().tocsr() if X.shape[0] else np.empty(X.shape)
 
 
 def _as_table(rows: NDArray) -> Table:

@@ -43,6 +43,15 @@ def _refuse_alpha(ctx: click.Context, param: click.Parameter, value: str | None)
         raise click.UsageError(f"the strength is part of the penalty's spec: write --prox NAME:{value}", ctx)
 
 
+def _only(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> str:
+    if len(values) > 1:
+        cure = "; most penalties take bounds, as in l1:0.1,lower=0, and --ridge adds to any" * (param.name == "prox")
+        raise click.UsageError(f"--{param.name} is given {len(values)} times, but a problem has one{cure}", ctx)
+    return values[0]
+
+
+# Left to itself, click would take the last of several.
+_single_spec = functools.partial(click.option, type=Spec(), multiple=True, callback=_only, show_default=True)
 plugin_option = click.option(
     "--plugin",
     multiple=True,
@@ -88,8 +97,8 @@ new_data_options = gathered("reading", *_COLUMNS, *_LAYOUT)
 def problem_options(prox: str = "none") -> Decorator:
     """loss, prox, ridge, intercept and standardize; also --plugin."""
     return group(
-        click.option("--loss", default="squared", show_default=True, type=Spec(), help="The loss."),
-        click.option("--prox", default=prox, show_default=True, type=Spec(), help="The penalty, such as l1:0.01."),
+        _single_spec("--loss", default=["squared"], help="The loss."),
+        _single_spec("--prox", default=[prox], help="The penalty, such as l1:0.01."),
         click.option("--ridge", type=float, default=0.0, metavar="R", help="Add R |x|^2 / 2, beside any prox."),
         click.option("--intercept/--no-intercept", default=None, help="[default: one, if the loss allows it]"),
         click.option("--standardize", is_flag=True, help="Penalise the coefficients of unit-variance columns."),

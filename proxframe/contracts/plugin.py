@@ -31,7 +31,7 @@ class Plugin(Frozen):
                 member.owner = f"{cls.kind} {cls.name!r}" if cls.name else ""
                 member.in_place = works_in_place(cls, name)
         if "__eq__" not in vars(cls):  # or else @dataclass writes one, which fails on arrays
-            cls.__eq__ = Plugin._has_same_parameters  # type: ignore[method-assign]
+            cls.__eq__ = Plugin._has_same_parameters  # type: ignore[method-assign, assignment]
         if own := vars(cls).get("__post_init__"):
 
             @functools.wraps(own)

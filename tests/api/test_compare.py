@@ -117,3 +117,24 @@ def test_an_interrupt_keeps_the_runs_so_far(monkeypatch):
 def test_bad_input(keywords, cause):
     with pytest.raises(pf.InputError, match=cause):
         pf.compare(**PROBLEM, **keywords)
+
+
+def test_test_data_needs_an_offset_if_the_fit_has_one():
+    offset = np.linspace(-2, 2, 400)
+    for test in TEST, (*TEST, offset[300:]):
+        with pytest.raises(pf.InputError, match=r"pf\.Dataset"):
+            pf.compare(**PROBLEM, offset=offset[:300], test=test)
+    best = pf.compare(**PROBLEM, offset=offset[:300], test=pf.Dataset(*TEST, offset=offset[300:])).best
+    scores = TEST[0] @ best.result.x + best.result.intercept + offset[300:]
+    assert best.test["loss"][-1] == pytest.approx(np.logaddexp(0, -TEST[1] * scores).mean())
+
+
+def test_the_reference_keeps_to_the_domain_that_every_run_shares():
+    found = pf.compare(*regression(), prox="l1:0.1", mirror="entropy")
+    assert found.optimum == pytest.approx(pf.solve(*regression(), prox="l1:0.1,lower=0", tol=1e-12).objective)
+    assert found.best.reached
+
+
+def test_an_optimum_that_a_run_beats_is_doubted():
+    with pytest.warns(pf.ProxframeWarning, match="below the optimum that was given"):
+        pf.compare(**PROBLEM, optimum=100.0)

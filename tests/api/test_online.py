@@ -2,6 +2,7 @@ import copy
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -120,3 +121,53 @@ def test_a_bad_round_is_refused_and_changes_nothing():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(pf.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("step", ["exponential-decay:0.1", "inverse-decay:length=0.1,rate=0.1"])
+def test_a_fast_decay_keeps_what_was_learnt(step):
+    X = np.random.default_rng(0).normal(size=(5000, 3))
+    learner = pf.Online(3, "euclidean", "none", step)
+    learner.run(X, X @ [1, 2, 3], "squared")
+    assert_allclose(learner.x, [1, 2, 3], rtol=0.02)
+
+
+@pytest.mark.parametrize("form", ["plain", "stabilised", "dual-averaging"])
+@pytest.mark.parametrize("step", ["fixed:0.3", "sqrt-decay:2", "exponential-decay:length=1,rate=2"])
+def test_sparse_rows_with_no_penalty_play_as_dense_ones(form, step):
+    X, y = classification(300)
+    X[np.abs(X) < 0.8] = 0
+    dense, thin = (pf.Online(X.shape[1], "euclidean", "none", step, form=form, x0=X[0]) for _ in range(2))
+    dense.run(X, y, "logistic")
+    for span in slice(0), slice(100), slice(100, None):
+        thin.run(sparse.csc_array(X[span]), y[span], "logistic")
+    assert_allclose(thin.x, dense.x, atol=1e-12)
+    assert_allclose([thin.total_loss, thin.regret(X[1])], [dense.total_loss, dense.regret(X[1])], rtol=1e-11)
+
+
+def test_a_sparse_row_that_is_not_finite_is_named_and_the_rounds_before_it_stay():
+    X = np.eye(4)
+    X[2, 1] = np.nan
+    learner = pf.Online(4, "euclidean", "none", "fixed:1")
+    with pytest.raises(pf.InputError, match=r"row 2 of X .* entry 1"):
+        learner.run(sparse.csr_array(X), np.ones(4), "squared")
+    assert (learner.rounds, learner.x.tolist()) == (2, [1, 1, 0, 0])
+
+
+def test_frames_are_matched_by_name_and_a_dataset_brings_its_target():
+    frame, named, bare = pl.DataFrame(GRADIENTS), pf.Online(6), pf.Online(6)
+    named.run(frame[:100])
+    named.run(frame[100:][frame.columns[::-1]])
+    bare.run(GRADIENTS)
+    named.run(pf.Dataset(GRADIENTS, GRADIENTS[:, 0]), loss="squared")
+    bare.run(GRADIENTS, GRADIENTS[:, 0], "squared")
+    assert_allclose(named.x, bare.x, rtol=1e-12)
+    with pytest.raises(pf.InputError, match="differs in: column_0, other"):
+        named.run(frame.rename({"column_0": "other"}))
+
+
+def test_a_comparator_may_miss_the_constraint_by_rounding_alone():
+    learner = pf.Online(6)
+    learner.run(GRADIENTS)
+    assert learner.regret(np.full(6, 1 / 6, np.float32)) == pytest.approx(learner.regret(np.full(6, 1 / 6)), abs=1e-5)
+    with pytest.raises(pf.InputError, match="breaks the constraint of prox 'simplex'"):
+        learner.regret(np.full(6, 0.2))

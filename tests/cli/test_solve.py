@@ -229,3 +229,9 @@ def test_labels_that_are_bytes_are_printed_as_text(tmp_path):
     X, y = classification()
     np.savez(tmp_path / "b.npz", X=X, y=np.where(y > 0, b"yes", b"no"))
     assert solved(tmp_path / "b.npz", "--loss", "logistic", "--prox", "l2:0.1")["classes"] == ["no", "yes"]
+
+
+def test_a_second_penalty_is_refused_and_not_taken_in_place_of_the_first():
+    outcome = run("solve", "--prox", "l1:0.1", "--prox", "non-negative")
+    assert outcome.exit_code == 2
+    assert "--prox is given 2 times" in outcome.output

@@ -11,6 +11,7 @@ class InverseDecay(Schedule):
     """t = length / (1 + rate k), for k = 0, 1, ..."""
 
     name = "inverse-decay"
+    fades = True
     rate: NonNegative = 1e-3
 
     @njit

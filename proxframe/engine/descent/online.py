@@ -8,6 +8,7 @@ from proxframe.arrays import Table, Vector
 from proxframe.contracts import Array, BregmanProx, Loss, Mirror, Prox, Search, Step
 from proxframe.fusion import Record, kernel
 from proxframe.maths import dot
+from proxframe.matrix.rows import Rows
 
 FORMS = ("stabilised", "dual-averaging", "plain")
 _STABILISED, _AVERAGING = 0, 1
@@ -43,7 +44,7 @@ class Learner(Record):
     dual-averaging  grad h(x_0) - t_{k+1} (G_0 + ... + G_k)
     """
 
-    mirror: Mirror
+    mirror: Any
     bregman: BregmanProx
     prox: Prox
     step: Step
@@ -81,27 +82,67 @@ class Learner(Record):
                 return i
         return rows.shape[0]
 
+    @kernel(reorders=False)
+    def play_sparse_rows(self, loss: Loss, rows: Rows, targets: Vector, start: int, stop: int) -> int:
+        """The same at the cost of the non-zeros, under a `Weighted` mirror and no g. Returns the row that it reached.
+
+        Meanwhile `dual` holds its distance from the origin over `share`, so that shrinking it is one product.
+        """
+        dual, origin, total, scales, share = self.dual, self.origin, self.gradient_sum, self.mirror.scales, 1.0
+        for j in range(dual.size):
+            dual[j] -= origin[j]
+        while start < stop:
+            (values, places), z, length = rows.entries(start), 0.0, self.length
+            for k in range(values.size):
+                column = rows.column(places, k)
+                z += values[k] * scales[column] * (origin[column] + share * dual[column])
+            slope = loss.derivative(z, targets[start])
+            if not self._count(slope * z, loss.value(z, targets[start]), 0.0):
+                break
+            for k in range(values.size):
+                column = rows.column(places, k)
+                total[column] += slope * values[k]
+                dual[column] -= length / share * slope * values[k]
+            share, start = share * self._kept(length), start + 1
+        for j in range(dual.size):
+            dual[j] = origin[j] + share * dual[j]
+        self.bregman.prox(self.mirror, self.prox, dual, self.length, self.x)
+        return start
+
     @kernel(inline=True, reorders=False)
-    def _play(self, row: Vector, slope: float, linear: float, value: float, played: Table) -> bool:
-        """One round, whose gradient is slope * row. An entry that is not finite shows in `linear`."""
+    def _count(self, linear: float, value: float, penalty: float) -> bool:
+        """Add a round to the sums and take the next length. A gradient that is not finite shows in `linear`."""
         if not abs(linear) + abs(value) < math.inf:
             return False
-        x, dual, origin, total, search = self.x, self.dual, self.origin, self.gradient_sum, self.search
-        for j in range(played.size):
-            played[0, j] = x[j]
-        penalty = self.prox.value(x)
         self.linear_sum += linear + penalty
         self.loss_sum += value + penalty
-        length = search.last = self.length
-        search.iteration += 1
-        following = self.length = self.propose()
+        self.search.last = self.length
+        self.search.iteration += 1
+        self.length = self.propose()
+        return True
+
+    @kernel(inline=True, reorders=False)
+    def _kept(self, last: float) -> float:
+        """The share of the dual point's distance from the origin that outlasts a round of the `last` length."""
+        shrinks = self.form == _AVERAGING or (self.form == _STABILISED and self.length < last)
+        return self.length / last if shrinks else 1.0
+
+    @kernel(inline=True, reorders=False)
+    def _play(self, row: Vector, slope: float, linear: float, value: float, played: Table) -> bool:
+        """One round, whose gradient is slope * row."""
+        x, dual, origin, total, length = self.x, self.dual, self.origin, self.gradient_sum, self.length
+        if not self._count(linear, value, self.prox.value(x)):
+            return False
+        for j in range(played.size):
+            played[0, j] = x[j]
         if self.form == _AVERAGING:
-            weight = following * search.iteration
+            following = self.length
+            weight = following * self.search.iteration
             for j in range(x.size):
                 total[j] += slope * row[j]
                 dual[j] = origin[j] - following * total[j]
         else:
-            kept = following / length if self.form == _STABILISED and following < length else 1.0
+            kept = self._kept(length)
             weight = kept * length
             for j in range(x.size):
                 total[j] += slope * row[j]

@@ -98,7 +98,7 @@ class WorkingSetRun(Run):
             (thorough or self.watch.has_wasted_steps(model.sample)) and model.is_mostly_straight(self.position.slot)
         ):
             return False
-        return thorough or np.count_nonzero(model.slots[CURVATURES]) < _SINGULAR * np.count_nonzero(self.point)
+        return thorough or bool(np.count_nonzero(model.slots[CURVATURES]) < _SINGULAR * np.count_nonzero(self.point))
 
     def check_interval(self, iteration: int) -> int:
         return _STEPS_PER_SPRINT
