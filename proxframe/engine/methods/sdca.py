@@ -18,8 +18,10 @@ from proxframe.engine.stochastic.sampling import draw
 from proxframe.engine.stochastic.snapshots import SnapshotRun
 
 # The damping holds the condition number to the number of rows, at which an epoch gains a constant factor. Each
-# epoch that fails to gain halves that, down to this share.
-_LEAST_CONDITION = 0.1
+# epoch that fails to gain halves that, down to this share, and a streak of this many gains raises it.
+_LEAST_CONDITION, _STREAK = 0.1, 8
+_TALL = 4  # rows for each feature
+_INTERCEPT = 20.0  # its steps, over those along a typical direction of the features
 _FAINTEST_DAMPING = 1e-9  # of the strong convexity; it keeps the prox's step finite
 _MOST_SYNCS, _FEWEST_ROWS = 32, 1024
 
@@ -57,6 +59,8 @@ class Sdca(Method):
 
 
 class SdcaRun(SnapshotRun):
+    _streak, _is_damped = 0, True
+
     def __init__(self, method: Sdca, problem: Problem, x: Vector, seed: int) -> None:
         super().__init__(problem, x, seed)
         model, matrix = problem.model, self.conditioning.matrix
@@ -81,6 +85,11 @@ class SdcaRun(SnapshotRun):
         wanted = _least_damping(diagonal, convexity, self.condition) * diagonal - convexity
         self.damping[:] = np.maximum(wanted * (self.method.damping | (convexity == 0)), _FAINTEST_DAMPING * convexity)
         self.damping[: frame.size] = penalty.prox.pool(self.damping[: frame.size])
+        self._is_damped = bool((self.damping > 0.1 * convexity)[: frame.size].any())
+        if frame.intercept:  # every row shares it, so steps that are long beside the features' would tie them together
+            lengths = (diagonal / (convexity + self.damping))[: frame.size].sum() / frame.outputs
+            longest = min(_INTERCEPT * lengths / min(self.n_rows, frame.gain.size), self.condition / 10)
+            self.damping[frame.size :] = diagonal[frame.size :] / longest
         frame.scales[:] = 1 / (convexity + self.damping)
 
         ascent.follow(conditioning)
@@ -100,10 +109,17 @@ class SdcaRun(SnapshotRun):
         # Following a point that is worse would feed the noise back into the next epoch.
         if self.now.objective - self.rounding() <= self.anchor.objective:
             self.anchor = self.now
-        elif self.ascent.smooth and self.condition > _LEAST_CONDITION * self.ascent.duals.size:
-            self.condition, self.next_fit = self.condition / 2, 0
+        self._adapt_damping(gained=self.anchor is self.now)
         log.add(self.now.objective, math.nan, False, self.problem.objective)
         return True
+
+    def _adapt_damping(self, gained: bool) -> None:
+        """Under a loss with kinks, failures say little. Its damping only eases, and on tall data not even that."""
+        smooth, self._streak = self.ascent.smooth, self._streak + 1 if gained else 0
+        if not gained and smooth and self.condition > _LEAST_CONDITION * self.ascent.duals.size:
+            self.condition, self.next_fit = self.condition / 2, 0
+        elif self._streak >= _STREAK and self._is_damped and (smooth or self.n_rows < _TALL * self.frame.gain.size):
+            self.condition, self.next_fit, self._streak = min(4 * self.condition, 1e30), 0, 0
 
     def assess(self, certifier: Certifier) -> Assessment:
         if self.ascent.smooth:

@@ -107,3 +107,10 @@ def test_poisson_with_counts_over_many_magnitudes(solve):
 
 def test_a_warm_start_after_the_data_changed(solve):
     assert_optimal(solve, X[::-1], Y, prox="l1:0.1", x0=solve(X, Y, prox="l1:0.1"))
+
+
+def test_sdca_is_quick_on_wide_data_with_an_intercept():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 3000)), rng.random(40) < 0.3
+    result = pf.solve(X, y, "logistic", "l2:0.01", method="sdca", max_iter=100)
+    assert result.objective == pytest.approx(pf.solve(X, y, "logistic", "l2:0.01", tol=1e-9).objective, rel=2e-6)
