@@ -17,6 +17,7 @@ TITLES = {
     "untuned": "Generated shapes, in the slower storage order",
     "drawn": "Problems drawn at random",
     "smooth": "Ridge penalties on large data",
+    "svm": "Squared hinge, with no intercept",
     "models": "Other losses and penalties",
     "paths": "Paths and cross-validation",
     "memory": "Peak memory",

@@ -60,6 +60,11 @@ class Loss(Plugin):
         """Whether a row has a score for each class or column of y, so that x is a matrix."""
         return self.target in ("classes", "vector")
 
+    @property
+    def has_margin(self) -> bool:
+        """Whether it is a classifier's loss that is flat beyond some margin, where its curvature drops to zero."""
+        return self.target == "binary" and self.attains_minimum and self.convex and not self.quadratic
+
     def check_contract(self) -> None:
         super().check_contract()
         if self.target not in _TARGETS:

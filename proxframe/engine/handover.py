@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.defaults import with_defaults
 from proxframe.engine.parts import Method, Parts, Run, Wrapper
 from proxframe.engine.problem import Problem
 
@@ -46,14 +47,16 @@ class Handover(Wrapper):
 class Successor(NamedTuple):
     """A method that is held in reserve."""
 
-    method: Method  # it takes no step rule or other role
+    method: Method
     passes: float  # that it is expected to cost
 
-    def after(self, run: Run, problem: Problem, parts: Parts) -> Run:
-        """The run may cost as much as its successor would, or twice that if it is nearly done."""
-        begun, own = problem.objective.passes, Parts(parts.loss, parts.prox, parts.ridge, self.method, automatic=True)
+    def after(self, run: Run, problem: Problem, parts: Parts, is_slow: Callable[[], bool] = bool) -> Run:
+        """Unless it `is_slow`, the run may cost as much as its successor would, or twice that if it is nearly done."""
+        begun = problem.objective.passes
+        own = with_defaults(Parts(parts.loss, parts.prox, parts.ridge, self.method, automatic=True))
 
         def is_due(certificate: float, tol: float) -> bool:
-            return tol > 0 and problem.objective.passes - begun >= self.passes * (1 if certificate > 100 * tol else 2)
+            allowed = self.passes * (1 if certificate > 100 * tol else 2)
+            return tol > 0 and (problem.objective.passes - begun >= allowed or is_slow())
 
         return Handover(run, problem, is_due, lambda latest, x: self.method.start(latest, own, x, 0), own)

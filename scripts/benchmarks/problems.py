@@ -84,6 +84,7 @@ def _mcp(x: np.ndarray, alpha: float, gamma: float) -> float:
 
 LOSSES = {
     "hinge": lambda z, y: np.maximum(0, 1 - y * z),
+    "squared-hinge": lambda z, y: np.maximum(0, 1 - y * z) ** 2,
     "squared": lambda z, y: (z - y) ** 2 / 2,
     "multitask": lambda z, y: (z - y) ** 2 / 2,
     "logistic": lambda z, y: np.logaddexp(0, -y * z),

@@ -70,3 +70,42 @@ def test_huber_on_targets_that_dwarf_its_delta_is_finished_by_primal_dual(alpha)
     x, b = cp.Variable(60), cp.Variable()
     best = 1e5 * cp.Problem(cp.Minimize(cp.norm1(X @ x + b - unit) / 600 + alpha * cp.norm1(x))).solve("CLARABEL")
     assert best - 0.51 < result.objective < best
+
+
+def svm_objective(X, y, alpha, weights=1.0):
+    x, b = cp.Variable(X.shape[1]), cp.Variable()
+    shares = np.broadcast_to(weights, y.shape) / np.broadcast_to(weights, y.shape).sum()
+    loss = shares @ cp.square(cp.pos(1 - cp.multiply(y, X @ x + b)))
+    return cp.Problem(cp.Minimize(1e3 * (loss + alpha / 2 * cp.sum_squares(x)))).solve("CLARABEL") / 1e3
+
+
+@pytest.fixture(scope="module")
+def separable():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 600))
+    return X, np.sign(X[:, :20].sum(axis=1) + 1)
+
+
+@pytest.mark.parametrize("weights", [1.0, np.arange(120) % 3])
+def test_a_wide_squared_hinge_takes_dual_steps(separable, weights):
+    result = pf.solve(*separable, "squared-hinge", "l2:0.01", sample_weight=np.broadcast_to(weights, 120))
+    assert (result.parts["method"], result.iterations < 15) == ("primal-dual", True)
+    assert result.objective == pytest.approx(svm_objective(*separable, 0.01, weights), rel=2e-6)
+
+
+def test_dual_steps_start_from_an_earlier_fit_unless_it_is_far_off(separable):
+    cold = pf.solve(*separable, "squared-hinge", "l2:0.5", tol=1e-10)
+    assert pf.solve(*separable, "squared-hinge", "l2:0.5", x0=cold).iterations == 0
+    far = pf.solve(*separable, "squared-hinge", "l2:0.5", x0=-1e3 * cold.x)
+    assert far.objective == pytest.approx(cold.objective, rel=2e-6)
+    along = pf.path(*separable, "squared-hinge", "l2", alphas=[2.0, 1.0, 0.5])
+    assert along.objectives[-1] == pytest.approx(cold.objective, rel=2e-6)
+
+
+def test_slow_dual_steps_give_way_to_newton_steps():
+    rng = np.random.default_rng(0)
+    X = generated.spectra(rng, 300, 300)
+    y = rng.choice([-1.0, 1.0], 300)
+    result = pf.solve(X, y, "squared-hinge", "l2:0.003")
+    assert result.parts["method"] == "newton"
+    assert result.objective == pytest.approx(svm_objective(X, y, 0.003), rel=2e-6)

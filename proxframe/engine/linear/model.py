@@ -129,13 +129,12 @@ class LinearModel(Grams):
         return np.add.reduce(self.slots[seam.CURVATURES], axis=1)
 
     def is_mostly_straight(self, slot: int) -> bool:
-        """Whether the loss slopes but does not curve on most rows, at the point in `slot`, that of the last gradient.
+        """Whether the loss does not curve on most rows, at the point in `slot`. It is then all but one with a kink.
 
-        So does Huber's where the residuals dwarf its delta. It is then all but a loss with a kink.
+        So it is with Huber's where the residuals dwarf its delta, and a squared hinge on nearly separable classes.
         """
         self.objective.fix_curvature(slot)
-        straight = (self.slots[seam.CURVATURES] == 0) & (self.slots[seam.DERIVATIVES] != 0)
-        return dot(straight.mean(axis=0), self.sample.labels.weights) > _MOSTLY
+        return dot((self.slots[seam.CURVATURES] == 0).mean(axis=0), self.sample.labels.weights) > _MOSTLY
 
     def restricted(self, features: Indices, by_columns: bool = False) -> LinearModel:
         """The model on a copy of some columns. It shares the slots, so either can go on from the other's point.

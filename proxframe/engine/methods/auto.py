@@ -13,10 +13,13 @@ from proxframe.engine.methods.primal_dual import PrimalDual
 from proxframe.engine.methods.subgradient import Subgradient
 from proxframe.engine.parts import Method, Parts
 from proxframe.engine.quadratic.costs import GRADIENT_PASSES, SMOOTH_PASSES, factoring, newton_pays
+from proxframe.engine.saddle.sifting import can_sift
 
 # `lbfgs` gives way after this share of the passes that a factorisation is worth, and these few (more for several
 # outputs). Its own passes are dearer, and once it has needed so many it tends to need far more.
 _SHARE, _PASSES, _COUPLED_PASSES = 0.6, 12.0, 30.0
+# Under a loss with a margin, Newton steps are cut short at each row that crosses it, so dual steps come first.
+_SIFTED_FACTORS, _SIFTED_PASSES = 4.0, 60.0
 _NEWTON, _YIELDING_NEWTON = Newton(), Newton(yields=True)
 _HUGE = 10**6  # coefficients
 
@@ -39,7 +42,13 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
     if not isinstance(parts.method, Newton):
         return None
     if prox.has_gradient:
-        return None if newton_pays(sample, parts.loss, SMOOTH_PASSES) else _for_costly_steps(parts, sample)
+        if newton_pays(sample, parts.loss, SMOOTH_PASSES):
+            return None
+        primal = _for_costly_steps(parts, sample)
+        if sample.remote or sample.matrix.mapped or not can_sift(parts.loss, prox, parts.ridge, sample):
+            return primal
+        patience = _SIFTED_FACTORS * factoring(sample, parts.loss).passes + _SIFTED_PASSES
+        return PrimalDual(successor=Successor(primal or _NEWTON, patience))
     if prox.separable or prox.block_separable or prox.sparsifying:
         return _YIELDING_NEWTON if prox.convex and not (parts.loss.diagonal_hessian or sample.remote) else None
     return None if not sample.remote and newton_pays(sample, parts.loss, GRADIENT_PASSES) else Gradient()

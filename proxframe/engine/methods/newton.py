@@ -15,6 +15,7 @@ from proxframe.engine.working_set.forms import Updates
 from proxframe.engine.working_set.run import WorkingSetRun
 
 _MOST_PASSES = 5000.0  # of `gradient`, before bad conditioning brings Newton steps back
+_AT_KINKS = PrimalDual(sifts=False)
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ class Newton(Coordinate):
 
 
 def _with_splitting_in_reserve(run: WorkingSetRun, parts: Parts, seed: int) -> Run:
-    method, problem = PrimalDual(), run.problem
-    if parts.loss.quadratic or problem.model.sample.remote or method.objection(parts):
+    method, problem = _AT_KINKS, run.problem
+    if parts.loss.quadratic or not parts.loss.attains_minimum or problem.model.sample.remote or method.objection(parts):
         return run
     own = Parts(parts.loss, parts.prox, parts.ridge, method)
     return Handover(run, problem, lambda *_: run.is_at_kinks(), lambda now, x: method.start(now, own, x, seed), own)

@@ -9,7 +9,7 @@ import numpy as np
 from proxframe.arrays import Vector
 from proxframe.contracts import Loss, SeparableProx, derived
 from proxframe.data import Sample
-from proxframe.engine.handover import Handover
+from proxframe.engine.handover import Handover, Successor
 from proxframe.engine.parts import Method, Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.composite_multipliers import with_newton_in_reserve
@@ -30,7 +30,7 @@ class PrimalDual(Method):
     """Solves min f(x) + g(x) + h(Kx) through its saddle point: a non-smooth loss to high accuracy, or `composite`.
 
     A linear model with a separable g or few features takes the proximal method of multipliers, with Newton steps.
-    Under a ridge penalty alone, a loss with kinks first takes dual coordinate steps, for as long as they are quick.
+    Under a ridge penalty alone, a loss with a kink or a margin first takes dual coordinate steps, while they are quick.
     Where Newton steps are dear, first-order ones have a trial first.
     With `composite`, first-order steps give way to the method of multipliers if they are slow and K can be factorised.
     Other problems, and all with `newton=false`, take first-order steps with restarts.
@@ -40,6 +40,8 @@ class PrimalDual(Method):
     max_iter = 200_000
     newton: bool = True
     composite: Any = derived()  # h, bound to its rows, and K
+    successor: Successor | None = derived()  # `auto` names one to follow slow dual coordinate steps on a smooth loss
+    sifts: bool = derived(True)  # whether those are tried at all
 
     def objection(self, parts: Parts) -> str | None:
         loss, other = parts.loss, "gradient" if parts.loss.smooth else "subgradient"
@@ -61,7 +63,7 @@ class PrimalDual(Method):
         return None
 
     def centres(self, parts: Parts, sample: Sample) -> bool:
-        return is_crowded(sample.matrix) or not self._takes_newton_steps(parts, sample)
+        return bool(self.successor) or is_crowded(sample.matrix) or not self._takes_newton_steps(parts, sample)
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
         rng = np.random.default_rng(seed)
@@ -69,8 +71,10 @@ class PrimalDual(Method):
             coupling = Composite(problem, self.composite[0], self.composite[1], rng)
             first = Splitting(problem, coupling, x, rng)
             return with_newton_in_reserve(first, coupling) if self.newton else first
-        if self.newton and can_sift(problem):
+        if self.newton and self.sifts and can_sift(parts.loss, problem.penalty.prox, parts.ridge, problem.model.sample):
             run = Sifting(problem, x, rng)
+            if self.successor:
+                return self.successor.after(run, problem, parts, run.is_slow)
             return Handover(run, problem, lambda *_: run.is_slow(), Multipliers)
         if not self._takes_newton_steps(parts, problem.model.sample):
             return Splitting(problem, DataCoupling(problem), x, rng)

@@ -64,7 +64,8 @@ class GramSubproblem(CycledSubproblem):
             gram=self.form.gram,
             secant=np.empty((3, self.places.size)),
             exact=self.quadratic,
-            steps_per_gram=costs.steps_per_gram if costs else 0.0,
+            # Secants cannot follow the rows that cross a margin.
+            steps_per_gram=costs.steps_per_gram if costs and not self.model.loss.has_margin else 0.0,
             # What the matrix leaves out of the Hessian, only secants can tell, so then they are kept for longer.
             extra_steps=10.0 if costs and not self.complete else 0.0,
             rows_sampled=costs.rows_sampled if costs else 0.0,

@@ -1,4 +1,4 @@
-"""Dual coordinate ascent on the rows near a kink, for a non-smooth loss under a quadratic penalty: a linear SVM, say.
+"""Dual coordinate ascent on the rows near a kink, for a loss with a kink or a margin under a ridge: a linear SVM, say.
 
 At the optimum most rows lie on a straight piece of the loss, where their duals rest at its slope. Each iteration
 picks the other rows from the scores of one pass, and sweeps them in random order, dropping those that come to rest.
@@ -12,8 +12,11 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Indices, Table, Vector
+from proxframe.contracts import Loss, Prox
+from proxframe.data import Sample
 from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.objective import DERIVATIVES, NOTHING
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.saddle.dual_point import DualPoints
@@ -21,7 +24,8 @@ from proxframe.engine.stochastic.ascent import Ascent
 from proxframe.engine.stochastic.conditioning import Conditioning
 from proxframe.engine.stochastic.estimate import LOOKAHEAD
 from proxframe.fusion import kernel
-from proxframe.maths import clip
+from proxframe.maths import clip, dot
+from proxframe.matrix import Matrix
 from proxframe.matrix.sampling import shuffle
 from proxframe.matrix.vectors import extrapolate_in_place
 
@@ -32,6 +36,8 @@ _MISLED = 7.0  # the sieve was wrong if the whole gap is this many times that of
 _NOISY = 2.3  # a gap that grows by this factor is being driven by the momentum
 _STEADY, _MOST = 8, 0.8  # sweeps with the momentum unbroken, and the share of the squared move that is most of it
 _INTERCEPT_SHARE = 0.1  # of a row's squared length
+_WORST_START = 8.0  # twice the penalty, over the objective
+_TALL = 4  # rows for each feature
 _PATIENCE = 10  # iterations in which the gap must halve
 
 
@@ -158,10 +164,12 @@ class Sieve(Ascent):
         return slack if (weight > 0.0) & (slack > 0.0) else 0.0
 
 
-def can_sift(problem: Problem) -> bool:
-    loss, penalty = problem.model.loss, problem.penalty
-    quadratic = penalty.separable and penalty.prox.smooth and penalty.ridge + np.min(penalty.prox.strong_convexity) > 0
-    return bool(quadratic and not loss.smooth and loss.has_conjugate and problem.model.shape[1] == 1)
+def can_sift(loss: Loss, prox: Prox, ridge: float, sample: Sample) -> bool:
+    """A smooth loss must be flat beyond a margin, and the data not tall, where Newton steps are the faster."""
+    if not (prox.separable and prox.smooth and loss.has_conjugate and sample.outputs == 1):
+        return False
+    suits = not loss.smooth or (loss.has_margin and sample.matrix.n_rows <= _TALL * sample.matrix.n_columns)
+    return bool(suits and ridge + np.min(prox.strong_convexity) > 0)
 
 
 class Sifting(Run):
@@ -188,7 +196,22 @@ class Sifting(Run):
         self.gaps: list[float] = []
         self.passes = _PASSES
         self.allowed = 0.0  # the gap at which the run has converged
-        self._survey(problem.null)
+        warm = sieve.smooth and not (x == problem.null).all() and self._take_slopes(x, conditioning.matrix)
+        self._survey(self._follow_duals() if warm else problem.null)
+
+    def _take_slopes(self, x: Vector, matrix: Matrix) -> bool:
+        """Start from the duals that go with x, unless they stand for a point that is far worse."""
+        problem, sieve, frame = self.problem, self.sieve, self.frame
+        objective = problem.objective.gradient(x, 0, NOTHING) + problem.penalty.value(x)
+        slopes, sums, point = problem.model.slots[DERIVATIVES, 0], np.zeros(sieve.sums.size), np.empty(x.size)
+        matrix.combine(0, matrix.n_rows, 0, matrix.n_columns, slopes, sums[:-1], False)
+        sums[-1] = slopes.sum()
+        frame.collect(sums, point)
+        if not dot(point, frame.scales * point) < _WORST_START * min(objective, problem.null_value):
+            return False
+        sieve.duals[0], sieve.sums[:] = slopes, sums
+        sieve.intercept = frame.from_engine(x)[-1] * frame.intercept
+        return True
 
     @property
     def x(self) -> Vector:
@@ -220,10 +243,15 @@ class Sifting(Run):
         budget = max(self.passes * self.n_rows, _FEWEST_VISITS)
         target = max(_GAIN * self.gaps[-1], 0.7 * min(self.allowed, self.gaps[-1]))
         self.problem.objective.passes += sieve.sweep(target, budget, int(self.rng.integers(2**62))) / self.n_rows
-        frame.collect(sieve.sums, point)
+        self._x = self._follow_duals()
+
+    def _follow_duals(self) -> Vector:
+        """Set the frame's point to the one that goes with them. Returns it in the engine's coordinates."""
+        frame, point = self.frame, self.point
+        frame.collect(self.sieve.sums, point)
         point *= -frame.scales
-        point[frame.size :] += sieve.intercept
-        self._x = frame.to_engine(point)
+        point[frame.size :] += self.sieve.intercept
+        return frame.to_engine(point)
 
     def _survey(self, x: Vector) -> float:
         """Choose the rows from the scores at x. Returns the objective there."""

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.history import Log
-from proxframe.engine.objective import CURVATURES
 from proxframe.engine.parts import Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import cycling_is_dear, largest_gram, pass_cost
@@ -37,7 +36,7 @@ _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
 _ROOMY = 0.8  # the share of the largest Gram matrix that a support may fill
-_SINGULAR = 0.6  # curved rows for each coefficient in use
+_MOST_CUTS = 7  # steps that are cut short, before a loss that is mostly straight counts as too much for them
 _SCREENING_PAYS = 200  # entries a column
 
 
@@ -69,7 +68,7 @@ class WorkingSetRun(Run):
         return self.point
 
     def resume(self, problem: Problem) -> Run:
-        self.problem, self.watch = problem, Watch()
+        self.problem, self.watch, self.position.cuts = problem, Watch(), 0
         if self.planner.forms.thorough:
             self.sub = None
         self.planner.retarget(problem)
@@ -93,12 +92,8 @@ class WorkingSetRun(Run):
 
     def is_at_kinks(self) -> bool:
         """Whether steps have proved slow under a loss that is straight on most rows, which a model cannot foresee."""
-        model, thorough = self.problem.model, self.planner.forms.thorough
-        if not (
-            (thorough or self.watch.has_wasted_steps(model.sample)) and model.is_mostly_straight(self.position.slot)
-        ):
-            return False
-        return thorough or bool(np.count_nonzero(model.slots[CURVATURES]) < _SINGULAR * np.count_nonzero(self.point))
+        is_slow = self.planner.forms.thorough or self.position.cuts >= _MOST_CUTS
+        return is_slow and self.problem.model.is_mostly_straight(self.position.slot)
 
     def check_interval(self, iteration: int) -> int:
         return _STEPS_PER_SPRINT

@@ -24,6 +24,7 @@ class Position(Record):
     length: float = 1.0  # of the last step, as a share of its proposal
     floor: float = 0.0  # under the loss's second derivative, raised while steps overshoot
     failed: bool = False  # whether any step was cut to next to nothing
+    cuts: int = 0  # how many were cut at all
     demand: Given[float]  # the share of the predicted decrease that a step must achieve
     bend: Given[float]
     null_value: Given[float]
@@ -47,6 +48,7 @@ class Position(Record):
     @portable
     def adjust_floor(self, objective: float) -> None:
         self.failed |= self.length < 1e-3
+        self.cuts += self.length < 1
         if self.length < 0.3:
             # Near a perfect fit, the curvature that matters has fallen with the objective.
             share = 10 * objective / self.null_value if 0 < objective < 0.01 * self.null_value else 0.1

@@ -2,7 +2,6 @@
 
 import math
 
-from proxframe.data import Sample
 from proxframe.engine.certificates.certifier import Assessment
 from proxframe.engine.quadratic.costs import measuring_cost, root_cost, step_cost
 from proxframe.engine.quadratic.subproblem import Subproblem
@@ -10,7 +9,6 @@ from proxframe.engine.quadratic.subproblem import Subproblem
 _BRISK = 0.1  # an iteration that takes the stationarity below this share of its least so far
 _STANDSTILL = 1e-3  # a fall in F, as a share of the allowed error
 _BLOCKED, _MEASURING = 0.2, 0.5
-_USUAL_STEPS = 25
 
 
 class Watch:
@@ -37,10 +35,6 @@ class Watch:
     def has_earned_measuring(self, sub: Subproblem) -> bool:
         """Whether slow iterations have cost a good share of what an exact Hessian would."""
         return self._wasted > _MEASURING * measuring_cost(sub.model.sample, sub.places.size)
-
-    def has_wasted_steps(self, sample: Sample) -> bool:
-        """Whether they have cost as much as a whole fit usually does."""
-        return self._wasted > _USUAL_STEPS * step_cost(sample)
 
     def is_finished(self, fall: float, least: float, length: float) -> bool:
         """After each thorough iteration: whether it is the third running to lower F by `least` or less.
