@@ -1,7 +1,6 @@
 """Kernels: functions that compiled code inlines and that Python calls through the disk cache."""
 
 import functools
-import gc
 import inspect
 import pickle
 import re
@@ -24,6 +23,7 @@ from numba.extending import models, register_model
 from proxframe.errors import PluginError
 from proxframe.fusion import store
 from proxframe.fusion.fingerprint import digest, digests_hold, fingerprint, fusion_source
+from proxframe.fusion.garbage import rare_collections
 from proxframe.fusion.pipeline import EntryPipeline, HelperPipeline
 
 # Each is called, with no arguments, when a kernel is not in the cache and has to be compiled.
@@ -176,17 +176,15 @@ class _Entry(CPUDispatcher):
         self._source = source
 
     def compile(self, signature: Any) -> Any:
-        started, collecting = time.perf_counter(), gc.isenabled()
-        gc.disable()  # the compiler makes millions of objects, and tracing them takes a tenth of its time
+        started = time.perf_counter()
         try:
-            if type(self._cache) is NullCache:  # type: ignore[has-type]
-                self._cache = _DiskCache(self._source)
-            return super().compile(signature)
+            with rare_collections():
+                if type(self._cache) is NullCache:  # type: ignore[has-type]
+                    self._cache = _DiskCache(self._source)
+                return super().compile(signature)
         except _COMPILE_ERRORS as error:
             raise self._source.explain(error) from error
         finally:
-            if collecting:
-                gc.enable()
             _compiling.seconds += time.perf_counter() - started
 
 

@@ -5,6 +5,7 @@ five calls deep is processed five times. Here a helper stops at LLVM IR, and onl
 calls is linked, optimised and emitted.
 """
 
+import functools
 import itertools
 import os
 import secrets
@@ -13,6 +14,7 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba.core import bytecode, codegen, compiler, compiler_machinery, typed_passes, untyped_passes
+from numba.core.registry import cpu_target
 
 from proxframe.fusion.lowering import WORD, LeanLower, call_type
 
@@ -25,7 +27,10 @@ class _Library(codegen.JITCodeLibrary):
 
 
 class _HelperLibrary(_Library):
+    """Between helpers, calls are only listed. Whatever else calls one gets all that it needs, each linked once."""
+
     inlined_size = 0  # the instructions that a call to it may turn into
+    callees: tuple[Any, ...] = ()
 
     def add_ir_module(self, module: Any) -> None:
         self.inlined_size += sum(len(block.instructions) for function in module.functions for block in function.blocks)
@@ -33,7 +38,16 @@ class _HelperLibrary(_Library):
 
     def add_linking_library(self, library: Any) -> None:
         self.inlined_size += getattr(library, "inlined_size", 0)
-        super().add_linking_library(library)
+        self.callees += (library,)
+
+    def _get_module_for_linking(self) -> Any:
+        if not self.callees:
+            return _own_module(self)
+        whole, order = _own_module(self).clone(), dict[Any, None]()
+        _list_callees_first(self.callees, order)
+        for library in reversed(order):  # the linker takes only what is called already
+            whole.link_in(_own_module(library), preserve=True)
+        return whole
 
     def settle_inlining(self, name: str, forced: bool) -> None:
         """LLVM inlines a function of any size that has one caller, and then optimises it all over again."""
@@ -48,6 +62,17 @@ class _HelperLibrary(_Library):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+def _own_module(library: Any) -> Any:
+    return codegen.JITCodeLibrary._get_module_for_linking(library)
+
+
+def _list_callees_first(libraries: tuple[Any, ...], order: dict[Any, None]) -> None:
+    for library in libraries:
+        if library not in order:
+            _list_callees_first(getattr(library, "callees", ()), order)
+            order[library] = None
 
 
 class _EntryLibrary(_Library):
@@ -118,6 +143,12 @@ _REPLACED = {typed_passes.NativeLowering: _LeanLowering, typed_passes.NopythonTy
 _FOR_NEW_ARRAYS = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites, typed_passes.IRLegalization
 
 
+@functools.cache
+def _size_of(kind: Any) -> int:
+    """Numba has LLVM parse a module to learn it, for every variable."""
+    return kind.get_abi_size(cpu_target.target_context.target_data)
+
+
 class _Pipeline(compiler.Compiler):
     library_class: type
 
@@ -134,6 +165,7 @@ class _Pipeline(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
+        self.state.targetctx.get_abi_sizeof = _size_of
         return super().compile_extra(function)
 
 

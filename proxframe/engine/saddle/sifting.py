@@ -194,7 +194,7 @@ class Sifting(Run):
         sieve.follow(conditioning)
         self.point = frame.from_engine(problem.null)
         self.gaps: list[float] = []
-        self.passes = _PASSES
+        self._lowest, self.passes = (math.inf, x), _PASSES
         self.allowed = 0.0  # the gap at which the run has converged
         warm = sieve.smooth and not (x == problem.null).all() and self._take_slopes(x, conditioning.matrix)
         self._survey(self._follow_duals() if warm else problem.null)
@@ -216,6 +216,11 @@ class Sifting(Run):
     @property
     def x(self) -> Vector:
         return self._x
+
+    @property
+    def relay_point(self) -> Vector:
+        """Dual steps may leave x far worse than it began, which steps that follow a smooth loss downhill would feel."""
+        return self._lowest[1] if self.sieve.smooth else self._x
 
     def advance(self, iterations: int, log: Log) -> bool:
         for _ in range(iterations):
@@ -263,4 +268,7 @@ class Sifting(Run):
         elif sieve.gap < math.inf:
             self.passes, sieve.caution = min(2 * self.passes, _MOST_PASSES), max(sieve.caution / 1.5, _LEAST_CAUTION)
         sieve.select(scores)
-        return value + self.problem.penalty.value(x)
+        objective = value + self.problem.penalty.value(x)
+        if objective < self._lowest[0]:
+            self._lowest = objective, x
+        return objective
