@@ -10,6 +10,7 @@ from proxframe.api.grid import Span
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.history import Log
+from proxframe.engine.linear.condensed import condensed
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
 from proxframe.engine.strengths import Strengths
@@ -47,7 +48,10 @@ def follow(
 def _points(
     whole: Problem, parts: Parts, alphas: Vector, span: Span | None, stopping: Stopping, seed: int
 ) -> Iterator[Point]:
-    strengths, deadline = Strengths(whole, parts.prox), clock() + stopping.max_time
+    deadline = clock() + stopping.max_time
+    if parts.automatic and (model := condensed(whole.model, whole.null, alphas.size, stopping.tol)) is not whole.model:
+        whole = replace(whole, model=model, objective=model.objective)
+    strengths = Strengths(whole, parts.prox)
     x, log = span.start if span else whole.null, Log.empty()
     run: Run | None = None
     predictor: Predictor | None = None

@@ -119,8 +119,7 @@ class _Search:
 
     def span_at(self, x: Vector) -> Span:
         problem, size = self.problem, self.problem.penalty.size
-        gradient = np.empty_like(x)
-        value = problem.objective.gradient(x, CHECKED, gradient)
+        value, gradient = problem.first_gradient(x, CHECKED)
 
         def step(alpha: float) -> Vector:
             self.strengths.at(alpha).penalty.step(x, gradient, 1.0, stepped := np.empty_like(x))

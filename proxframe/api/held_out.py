@@ -11,6 +11,7 @@ from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.data.sample import subsample
 from proxframe.data.targets import has_classes
+from proxframe.engine.linear.condensed import condensed
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.problem import Coordinates
@@ -20,6 +21,7 @@ from proxframe.matrix.reshape import take_columns
 from proxframe.results.path import Point
 
 SCORINGS = ("loss", "error", "mse", "mae")
+_SCORED_TO = 1e-7
 
 
 def check_scoring(scoring: Any, loss: Loss) -> None:
@@ -76,6 +78,8 @@ def _scores(sample: Sample, loss: Loss, fits: Fits, scoring: str, team: Team) ->
         sample = replace(sample, matrix=take_columns(sample.matrix, fits.features, team))
     model, scores = LinearModel(sample, loss, fits.intercept, team), np.empty(len(fits.points))
     model.set_coordinates(fits.centre, fits.gain)
+    if scoring == "loss":  # a value takes half a pass
+        model = condensed(model, fits.vector(fits.points[0]), len(fits.points) // 2, _SCORED_TO)
     for place, point in enumerate(fits.points):
         scores[place] = model.objective.value(fits.vector(point), CHECKED)
         if scoring != "loss":

@@ -35,6 +35,8 @@ _OUTRIGHT = 30.0  # passes
 _APART = 40.0  # passes, up to which each output has a factor of its own
 _USES = 2.5  # of a factor, at the least
 _CHOLESKY, _COPYING, _SOLVING = 0.008, 4.0, 0.4  # times the cube of a factor's size, and times its square
+_PIVOTED, _RESHAPING = 0.02, 20.0  # likewise
+_SQUARE_ENTRY, _CONDENSING_PASSES = 0.25, 4
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _SINGLE_ENTRY_BYTES = 5.5  # that tables may take for each entry of float32 data, which keeps a fit within 2.5 times X
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
@@ -171,6 +173,15 @@ def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
     one_pass = pass_cost(sample) + 4 * sample.matrix.n_rows * sample.outputs
     cheap = costs.gram + 0.02 * size**3 < passes * (one_pass + _CALLS)
     return gram_fits(sample, size) and (cheap or sample.remote)
+
+
+def condensing_pays(sample: Sample, passes: int) -> bool:
+    """Whether to spend a Gram matrix and its factor, so that this many passes read a square table and not the data."""
+    if sample.remote or not gram_fits(sample, size := sample.matrix.n_columns + 2):
+        return False
+    saved = _product_cost(sample) - _CALLS - _SQUARE_ENTRY * size**2 * sample.outputs
+    factor = (_PIVOTED * size + _RESHAPING) * size**2 + 20 * _CALLS
+    return (passes - _CONDENSING_PASSES) * saved > gram_cost(sample.matrix, size) + factor
 
 
 class Factoring(NamedTuple):

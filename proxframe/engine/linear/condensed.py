@@ -1,0 +1,100 @@
+"""Least squares on tall data, restated on about as many rows as there are features.
+
+The objective depends on the rows only through X'X, X'y and y'y. Any rows with the same products give the same f, at
+every x, and a pass over them costs next to nothing. That pays where one model serves many fits, as on a path.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from proxframe.arrays import Indices, Table, Vector
+from proxframe.contracts import Labels, Loss
+from proxframe.engine.linear.grams import RowWeights
+from proxframe.engine.linear.model import LinearModel
+from proxframe.engine.objective import CHECKED, NOTHING
+from proxframe.engine.quadratic.costs import condensing_pays
+from proxframe.maths import dot
+from proxframe.matrix import Dense, Sparse
+
+# Rounding in the products, about 1e-14, changes f by that over the least pivot. This keeps it to a hundredth of tol.
+_PIVOT_TIMES_TOL = 1e-12
+_LOOSEST = 1e-5
+_DEPENDENT = 1e-21  # the curvature along a unit direction in which columns cancel exactly, as a factor's levels do
+
+
+def condensed(model: LinearModel, near: Vector, passes: int, tol: float) -> LinearModel:
+    """A model with the same f in the same coordinates, or `model` itself if none is safe or repays these `passes`.
+
+    `near` is a point whose intercepts are about the best.
+    """
+    loss, outputs = model.loss, model.shape[1]
+    if not (loss.quadratic and tol > 0 and condensing_pays(model.sample, passes) and _is_least_squares(loss)):
+        return model
+    least, gradient = _PIVOT_TIMES_TOL / min(tol, _LOOSEST), np.empty(model.size)
+    value = model.objective.gradient(near, CHECKED, gradient)
+    bend = model.objective.fix_curvature(CHECKED)
+    if not (found := _root_of_hessian(model, least)):
+        return model
+    from scipy.linalg import solve_triangular
+
+    # f = |root (x - near) + pulls|^2 / 2 + rest, and one more row carries the rest.
+    root, leading = found
+    pulls = solve_triangular(root[:, leading], gradient.reshape(-1, outputs)[leading], "T", check_finite=False)
+    if not (rest := value - 0.5 * dot(pulls.ravel(), pulls.ravel())) > least * value:
+        return model
+    rows = np.block([[root, -pulls], [np.zeros(root.shape[1]), np.full(outputs, math.sqrt(2 * rest / outputs))]])
+    rows *= math.sqrt(len(rows) / bend)
+    if model.intercept:
+        _reflect_onto_ones(rows, model.shape[0])
+    targets = rows[:, -outputs:].T + np.einsum("ij,jc->ci", rows[:, :-outputs], near.reshape(-1, outputs))
+    labels = Labels(targets=np.ascontiguousarray(targets), weights=np.full(len(rows), 1 / len(rows)))
+    raw = np.divide(rows[:, : model.shape[0]], model.gain + (model.gain == 0), order="F")
+    raw += model.centre
+    sample = replace(model.sample, matrix=Dense.over(raw), labels=labels, offset=None)
+    small = LinearModel(sample, loss, model.intercept, model.team)
+    small.set_coordinates(model.centre, model.gain)
+    return small
+
+
+def _is_least_squares(loss: Loss) -> bool:
+    """Whether a loss that is quadratic in z is a multiple of (z - y)^2."""
+    if loss.target not in ("real", "vector") or not (loss.diagonal_hessian and loss.separable_rows):
+        return False
+    pairs, unit = ((0.0, 3.0), (-2.5, -0.5), (7.0, 7.0), (1e3, -1e3)), loss.value(1.0, 0.0)
+    return unit > 0 and all(math.isclose(loss.value(z, y), unit * (z - y) ** 2, rel_tol=1e-14) for z, y in pairs)
+
+
+def _root_of_hessian(model: LinearModel, least: float) -> tuple[Table, Indices] | None:
+    """R with R'R = H, and the columns that make a triangle of it. None if H is nearly but not exactly singular."""
+    from scipy.linalg import lapack, solve_triangular
+
+    size, lead = model.size // model.shape[1], int(model.intercept)
+    model.gram(RowWeights(), 0, gram := np.empty((size, size)))
+    squares = gram.diagonal().copy()
+    if isinstance(model.sample.matrix, Sparse):  # its products are centred afterwards, and rounded before
+        squares[lead:] += squares[0] * (model.centre * model.gain) ** 2
+    sizes = np.sqrt(np.where(squares > 0, squares, 1.0))
+    gram /= sizes
+    gram /= sizes[:, np.newaxis]
+    upper, order, rank, _ = lapack.dpstrf(gram.T, least, overwrite_a=True)
+    # A Gram matrix has the intercept first, and the engine's vectors have it last.
+    upper, sizes, order = np.triu(upper[:rank]), sizes[order - 1], (order - 1 - lead) % size
+    if 0 < rank < size:
+        mixture, direction = np.random.default_rng(0).normal(size=size - rank), np.zeros((size, model.shape[1]))
+        matching = solve_triangular(upper[:, :rank], upper[:, rank:] @ mixture, check_finite=False)
+        direction[order, 0] = np.concatenate([-matching, mixture]) / sizes
+        if not model.objective.hessian_product(direction.ravel(), NOTHING) < _DEPENDENT * dot(mixture, mixture):
+            return None
+    root = np.empty((rank, size))
+    root[:, order] = upper * sizes
+    return (root, order[:rank]) if rank else None
+
+
+def _reflect_onto_ones(rows: Table, column: int) -> None:
+    """Turn the rows, keeping every product of columns, so that this one is all ones. Its mean square is 1."""
+    sign = math.copysign(1.0, rows[:, column].sum())
+    normal = rows[:, column] + sign
+    rows -= np.outer(normal, np.einsum("i,ij->j", normal, rows) * (2 / dot(normal, normal)))
+    rows *= -sign
