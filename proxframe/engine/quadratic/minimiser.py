@@ -16,6 +16,7 @@ from proxframe.matrix.vectors import copy, extrapolate_in_place
 
 _EPOCHS, _ROUNDS = 6, 300  # in one round, and for one model
 _EPOCHS_PER_SOLVE = 6
+_BRISK = 1e-3  # a round whose epochs' gains fall by this factor needs no momentum
 # No coordinate's curvature counts as less than this share of its typical one.
 LEAST_BEND = 1e-13
 # A Hessian of seven digits is trusted down to this pivot. Below it, a model is worth only a few rounds.
@@ -79,7 +80,7 @@ class Minimiser(Record):
             if self.target < self.last_decrease < math.inf:
                 if self._solve_outright(self.face, first):
                     self.rho, self.epochs, self.solved_at = -1.0, self.epochs + _EPOCHS_PER_SOLVE, cycle.updates
-                elif self.rho < 0.0 and self.extrapolates:
+                elif self.rho < 0.0 and self.extrapolates and self.last_decrease > _BRISK * first:
                     self.rho, self.objective = 0.0, math.inf
             if self.pauses:
                 return False

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn import linear_model
 
-from benchmarks import Contest, Race, Solver
+from benchmarks import Contest, Race, Solver, generated
 from benchmarks.datasets import race_data
 from benchmarks.peers import hosted
 from benchmarks.problems import Problem
@@ -19,6 +19,7 @@ _FOLDS = 5
 _PROBLEMS = (
     ("riboflavin", "squared"),
     ("a9a", "squared"),
+    ("20,000 x 300", "squared"),
     ("leu", "logistic"),
     ("reuters", "logistic"),
     ("ijcnn1", "logistic"),
@@ -26,11 +27,20 @@ _PROBLEMS = (
 Fit = Callable[[float], Any]
 
 
+def _data(name: str) -> tuple[Any, np.ndarray]:
+    """A public data set, or dense data of the shape that the name gives."""
+    if " x " not in name:
+        return race_data(name)
+    rng = np.random.default_rng(0)
+    X = generated.correlated(rng, *(int(size.replace(",", "")) for size in name.split(" x ")))
+    return X, generated.target(rng, X, "squared", 30)
+
+
 class _Path:
     """Each solver is a pair of fits: the path, which returns alphas by features, and the validation."""
 
     def __init__(self, data: str, loss: str) -> None:
-        self.problem = problem = Problem(*race_data(data), loss, "l1").at_share(1)
+        self.problem = problem = Problem(*_data(data), loss, "l1").at_share(1)
         self.alphas = problem.alpha * np.geomspace(1, 0.01, 100)
         fold = np.random.default_rng(0).permutation(len(problem.y)) % _FOLDS
         self.folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(_FOLDS)]

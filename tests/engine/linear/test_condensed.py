@@ -1,0 +1,102 @@
+"""Paths of least squares on tall data run on a few rows with the same products."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from numba import njit
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LassoCV
+
+import proxframe as pf
+from benchmarks import generated
+from proxframe.api import follow
+from proxframe.contracts import Loss
+
+ROWS = 20_000
+RNG = np.random.default_rng(0)
+WEIGHTS, OFFSET = RNG.integers(3, size=ROWS), RNG.normal(size=ROWS)
+
+
+@pytest.fixture
+def heights(monkeypatch):
+    """The rows of the model that each path ran on."""
+    seen, condensed = [], follow.condensed
+
+    def spy(*arguments):
+        model = condensed(*arguments)
+        seen.append(model.sample.matrix.n_rows)
+        return model
+
+    monkeypatch.setattr(follow, "condensed", spy)
+    return seen
+
+
+def data(kind, outputs=1):
+    rng = np.random.default_rng(1)
+    X = generated.KINDS[kind](rng, ROWS, 30)
+    return X, generated.target(rng, X, "squared", 10, outputs) + 20
+
+
+def assert_solves_each_alpha(path, X, y, **keywords):
+    assert path.converged
+    for fit in path[::33]:
+        alone = pf.solve(X, y, fit.loss, fit.prox, tol=1e-10, **keywords)
+        assert fit.objective == pytest.approx(alone.objective, rel=1e-6)
+        assert pf.solve(X, y, fit.loss, fit.prox, x0=fit, max_iter=0, tol=1.0, **keywords).objective == pytest.approx(
+            fit.objective, rel=1e-10
+        )
+
+
+@pytest.mark.filterwarnings("ignore::proxframe.ConvergenceWarning")
+@pytest.mark.parametrize("kind", ["correlated", "one-hot", "flags"])
+@pytest.mark.parametrize(
+    "keywords",
+    [{}, {"intercept": False, "standardize": True}, {"sample_weight": WEIGHTS, "offset": OFFSET, "standardize": True}],
+)
+def test_a_condensed_path_solves_the_whole_problem(heights, kind, keywords):
+    X, y = data(kind)
+    assert_solves_each_alpha(pf.path(X, y, **keywords), X, y, **keywords)
+    assert heights[0] <= 32
+
+
+@pytest.mark.filterwarnings("ignore::proxframe.ConvergenceWarning")
+def test_several_outputs_and_a_constant_column(heights):
+    X, y = data("correlated", 3)
+    X[:, 4] = 7.0
+    path = pf.path(X, y, "multitask", "l21")
+    assert_solves_each_alpha(path, X, y)
+    assert heights[0] <= 32
+    assert not path.x[:, 4].any()
+
+
+def test_validation_scores_are_those_of_scikit_learn():
+    X, y = data("correlated")
+    folds = [(np.arange(ROWS // 2), np.arange(ROWS // 2, ROWS)), (np.arange(1, ROWS, 2), np.arange(0, ROWS, 2))]
+    found = pf.cross_validate(X, y, folds=folds)
+    peer = LassoCV(alphas=found.alphas, cv=folds, tol=1e-10).fit(X, y)
+    assert_allclose(found.fold_scores.T, peer.mse_path_ / 2, rtol=1e-6)
+
+
+@dataclass(frozen=True)
+class Tilted(Loss):
+    quadratic = True
+
+    @njit
+    def value(self, z, y):
+        return 0.5 * (z - y) ** 2 + 0.1 * z
+
+    @njit
+    def derivative(self, z, y):
+        return z - y + 0.1
+
+
+def test_the_data_is_kept_where_products_would_lose_too_much(heights):
+    X, y = data("correlated")
+    twins = np.column_stack([X, X[:, 0] + 1e-8 * y])
+    pf.path(twins, y)
+    pf.path(X, X[:, 0] + 1e-5 * y)
+    pf.path(X, y, tol=1e-12)
+    pf.path(X, y, method="newton")
+    pf.path(X, y, Tilted())
+    assert heights == [ROWS] * 4
