@@ -13,15 +13,15 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.objective import CHECKED, NOTHING
+from proxframe.engine.objective import CHECKED
 from proxframe.engine.quadratic.costs import condensing_pays
 from proxframe.maths import dot
 from proxframe.matrix import Dense, Sparse
 
-# Rounding in the products, about 1e-14, changes f by that over the least pivot. This keeps it to a hundredth of tol.
-_PIVOT_TIMES_TOL = 1e-12
-_LOOSEST = 1e-5
-_DEPENDENT = 1e-21  # the curvature along a unit direction in which columns cancel exactly, as a factor's levels do
+_UNNOTICED = 0.01  # an error in f, as a share of tol
+_ROUNDING = 1e-14  # in the products; it changes f by this over the least pivot
+_TIGHTEST, _LOOSEST = 1e-10, 1e-5  # tol
+_DEPENDENT = 1e-26  # the curvature along a unit direction in which columns cancel exactly, as a factor's levels do
 
 
 def condensed(model: LinearModel, near: Vector, passes: int, tol: float) -> LinearModel:
@@ -30,19 +30,23 @@ def condensed(model: LinearModel, near: Vector, passes: int, tol: float) -> Line
     `near` is a point whose intercepts are about the best.
     """
     loss, outputs = model.loss, model.shape[1]
-    if not (loss.quadratic and tol > 0 and condensing_pays(model.sample, passes) and _is_least_squares(loss)):
+    if not (loss.quadratic and tol >= _TIGHTEST and condensing_pays(model.sample, passes) and _is_least_squares(loss)):
         return model
-    least, gradient = _PIVOT_TIMES_TOL / min(tol, _LOOSEST), np.empty(model.size)
+    allowed, gradient = _UNNOTICED * min(tol, _LOOSEST), np.empty(model.size)
     value = model.objective.gradient(near, CHECKED, gradient)
     bend = model.objective.fix_curvature(CHECKED)
-    if not (found := _root_of_hessian(model, least)):
+    if not (found := _root_of_hessian(model, _ROUNDING / allowed)):
         return model
     from scipy.linalg import solve_triangular
 
     # f = |root (x - near) + pulls|^2 / 2 + rest, and one more row carries the rest.
     root, leading = found
-    pulls = solve_triangular(root[:, leading], gradient.reshape(-1, outputs)[leading], "T", check_finite=False)
-    if not (rest := value - 0.5 * dot(pulls.ravel(), pulls.ravel())) > least * value:
+    triangle = root[:, leading]
+    pulls = solve_triangular(triangle, gradient.reshape(-1, outputs)[leading], "T", check_finite=False)
+    rest, best = value - 0.5 * (pulls**2).sum(), near.reshape(-1, outputs).copy()
+    best[leading] -= solve_triangular(triangle, pulls, check_finite=False)
+    # Rounding shows most at the least-squares fit, where f is least and the terms of the scores may dwarf their sum.
+    if not abs(model.objective.value(best.ravel(), CHECKED) - rest) + _ROUNDING * value < allowed * rest:
         return model
     rows = np.block([[root, -pulls], [np.zeros(root.shape[1]), np.full(outputs, math.sqrt(2 * rest / outputs))]])
     rows *= math.sqrt(len(rows) / bend)
@@ -67,7 +71,10 @@ def _is_least_squares(loss: Loss) -> bool:
 
 
 def _root_of_hessian(model: LinearModel, least: float) -> tuple[Table, Indices] | None:
-    """R with R'R = H, and the columns that make a triangle of it. None if H is nearly but not exactly singular."""
+    """R with R'R = H, and the columns that make a triangle of it. None if H is nearly but not exactly singular.
+
+    It counts as that if a pivot is below the `least`, as a share of its diagonal entry.
+    """
     from scipy.linalg import lapack, solve_triangular
 
     size, lead = model.size // model.shape[1], int(model.intercept)
@@ -85,7 +92,10 @@ def _root_of_hessian(model: LinearModel, least: float) -> tuple[Table, Indices] 
         mixture, direction = np.random.default_rng(0).normal(size=size - rank), np.zeros((size, model.shape[1]))
         matching = solve_triangular(upper[:, :rank], upper[:, rank:] @ mixture, check_finite=False)
         direction[order, 0] = np.concatenate([-matching, mixture]) / sizes
-        if not model.objective.hessian_product(direction.ravel(), NOTHING) < _DEPENDENT * dot(mixture, mixture):
+        curvature = model.objective.hessian_product(direction.ravel(), (product := np.empty(direction.shape)).ravel())
+        # This much of it is only the error in `matching`, which the leading columns could still take away.
+        slack = solve_triangular(upper[:, :rank], (product[order, 0] / sizes)[:rank], "T", check_finite=False)
+        if not curvature - dot(slack, slack) < _DEPENDENT * dot(mixture, mixture):
             return None
     root = np.empty((rank, size))
     root[:, order] = upper * sizes
