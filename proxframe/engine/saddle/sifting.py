@@ -174,9 +174,14 @@ def can_sift(loss: Loss, prox: Prox, ridge: float, sample: Sample) -> bool:
 
 class Sifting(Run):
     def __init__(self, problem: Problem, x: Vector, rng: np.random.Generator) -> None:
-        self.problem, self.rng, self._x = problem, rng, x
+        self.rng = rng
+        self._start(problem, x, None)
+
+    def _start(self, problem: Problem, x: Vector, duals: Vector | None) -> None:
+        """`duals` are those that gave x, under a nearby alpha."""
+        self.problem, self._x = problem, x
         self.duals = DualPoints(problem)
-        conditioning, penalty = Conditioning(problem, rng), problem.penalty
+        conditioning, penalty = Conditioning(problem, self.rng), problem.penalty
         self.frame = frame = conditioning.frame
         self.n_rows, size = conditioning.matrix.n_rows, frame.size
         self.sieve = sieve = Sieve.of(
@@ -196,20 +201,23 @@ class Sifting(Run):
         self.gaps: list[float] = []
         self._lowest, self.passes = (math.inf, x), _PASSES
         self.allowed = 0.0  # the gap at which the run has converged
-        warm = sieve.smooth and not (x == problem.null).all() and self._take_slopes(x, conditioning.matrix)
+        if duals is None and sieve.smooth and not (x == problem.null).all():
+            problem.objective.gradient(x, 0, NOTHING)
+            duals = problem.model.slots[DERIVATIVES, 0]
+        warm = duals is not None and self._take_up(duals, x, conditioning.matrix)
         self._survey(self._follow_duals() if warm else problem.null)
 
-    def _take_slopes(self, x: Vector, matrix: Matrix) -> bool:
+    def _take_up(self, duals: Vector, x: Vector, matrix: Matrix) -> bool:
         """Start from the duals that go with x, unless they stand for a point that is far worse."""
         problem, sieve, frame = self.problem, self.sieve, self.frame
-        objective = problem.objective.gradient(x, 0, NOTHING) + problem.penalty.value(x)
-        slopes, sums, point = problem.model.slots[DERIVATIVES, 0], np.zeros(sieve.sums.size), np.empty(x.size)
-        matrix.combine(0, matrix.n_rows, 0, matrix.n_columns, slopes, sums[:-1], False)
-        sums[-1] = slopes.sum()
+        objective = problem.objective.value(x, 0) + problem.penalty.value(x)
+        sums, point = np.zeros(sieve.sums.size), np.empty(x.size)
+        matrix.combine(0, matrix.n_rows, 0, matrix.n_columns, duals, sums[:-1], False)
+        sums[-1] = duals.sum()
         frame.collect(sums, point)
         if not dot(point, frame.scales * point) < _WORST_START * min(objective, problem.null_value):
             return False
-        sieve.duals[0], sieve.sums[:] = slopes, sums
+        sieve.duals[0], sieve.sums[:] = duals, sums
         sieve.intercept = frame.from_engine(x)[-1] * frame.intercept
         return True
 
@@ -221,6 +229,14 @@ class Sifting(Run):
     def relay_point(self) -> Vector:
         """Dual steps may leave x far worse than it began, which steps that follow a smooth loss downhill would feel."""
         return self._lowest[1] if self.sieve.smooth else self._x
+
+    def resume(self, problem: Problem) -> Run | None:
+        """A smooth loss has its duals in its slopes at x, and needs no help to start anew."""
+        model, penalty = problem.model, problem.penalty
+        if self.sieve.smooth or not can_sift(model.loss, penalty.prox, penalty.ridge, model.sample):
+            return None
+        self._start(problem, self._x, self.sieve.duals[0])
+        return self
 
     def advance(self, iterations: int, log: Log) -> bool:
         for _ in range(iterations):

@@ -282,3 +282,12 @@ def test_nearly_equal_rows_do_not_slow_dual_coordinate_steps(intercept):
     result = pf.solve(X, y, "hinge", "l2:0.01", intercept=intercept)
     assert_certified(result, optimum(X, y, "hinge", "l2:0.01", intercept))
     assert result.history["passes"][-1] < (2000 if intercept else 700)  # it takes 2,900 and 1,200 without momentum
+
+
+def test_a_hinge_path_carries_its_duals_from_alpha_to_alpha():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 20))
+    y, alphas = np.sign(X[:, 0] + rng.normal(size=300)), np.geomspace(1, 0.01, 20)
+    path, alone = pf.path(X, y, "hinge", "l2", alphas=alphas), [pf.solve(X, y, "hinge", f"l2:{a}") for a in alphas]
+    np.testing.assert_allclose(path.objectives, [fit.objective for fit in alone], rtol=2e-6)
+    assert path.iterations.sum() < sum(fit.iterations for fit in alone)
