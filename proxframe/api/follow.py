@@ -10,9 +10,9 @@ from proxframe.api.grid import Span
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.history import Log
-from proxframe.engine.linear.condensed import condensed
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.condensed import condensed
 from proxframe.engine.strengths import Strengths
 from proxframe.engine.working_set.predictor import Predictor
 from proxframe.engine.working_set.run import WorkingSetRun

@@ -11,10 +11,10 @@ from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.data.sample import subsample
 from proxframe.data.targets import has_classes
-from proxframe.engine.linear.condensed import condensed
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.problem import Coordinates
+from proxframe.engine.quadratic.condensed import condensed
 from proxframe.errors import InputError, suggest
 from proxframe.fusion import Team
 from proxframe.matrix.reshape import take_columns

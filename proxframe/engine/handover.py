@@ -32,8 +32,7 @@ class Handover(Wrapper):
         found = self.run.assess(certifier)
         unfinished = found.certificate > certifier.tol and not (found.unbounded or certifier.hurried)
         if unfinished and self.is_due and self.is_due(found.certificate, certifier.tol):
-            self.run = self.successor(self.problem, self.run.relay_point.copy())
-            self.is_due, self.finisher = None, self.parts
+            self.run, self.is_due, self.finisher = self.successor(self.problem, self.x.copy()), None, self.parts
             certifier.serve(None)
             found = self.run.assess(certifier)
         self.patience, self.finisher = self.run.patience, self.run.finisher or self.finisher

@@ -55,11 +55,6 @@ class Run:
         return self.x
 
     @property
-    def relay_point(self) -> Vector:
-        """Where a run that takes over should start."""
-        return self.x
-
-    @property
     def worker(self) -> Run:
         """The run that takes the steps, inside any wrappers."""
         return self

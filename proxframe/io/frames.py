@@ -91,7 +91,7 @@ def _from_pandas(series: Any, is_target: bool) -> Any:
             raise InputError(f"X: column {quote(series.name)} has categories that are spelled alike, such as 1 and '1'")
         codes = pl.Series(series.cat.codes.to_numpy().astype(np.int64)).replace(-1, None)
         return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
-    if is_target and isinstance(kind, np.dtype) and kind.kind in "biu":
+    if is_target and kind.kind in "biu" and not series.hasnans:
         return series.to_numpy()
     if kind.kind in "biuf":
         return series.to_numpy(dtype=np.float32 if kind == np.float32 else np.float64, na_value=np.nan)

@@ -94,6 +94,9 @@ def test_a_wide_squared_hinge_takes_dual_steps(separable, weights):
 
 
 def test_dual_steps_start_from_an_earlier_fit_unless_it_is_far_off(separable):
+    weak = pf.solve(*separable, "squared-hinge", "l2:0.001")
+    again = pf.solve(*separable, "squared-hinge", "l2:0.001", x0=weak)
+    assert again.history["objective"].max(initial=0) <= weak.objective * (1 + 1e-12)
     cold = pf.solve(*separable, "squared-hinge", "l2:0.5", tol=1e-10)
     assert pf.solve(*separable, "squared-hinge", "l2:0.5", x0=cold).iterations == 0
     far = pf.solve(*separable, "squared-hinge", "l2:0.5", x0=-1e3 * cold.x)
@@ -109,3 +112,10 @@ def test_slow_dual_steps_give_way_to_newton_steps():
     result = pf.solve(X, y, "squared-hinge", "l2:0.003")
     assert result.parts["method"] == "newton"
     assert result.objective == pytest.approx(svm_objective(X, y, 0.003), rel=2e-6)
+
+
+def test_dual_steps_survive_a_column_of_timestamps(separable):
+    X, y = separable[0].copy(), separable[1]
+    X[:, 0] = 1.7e9 + 3e8 * X[:, 0]
+    expected = pf.solve(X, y, "squared-hinge", "l2:0.001", method="newton").objective
+    assert pf.solve(X, y, "squared-hinge", "l2:0.001").objective == pytest.approx(expected, rel=2e-6)

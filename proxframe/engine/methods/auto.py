@@ -19,7 +19,7 @@ from proxframe.engine.saddle.sifting import can_sift
 # outputs). Its own passes are dearer, and once it has needed so many it tends to need far more.
 _SHARE, _PASSES, _COUPLED_PASSES = 0.6, 12.0, 30.0
 # Under a loss with a margin, Newton steps are cut short at each row that crosses it, so dual steps come first.
-_SIFTED_FACTORS, _SIFTED_PASSES = 4.0, 60.0
+_SIFTED_FACTORS, _SIFTED_PASSES = 2.5, 60.0
 _NEWTON, _YIELDING_NEWTON = Newton(), Newton(yields=True)
 _HUGE = 10**6  # coefficients
 

@@ -37,6 +37,7 @@ _NOISY = 2.3  # a gap that grows by this factor is being driven by the momentum
 _STEADY, _MOST = 8, 0.8  # sweeps with the momentum unbroken, and the share of the squared move that is most of it
 _INTERCEPT_SHARE = 0.1  # of a row's squared length
 _WORST_START = 8.0  # twice the penalty, over the objective
+_LOST = 1e6  # a gap, over the null model's objective
 _TALL = 4  # rows for each feature
 _PATIENCE = 10  # iterations in which the gap must halve
 
@@ -199,23 +200,22 @@ class Sifting(Run):
         sieve.follow(conditioning)
         self.point = frame.from_engine(problem.null)
         self.gaps: list[float] = []
-        self._lowest, self.passes = (math.inf, x), _PASSES
+        self.passes = _PASSES
+        self._objective = problem.objective.gradient(x, 0, NOTHING) + penalty.value(x)
         self.allowed = 0.0  # the gap at which the run has converged
-        if duals is None and sieve.smooth and not (x == problem.null).all():
-            problem.objective.gradient(x, 0, NOTHING)
+        if sieve.smooth and not (x == problem.null).all():
             duals = problem.model.slots[DERIVATIVES, 0]
-        warm = duals is not None and self._take_up(duals, x, conditioning.matrix)
-        self._survey(self._follow_duals() if warm else problem.null)
+        taken = duals is not None and self._take_up(duals, x, conditioning.matrix)
+        self._survey(self._follow_duals() if taken else problem.null)
 
     def _take_up(self, duals: Vector, x: Vector, matrix: Matrix) -> bool:
         """Start from the duals that go with x, unless they stand for a point that is far worse."""
         problem, sieve, frame = self.problem, self.sieve, self.frame
-        objective = problem.objective.value(x, 0) + problem.penalty.value(x)
         sums, point = np.zeros(sieve.sums.size), np.empty(x.size)
         matrix.combine(0, matrix.n_rows, 0, matrix.n_columns, duals, sums[:-1], False)
         sums[-1] = duals.sum()
         frame.collect(sums, point)
-        if not dot(point, frame.scales * point) < _WORST_START * min(objective, problem.null_value):
+        if not dot(point, frame.scales * point) < _WORST_START * min(self._objective, problem.null_value):
             return False
         sieve.duals[0], sieve.sums[:] = duals, sums
         sieve.intercept = frame.from_engine(x)[-1] * frame.intercept
@@ -224,11 +224,6 @@ class Sifting(Run):
     @property
     def x(self) -> Vector:
         return self._x
-
-    @property
-    def relay_point(self) -> Vector:
-        """Dual steps may leave x far worse than it began, which steps that follow a smooth loss downhill would feel."""
-        return self._lowest[1] if self.sieve.smooth else self._x
 
     def resume(self, problem: Problem) -> Run | None:
         """A smooth loss has its duals in its slopes at x, and needs no help to start anew."""
@@ -240,8 +235,11 @@ class Sifting(Run):
 
     def advance(self, iterations: int, log: Log) -> bool:
         for _ in range(iterations):
-            self._sweep()
-            log.add(self._survey(self._x), math.nan, False, self.problem.objective)
+            objective = self._survey(x := self._sweep())
+            # Dual steps may leave x far worse for a while, which a successor that goes downhill would suffer from.
+            if objective < self._objective or not self.sieve.smooth:
+                self._x, self._objective = x, objective
+            log.add(self._objective, math.nan, False, self.problem.objective)
         return True
 
     def assess(self, certifier: Certifier) -> Assessment:
@@ -256,15 +254,18 @@ class Sifting(Run):
 
     def is_slow(self) -> bool:
         """Whether the gap has all but stopped closing, as it does on badly scaled columns."""
+        if self.sieve.smooth and not self.gaps[-1] < _LOST * abs(self.problem.null_value):
+            return True
         return len(self.gaps) > _PATIENCE and not min(self.gaps[-_PATIENCE:]) < 0.5 * min(self.gaps[:-_PATIENCE])
 
-    def _sweep(self) -> None:
+    def _sweep(self) -> Vector:
+        """Returns the x that goes with the new duals."""
         frame, sieve, point = self.frame, self.sieve, self.point
         frame.place(point, sieve.coefficients)
         budget = max(self.passes * self.n_rows, _FEWEST_VISITS)
         target = max(_GAIN * self.gaps[-1], 0.7 * min(self.allowed, self.gaps[-1]))
         self.problem.objective.passes += sieve.sweep(target, budget, int(self.rng.integers(2**62))) / self.n_rows
-        self._x = self._follow_duals()
+        return self._follow_duals()
 
     def _follow_duals(self) -> Vector:
         """Set the frame's point to the one that goes with them. Returns it in the engine's coordinates."""
@@ -284,7 +285,4 @@ class Sifting(Run):
         elif sieve.gap < math.inf:
             self.passes, sieve.caution = min(2 * self.passes, _MOST_PASSES), max(sieve.caution / 1.5, _LEAST_CAUTION)
         sieve.select(scores)
-        objective = value + self.problem.penalty.value(x)
-        if objective < self._lowest[0]:
-            self._lowest = objective, x
-        return objective
+        return value + self.problem.penalty.value(x)

@@ -14,6 +14,7 @@ from proxframe.matrix.rows import Rows
 
 # A Newton step this much shorter than the last leaves an error of about its cube, relative to the last.
 _NEWTON_STEPS, _SETTLED = 4, 1e-3
+_LONG_STEP = 1e4  # it magnifies the rounding of a derivative by as much
 
 
 class Ascent(Record):
@@ -128,9 +129,9 @@ class Ascent(Record):
                 return slope + bend * move
             guess, settled = guess + move, _SETTLED * abs(move) + 1e-15 * abs(guess)
         landed = loss.prox(z, step, y) if step > 0.0 else z
-        if self.smooth or not step > 0.0:
+        if not step > (_LONG_STEP if self.smooth else 0.0):
             return loss.derivative(landed, y)
-        # On a kink only the move tells the slope, and rounding must not take it out of the conjugate's domain.
+        # On a kink, or after a long step, only the move tells the slope. It must stay in the conjugate's domain.
         nearby = 1e-9 * (abs(z) + abs(landed) + abs(y))
         return clip((z - landed) / step, loss.derivative(landed - nearby, y), loss.derivative(landed + nearby, y))
 

@@ -96,7 +96,8 @@ def test_the_data_is_kept_where_products_would_lose_too_much(heights):
     for gap in 1e-5, 1e-11:
         pf.path(np.column_stack([X, X[:, 0] + gap * y]), y)
     pf.path(X, X[:, 0] + 1e-5 * y)
+    pf.path(X, y + 1e9)
     pf.path(X, y, tol=1e-12)
     pf.path(X, y, method="newton")
     pf.path(X, y, Tilted())
-    assert heights == [ROWS] * 5
+    assert heights == [ROWS] * 6

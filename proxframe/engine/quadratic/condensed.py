@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from proxframe.arrays import Indices, Table, Vector
+from proxframe.arrays import EPSILON, Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
@@ -53,6 +53,8 @@ def condensed(model: LinearModel, near: Vector, passes: int, tol: float) -> Line
     if model.intercept:
         _reflect_onto_ones(rows, model.shape[0])
     targets = rows[:, -outputs:].T + np.einsum("ij,jc->ci", rows[:, :-outputs], near.reshape(-1, outputs))
+    if not EPSILON * np.abs(targets).max() < allowed * math.sqrt(rest / bend):  # among few rows it does not average out
+        return model
     labels = Labels(targets=np.ascontiguousarray(targets), weights=np.full(len(rows), 1 / len(rows)))
     raw = np.divide(rows[:, : model.shape[0]], model.gain + (model.gain == 0), order="F")
     raw += model.centre
