@@ -150,10 +150,11 @@ def _command(seed: int, kind: Kind) -> Contest:
     return Contest(ours, [python("scikit-learn", code, file)])
 
 
-def _first_fit(seed: int, *options: str) -> Contest:
+def _first_fit(seed: int, **parts: str) -> Contest:
     """A whole process with an empty cache, against skglm's on the same file. The fit need not converge."""
     file, alpha = _file(seed, Kind("small", "sparse", "float64"))
-    command = PROXFRAME, "solve", file, "--loss", "logistic", "--prox", f"l1:{alpha}", "--max-iter", 200, *options
+    options = {"loss": "logistic", "prox": f"l1:{alpha}", "max-iter": 200} | parts
+    command = PROXFRAME, "solve", file, *(f"--{name}={value}" for name, value in options.items())
     return Contest(
         process("proxframe", *command, cold=True, statuses=(0, 1)),
         [skglm_process(file, alpha)],
@@ -189,7 +190,7 @@ def cases(seed: int) -> Iterator[Race]:
     for kind in kinds[::2]:
         yield Race(f"command, {kind}", functools.partial(_command, seed, kind))
     for name in ("auto", *names("method")):
-        smooth = ("--prox", "l2:0.01") if name in ("lbfgs", "sdca") else ()
-        yield Race(f"first fit, method {name}", functools.partial(_first_fit, seed, "--method", name, *smooth), 1)
+        smooth = {"prox": "l2:0.01"} if name in ("lbfgs", "sdca") else {}
+        yield Race(f"first fit, method {name}", functools.partial(_first_fit, seed, method=name, **smooth), 1)
     for option in ("loss=probit", "loss=multinomial", "loss=hinge", "prox=slope:0.001", "prox=group-lasso:0.001"):
-        yield Race(f"first fit, {option}", functools.partial(_first_fit, seed, f"--{option}"), 1)
+        yield Race(f"first fit, {option}", functools.partial(_first_fit, seed, **dict([option.split("=")])), 1)
