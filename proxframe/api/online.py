@@ -28,7 +28,7 @@ from proxframe.text import listing
 
 # A stream goes in pieces of about this many entries, which bounds the memory and the wait for Ctrl-C.
 _PIECE, _SPARSE_PIECE = 2**20, 2**23
-_ROUNDING = 1e-5
+_ROUNDING = 1e-5  # how far a comparator may lie outside a constraint, relatively
 _NOWHERE = np.empty((0, 0))
 
 

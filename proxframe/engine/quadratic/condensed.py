@@ -66,7 +66,7 @@ def condensed(model: LinearModel, near: Vector, passes: int, tol: float) -> Line
 
 def _is_least_squares(loss: Loss) -> bool:
     """Whether a loss that is quadratic in z is a multiple of (z - y)^2."""
-    if loss.target not in ("real", "vector") or not (loss.diagonal_hessian and loss.separable_rows):
+    if loss.target not in ("real", "vector") or not (loss.provides("value") and loss.diagonal_hessian):
         return False
     pairs, unit = ((0.0, 3.0), (-2.5, -0.5), (7.0, 7.0), (1e3, -1e3)), loss.value(1.0, 0.0)
     return unit > 0 and all(math.isclose(loss.value(z, y), unit * (z - y) ** 2, rel_tol=1e-14) for z, y in pairs)
