@@ -201,8 +201,10 @@ class Sifting(Run):
         self.point = frame.from_engine(problem.null)
         self.gaps: list[float] = []
         self.passes = _PASSES
-        self._objective = problem.objective.gradient(x, 0, NOTHING) + penalty.value(x)
         self.allowed = 0.0  # the gap at which the run has converged
+        self._objective = math.inf
+        if sieve.smooth or duals is not None:  # or else nothing is measured against x
+            self._objective = problem.objective.gradient(x, 0, NOTHING) + penalty.value(x)
         if sieve.smooth and not (x == problem.null).all():
             duals = problem.model.slots[DERIVATIVES, 0]
         taken = duals is not None and self._take_up(duals, x, conditioning.matrix)
