@@ -57,7 +57,6 @@ def _points(
     predictor: Predictor | None = None
     # A step outside the driver could jump to another basin, and is one that a callback would not see.
     may_add_steps = whole.convex and parts.prox.convex and not stopping.callback and stopping.max_iter > 0
-    predicts = may_add_steps and not parts.loss.quadratic
     for alpha in alphas.tolist():
         started, problem = clock(), strengths.at(alpha)
         run, driver = run and run.resume(problem), _driver(problem, stopping, started, deadline, log)
@@ -65,8 +64,7 @@ def _points(
             own = replace(parts, prox=parts.prox.replace(alpha=alpha))
             run = own.method.start(problem, own, own.method.admit(problem, own, x.copy(), False), seed)
         if not (predictor and predictor.run is run.worker):
-            worker = run.worker
-            predictor = Predictor(worker, stopping.tol) if predicts and isinstance(worker, WorkingSetRun) else None
+            predictor = Predictor.of(run.worker, stopping.tol) if may_add_steps else None
         elif started < deadline:
             predictor.leap(alpha, driver.log)
             driver.history.drain(driver.log, 0.0, clock() - started)

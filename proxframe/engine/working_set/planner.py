@@ -34,6 +34,8 @@ _IDLE = 0.25  # a set shrinks once its support is below this share
 _LEAST_ROOM = 0.03  # for newcomers, as a share of the support
 # A set trades units in place while its support is at most this share, and a quadratic loss's Gram matrix this cheap.
 _IN_PLACE, _REBUILT = 0.75, 80_000.0
+_PATH_REACH = 2.0  # see `Ranking`: a set that looks further ahead serves more alphas
+_PATH_GRAM = 2e6  # nanoseconds, below which one matrix of every feature costs a path less than its changes of set
 _WHOLE_SET = WholeSet()
 
 
@@ -46,6 +48,8 @@ class Outlook(NamedTuple):
 
 
 class Planner:
+    _on_path = False
+
     def __init__(self, problem: Problem, updates: Updates, exact: bool) -> None:
         assert problem.loss
         self.problem, self.loss = problem, problem.loss
@@ -70,13 +74,20 @@ class Planner:
 
     @lazy
     def ranking(self) -> Ranking:
-        return Ranking.of(self.problem.penalty, self.selector)
+        ranking = Ranking.of(self.problem.penalty, self.selector)
+        if self._on_path:
+            ranking.reach = _PATH_REACH
+        return ranking
 
     def retarget(self, problem: Problem) -> None:
         """Go on under another strength of the same penalty."""
-        if problem.penalty is not self.problem.penalty:
+        if not self._on_path and self.loss.quadratic and not self.selector.jointly:
+            matrix = (sample := problem.model.sample).matrix
+            narrow = matrix.n_columns < _NARROW and not sample.remote
+            self._path_takes_all |= narrow and gram_cost(matrix, matrix.n_columns) < _PATH_GRAM
+        if problem.penalty is not self.problem.penalty or not self._on_path:
             vars(self).pop("ranking", None)
-        self.problem, self.takes_all, self._may_select = problem, self._path_takes_all, False
+        self.problem, self.takes_all, self._may_select, self._on_path = problem, self._path_takes_all, False, True
         self.forms.retarget(problem)
 
     def missing(self, sub: Subproblem | None, stepped: Vector) -> int:
@@ -133,7 +144,7 @@ class Planner:
         if full := last is not None and support > _FULL * last.chosen.units.size:
             room = max(room, min(missing, int(_FAST_GROWTH * basis)))
         room = max(room, int(_GROWTH * basis))
-        if last:  # few are wanted now, so few more will be
+        if last and not self._on_path:  # few are wanted now, so few more will be
             room = min(room, 4 * missing + room // 2 + 8)
         # Residual updates are a poor model of a loss that couples its scores, so it keeps to what a Gram matrix holds.
         if last and not self.loss.diagonal_hessian:

@@ -7,10 +7,8 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.penalty import Penalty
 from proxframe.engine.quadratic.selection import Selector
-from proxframe.fusion import Link, Record, kernel
+from proxframe.fusion import Given, Link, Record, kernel
 
-# A unit is a candidate if it would move under a gradient this many times larger.
-_REACH = 1.25
 _FAINTEST = 1e-300
 # Positive doubles are in the order of their bits, read as whole numbers.
 _OCTAVE, _INFINITY = 2**52, 2047 * 2**52
@@ -26,6 +24,7 @@ class Ranking(Record):
     probe: Vector
     scores: Vector  # for each unit: infinite on the support, and 0 unless it is a candidate
     bits: Indices  # the same memory
+    reach: Given[float] = 1.25  # a unit is a candidate if it would move under a gradient this many times larger
 
     @classmethod
     def of(cls, penalty: Penalty, selector: Selector) -> Ranking:
@@ -62,7 +61,7 @@ class Ranking(Record):
         """
         pull, probe, scales, scores = self.pull, self.probe, self.scales, self.scores
         for j in range(x.size):
-            pull[j] = _REACH * gradient[j]
+            pull[j] = self.reach * gradient[j]
         self.prox_step(x, pull, 1.0, probe)
         for j in range(x.size):
             gain = probe[j] * (probe[j] / scales[j]) * (1.0 if stepped[j] != 0.0 else 1e-30)

@@ -1,6 +1,7 @@
 """The outer loop: choose a working set, take Newton steps on it, and look at every feature again."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,7 @@ _MOST_CUTS = 7  # steps that are cut short, before a loss that is mostly straigh
 _SCREENING_PAYS = 200  # entries a column
 
 
-def _copying_pays(sub: Subproblem) -> bool:
+def copying_pays(sub: Subproblem) -> bool:
     """Whether to step on a copy of the set's columns."""
     sample = sub.model.sample
     if sub.chosen.features is None or pass_cost(sample) <= _COPYING_PAYS or sample.matrix.mapped:
@@ -131,19 +132,12 @@ class WorkingSetRun(Run):
         if not self._take_certifiers_move():
             if not certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
                 problem.penalty.step(self.point, self.gradient, 1.0, certifier.stepped)
-            missing = planner.missing(sub, certifier.stepped)
-            if sub is None or missing or planner.is_stale(sub):
-                outlook = Outlook(self.point, self.gradient, certifier.stepped, missing, self._screen())
-                self.sub = None  # the last one may be released before an interrupt
-                self.sub = sub = planner.plan(outlook, sub)
-            sub.deadline = certifier.deadline
-            if isinstance(sub, ProductSubproblem):
-                sub.aim(before, certifier.tol)
+            sub, missing = self._plan(self._screen)
             if self.position.failed:
                 sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
             final = covered or missing < _FEW * sub.places.size
-            apart = _copying_pays(sub)
+            apart = copying_pays(sub)
             if not apart and isinstance(sub, GramSubproblem) and sub.compiled and certifier.convex:
                 self._sprint = self._start_sprint(sub, covered)
                 return True
@@ -152,6 +146,26 @@ class WorkingSetRun(Run):
         log.add(after, self.position.length, False, problem.objective)
         thorough, length = isinstance(sub, RootSubproblem), self.position.length
         return not (thorough and self.watch.is_finished(before - after, 1e-4 * allowed, length))
+
+    def plan_ahead(self) -> None:
+        """Once resumed, make room for the units that the new penalty lets in, before any certificate under it."""
+        self.problem.penalty.step(self.point, self.gradient, 1.0, self.certifier.stepped)
+        if self.sub and self.sub.rough:
+            self.sub = None
+        self._plan(lambda: None)
+
+    def _plan(self, screen: Callable[[], NDArray | None]) -> tuple[Subproblem, int]:
+        """The set's model, new if need be, and how many units that the certifier's step moves were missing from it."""
+        planner, sub, certifier = self.planner, self.sub, self.certifier
+        missing = planner.missing(sub, certifier.stepped)
+        if sub is None or missing or planner.is_stale(sub):
+            outlook = Outlook(self.point, self.gradient, certifier.stepped, missing, screen())
+            self.sub = None  # the last one may be released before an interrupt
+            self.sub = sub = planner.plan(outlook, sub)
+        sub.deadline = certifier.deadline
+        if isinstance(sub, ProductSubproblem):
+            sub.aim(self.found.objective, certifier.tol)
+        return sub, missing
 
     def _level_outputs(self) -> None:
         if (point := levelled(self.problem, self.point)) is not None:
@@ -199,7 +213,9 @@ class WorkingSetRun(Run):
         goal = min(self._goal * scale if final else math.inf, _SET_ACCURACY * start)
         most = _STEPS_PER_SET if apart and not exact else 1
         stepper.solve(sub.accuracy(final), enough_decrease(start, self._wanted, scale), goal, 1, most)
-        stepper.finish(levels=final and self.certifier.has_gap)
+        if final and self.certifier.has_gap and stepper.can_level:
+            stepper.steps.level_intercept()
+        stepper.finish()
 
     def _start_sprint(self, sub: GramSubproblem, covered: bool) -> Sprint:
         certifier, penalty, found = self.certifier, self.problem.penalty, self.found

@@ -12,7 +12,7 @@ from proxframe.fusion import Given, Record, kernel, portable
 from proxframe.maths import dot
 
 _STEEPEST = 100
-
+_LEVELLINGS, _NEARLY_LEVEL, _LEVEL = 3, 1e-7, 1e-28  # what the intercept may gain, as a share of f
 _NEARLY_PERFECT = 1e-6  # F over that of the null model
 
 
@@ -94,7 +94,7 @@ class Steps(Record):
         self.read()
         model.renew(objective, position.slot, position.floor)
         model.propose(self.values, self.slopes, accuracy, enough, proposal)
-        self._place(1.0)
+        self.place(1.0)
         trial, base, before = 1 - position.slot, model.penalty(self.values), position.value
         value, gain = objective.gradient(self.point, trial, self.gradient), model.penalty(proposal) - base
         predicted, change = dot(self.slopes, self.move) + gain, value - before + gain
@@ -102,7 +102,7 @@ class Steps(Record):
         noise, length = rounding(before, position.origin_value) + 1e-14 * abs(base), 1.0
         while length and not change <= length * position.demand * predicted + noise:
             shorter = self._shorter(length, predicted, change, gain)
-            self._place(shorter / length)
+            self.place(shorter / length)
             length = shorter
             change = objective.along(position.slot, trial, length)[0] - before + model.penalty(proposal) - base
         if length < 1:
@@ -113,6 +113,21 @@ class Steps(Record):
         position.adjust_floor(value + base)
 
     @portable
+    def level_intercept(self) -> None:
+        """Newton steps on the only intercept, if it is near its best, which spare a duality gap its own pass."""
+        objective, position, point, gradient = self.objective, self.position, self.point, self.gradient
+        for _ in range(_LEVELLINGS):
+            slope = gradient[-1]
+            gain = slope * slope / position.bend
+            if not _LEVEL * abs(position.value) < gain < _NEARLY_LEVEL * abs(position.value):
+                return
+            bend = objective.fix_curvature(position.slot)
+            if not bend > 1e-4 * position.bend:
+                return
+            point[-1] -= slope / bend
+            position.value = objective.gradient(point, position.slot, gradient)
+
+    @portable
     def _shorter(self, length: float, predicted: float, change: float, gain: float) -> float:
         """The minimum of the parabola through both ends, within limits."""
         rise = change - length * predicted
@@ -120,7 +135,7 @@ class Steps(Record):
         return length * (length > 1e-30) * (0.5 if best > 0.5 else best if best > 0.1 else 0.1)
 
     @kernel
-    def _place(self, share: float) -> None:
+    def place(self, share: float) -> None:
         """Cut the proposal to this share of its distance, and put it in the point."""
         values, proposal, move, point, places = self.values, self.proposal, self.move, self.point, self.places
         for t in range(places.size):
