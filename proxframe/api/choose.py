@@ -44,7 +44,7 @@ def named_method(spec: Spec | None) -> Method | None:
 def refined(parts: Parts, sample: Sample) -> Parts:
     """The parts again, if the engine chose the method and the shape of the data calls for another."""
     better = refine_method(parts, sample) if parts.automatic else None
-    return choose_parts(parts.loss, parts.prox, parts.ridge, better) if better else parts
+    return replace(choose_parts(parts.loss, parts.prox, parts.ridge, better), automatic=True) if better else parts
 
 
 def bregman_for(mirror: Mirror, prox: Prox) -> BregmanProx:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.driver import Driver, Outcome, Stopping, ending
+from proxframe.data.targets import require
+from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.objective import PROBED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
@@ -31,8 +32,7 @@ def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
         features, outputs = coordinates.user_shape
         if given.shape not in ((features, outputs), (features * outputs,)):
             raise InputError(f"x0 has shape {given.shape}, but the problem has {features * outputs} coefficients")
-        if not np.isfinite(given).all():
-            raise InputError(f"x0 must be finite, but entry {np.argmin(np.isfinite(given))} is not")
+        require(np.isfinite(given), given, "x0", "finite")
         point = coordinates.from_user(given, np.zeros(coordinates.shape[1]) + getattr(x0, "intercept", 0.0))
         if isinstance(x0, Model) and _is_outdated(problem, point):
             return starting_point(problem, parts, None)
@@ -74,29 +74,13 @@ def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed:
 
 def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, schema: Schema | None = None) -> Result:
     """The result, with a warning if it has not converged."""
-    point, assessment, status, history, finisher = outcome
-    parts = finisher or parts
-    arrays = history.arrays()
-    message = ending(status, assessment)
-    if status != "converged":
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    if parts.step and (remark := parts.step.review(arrays["objective"].min(initial=assessment.objective))):
-        warnings.warn(remark, ProxframeWarning, stacklevel=3)
-    x, intercept = problem.coordinates.to_user(point)
-    return Result(
-        x=x,
-        intercept=intercept,
-        loss=parts.loss,
-        prox=parts.prox,
-        schema=schema or Schema(),
-        classes=problem.model.sample.classes if problem.model else None,
-        parts=parts.specs(),
-        objective=assessment.objective,
-        status=status,
-        message=message,
-        iterations=history.iterations,
-        certificate=assessment.certificate,
-        certificate_kind=assessment.kind,
-        seconds=clock() - started,
-        history=arrays,
+    parts, (x, intercept) = outcome.finisher or parts, problem.coordinates.to_user(outcome.x)
+    classes = problem.model.sample.classes if problem.model else None
+    result = Result.of(
+        outcome, parts, clock() - started, x=x, intercept=intercept, schema=schema or Schema(), classes=classes
     )
+    if not result.converged:
+        warnings.warn(result.message, ConvergenceWarning, stacklevel=3)
+    if parts.step and (remark := parts.step.review(result.history["objective"].min(initial=result.objective))):
+        warnings.warn(remark, ProxframeWarning, stacklevel=3)
+    return result

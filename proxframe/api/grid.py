@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxframe.api.choose import alternatives, choose_parts
+from proxframe.api.choose import alternatives, choose_parts, refined
 from proxframe.api.fit import run
 from proxframe.api.options import number, whole
 from proxframe.arrays import Vector
@@ -106,7 +106,9 @@ class _Search:
     def __init__(self, problem: Problem, parts: Parts, max_time: float) -> None:
         self.problem, self.strengths = problem, Strengths(problem, parts.prox)
         self.started, self.max_time = clock(), max_time
-        self.parts = parts if parts.automatic else choose_parts(parts.loss, parts.prox, parts.ridge, "auto")
+        self.parts, sample = parts, problem.model.sample
+        if not (parts.automatic or sample.remote):  # the user's method may be slow to reach a tight tolerance
+            self.parts = refined(choose_parts(parts.loss, parts.prox, parts.ridge, "auto"), sample)
         self.moves_freely = False  # the last point looked at is not what an endless alpha would give
 
     def solve(self, alpha: float, start: Vector, tol: float) -> Outcome:

@@ -10,7 +10,7 @@ from proxframe.arrays import Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.data.sample import subsample
-from proxframe.data.targets import has_classes
+from proxframe.data.targets import class_of, has_classes
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.problem import Coordinates
@@ -45,12 +45,8 @@ class Fits:
         kept = used.max(axis=1)
         self.features: Indices = kept[:features].nonzero()[0]
         self.size, self._places = np.count_nonzero(kept) * outputs, np.repeat(kept, outputs).cumsum() - 1
-        centre, deviations = (
-            None if v is None else v[self.features] for v in (coordinates.centre, coordinates.deviations)
-        )
         self.intercept = coordinates.intercept
-        self.centre = np.zeros(self.features.size) if centre is None else centre
-        self.gain = np.ones(self.features.size) if deviations is None else 1 / deviations
+        self.centre, self.gain = (v[self.features] for v in coordinates.centre_and_gain())
 
     def vector(self, point: Point) -> Vector:
         if isinstance(point.places, slice):
@@ -91,6 +87,6 @@ def _scores(sample: Sample, loss: Loss, fits: Fits, scoring: str, team: Team) ->
 def _errors(z: Table, targets: Table, loss: Loss, scoring: str) -> Vector:
     """Of each row, given its scores z."""
     if scoring == "error":
-        return (z[0] > 0) != (targets[0] > 0) if loss.target == "binary" else z.argmax(axis=0) != targets.argmax(axis=0)
+        return class_of(z[0]) != class_of(targets[0]) if len(z) == 1 else class_of(z.T) != class_of(targets.T)
     residuals = np.abs(loss.mean(z.T).T - targets)
     return (residuals**2 if scoring == "mse" else residuals).mean(axis=0)

@@ -59,7 +59,7 @@ class Online:
             others = alternatives("step", lambda other: other.scheduled)
             raise SpecError(f"{rule.label} needs an objective, which online learning does not have; use {others}")
         if form is None:
-            form = "plain" if rule.fades else "stabilised"
+            form = "plain" if rule.decays_fast else "stabilised"
         if form not in FORMS:
             raise InputError(f"unknown form {form!r}. {suggest(str(form), FORMS)}")
         start = None if x0 is None else self._as_point(x0, "x0")

@@ -11,12 +11,12 @@ from proxframe.cluster import pilot
 from proxframe.cluster.model import NoRoomForGram, RemoteModel, Surveyed
 from proxframe.cluster.sample import check_partitions
 from proxframe.contracts.parameters import derived
-from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.handover import Handover
 from proxframe.engine.history import Log
 from proxframe.engine.linear.null_model import fit_null
 from proxframe.engine.methods.gradient import Gradient
 from proxframe.engine.methods.newton import Newton
-from proxframe.engine.parts import Parts, Run, Wrapper
+from proxframe.engine.parts import Parts, Run
 from proxframe.engine.prepare import pose
 from proxframe.engine.problem import Problem
 from proxframe.errors import SpecError
@@ -74,32 +74,17 @@ class _GramNewton(Newton):
         return super().admit(problem, parts, self.guess[1].copy() if guessed else point, given)
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
-        return _Relay(super().start(problem, parts, x, seed), problem, parts, seed)
+        own = choose_parts(parts.loss, parts.prox, parts.ridge, Gradient())
+        first = super().start(problem, parts, x, seed)
+        return _Relay(first, problem, lambda *_: False, lambda now, x: own.method.start(now, own, x, seed), own)
 
 
-class _Relay(Wrapper):
-    def __init__(self, run: Run, problem: Problem, parts: Parts, seed: int) -> None:
-        super().__init__(run)
-        self.problem, self.parts, self.seed = problem, parts, seed
+class _Relay(Handover):
+    """It is due in the middle of a slice, and not at a certificate."""
 
     def advance(self, iterations: int, log: Log) -> bool:
         try:
             return super().advance(iterations, log)
         except NoRoomForGram:
-            self._hand_over()
+            self.take_over()
             return super().advance(iterations, log)
-
-    def assess(self, certifier: Certifier) -> Assessment:
-        certifier.frugal = False  # until the run says otherwise
-        return self.run.assess(certifier)
-
-    def resume(self, problem: Problem) -> Run | None:
-        if not (run := self.run.resume(problem)):
-            return None
-        self.run, self.problem = run, problem
-        return self
-
-    def _hand_over(self) -> None:
-        parts = choose_parts(self.parts.loss, self.parts.prox, self.parts.ridge, Gradient())
-        self.run = parts.method.start(self.problem, parts, self.x.copy(), self.seed)
-        self.patience = self.run.patience

@@ -27,6 +27,7 @@ from proxframe.checks.suite import (
 from proxframe.contracts import Labels
 from proxframe.data import check_sample
 from proxframe.data.generated import generated_problem
+from proxframe.data.targets import has_classes
 
 
 class Case(NamedTuple):
@@ -201,7 +202,7 @@ class LossSuite(SmoothPartSuite):
         scores = self.rng.uniform(0.1, 2, size=(7, outputs) if loss.several_scores else 7)
         means, chances = loss.mean(scores), loss.probabilities(scores)
         require(np.shape(means) == scores.shape, "`mean` must keep the shape of the scores", shape=np.shape(means))
-        if chances is not None and loss.target in ("binary", "classes"):
+        if chances is not None and has_classes(loss):
             claim, shape = "`probabilities` must be rows by classes, and sum to 1 in each row", np.shape(chances)
             require(shape == (7, max(outputs, 2)) and close(chances.sum(axis=1), 1.0), claim, shape=shape)
 

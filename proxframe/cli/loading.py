@@ -15,6 +15,7 @@ from proxframe.cli.cluster import names_parts, read_parts
 from proxframe.cli.console import note
 from proxframe.data.generated import generated_problem
 from proxframe.data.targets import has_classes
+from proxframe.engine.parts import ROLES
 from proxframe.errors import InputError
 from proxframe.io import Dataset, read_data
 from proxframe.io.read import read_array
@@ -37,7 +38,7 @@ def settle_problem(keywords: dict[str, Any]) -> None:
 def settle_parts(keywords: dict[str, Any]) -> None:
     """Build the loss and the prox, and refuse parts that do not fit, before a large file is read."""
     settle_problem(keywords)
-    roles = {role: keywords[role] for role in ("step", "momentum", "restart", "mirror")}
+    roles = {role: keywords[role] for role in ROLES}
     choose_parts(keywords["loss"], keywords["prox"], keywords["ridge"], keywords["method"], **roles)
 
 

@@ -21,7 +21,7 @@ from proxframe.errors import InputError, ProxframeWarning
 from proxframe.io import Dataset, Schema, read_data
 from proxframe.io.frames import is_frame, read_frame
 from proxframe.io.request import Request
-from proxframe.io.schema import Column
+from proxframe.io.schema import Column, sorted_levels
 from proxframe.io.source import NoRowsError
 from proxframe.text import counted, label, quote
 
@@ -180,8 +180,9 @@ def _common_columns(outlines: list[Outline]) -> tuple[Schema, int]:
     for one in outlines:
         for column in one.schema.columns or ():
             levels.setdefault(column.name, set()).update(column.levels or ())
-    columns = tuple(Column(column.name, _sorted(levels[column.name]) or None) for column in first.schema.columns)
-    return replace(first.schema, columns=columns), sum(len(column.keys) for column in columns)
+    columns = tuple(Column(column.name, sorted_levels(levels[column.name]) or None) for column in first.schema.columns)
+    schema = replace(first.schema, columns=columns)
+    return schema, schema.width
 
 
 def _layout(outline: Outline) -> set[str]:
@@ -195,13 +196,6 @@ def _layout(outline: Outline) -> set[str]:
 def _in_words(outline: Outline, other: Outline) -> str:
     own = sorted(_layout(outline) - _layout(other))
     return ", ".join(own[:3]) + ", ..." * (len(own) > 3) if own else "no such column"
-
-
-def _sorted(levels: set[str]) -> tuple[str, ...]:
-    try:
-        return tuple(sorted(sorted(levels), key=float))
-    except ValueError:
-        return tuple(sorted(levels))
 
 
 def _in_category_order(schema: Schema, frame: Any) -> Schema:

@@ -45,7 +45,7 @@ class Guess(NamedTuple):
         """In the engine's coordinates. None if the slices have missed much of a column, as of a rare feature."""
         if not self.gram.size:
             return None
-        centre, gain = _coordinates(problem)
+        centre, gain = problem.coordinates.centre_and_gain()
         gram = _rebased(self.gram, gain, -centre * gain)
         seen = gram.diagonal()[-gain.size :] / problem.curvatures[: gain.size]
         return gram if seen.min() > _EVEN * np.median(seen) else None
@@ -101,16 +101,9 @@ def _fit_slice(model: LinearModel, pickled: bytes, ridge: float, standardize: bo
     if gram.size:
         problem.objective.fix_curvature(run.position.slot)
         problem.model.gram(RowWeights(), 0, gram)
-        centre, gain = _coordinates(problem)
+        centre, gain = problem.coordinates.centre_and_gain()
         gram = _rebased(gram, 1 / gain, centre)
     return np.concatenate([np.ravel(x), np.ravel(intercepts) if model.intercept else [], gram.ravel(), [1.0]])
-
-
-def _coordinates(problem: Problem) -> tuple[Vector, Vector]:
-    """The engine's columns are the raw ones less the first of these, times the second."""
-    coordinates, ones = problem.coordinates, np.ones(problem.coordinates.shape[0])
-    centre = 0 * ones if coordinates.centre is None else coordinates.centre
-    return centre, ones if coordinates.deviations is None else 1 / coordinates.deviations
 
 
 def _rebased(gram: Table, gain: Vector, shift: Vector) -> Table:

@@ -2,12 +2,11 @@
 
 import collections
 import functools
-import itertools
 import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
 import dask
@@ -172,8 +171,4 @@ def _serve(
 def _in_order(calls: Sequence[Callable[[], Any]], threads: int) -> Iterator[Any]:
     """Only a few results wait at a time: each is as long as the features."""
     with ThreadPoolExecutor(threads) as pool:
-        futures = map(pool.submit, calls)
-        waiting: collections.deque[Future] = collections.deque(itertools.islice(futures, 2 * threads))
-        while waiting:
-            yield waiting.popleft().result()
-            waiting.extend(itertools.islice(futures, 1))
+        yield from pool.map(lambda call: call(), calls, buffersize=2 * threads)

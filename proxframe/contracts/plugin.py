@@ -71,11 +71,14 @@ class Plugin(Frozen):
     @property
     def spec(self) -> str:
         """Its name, with the parameters that differ from their defaults. An array shows as its shape."""
+        return self.spec_without()
+
+    def spec_without(self, *omitted: str) -> str:
         known = parameters_of(type(self))
         changed = [
             f"{name}={_show(value)}"
             for name, value in self.parameters.items()
-            if isinstance(value, np.ndarray | Plugin) or value != known[name].default
+            if name not in omitted and (isinstance(value, np.ndarray | Plugin) or value != known[name].default)
         ]
         return (self.name or type(self).__name__) + (":" + ",".join(changed) if changed else "")
 

@@ -84,7 +84,7 @@ class Step(Plugin):
     growth = 1.0
     holds_point = False  # v stays put while the rule retries, even though its `growth` exceeds 1
     scheduled = False  # it needs no trial to judge, so it also suits the subgradient method and online learning
-    fades = False  # its schedule falls as 1 / k or faster, so an online learner must not shrink its past with it
+    decays_fast = False  # its schedule falls as 1 / k or faster, so an online learner must not shrink its past with it
     explicit_length = False  # the user gave a length, which is in the data's units: the mirror must not rescale
     default_momentum: ClassVar[str | None] = None
 

@@ -22,6 +22,11 @@ def require(holds: NDArray, values: NDArray, name: str, rule: str) -> None:
         raise InputError(f"{name} must be {rule}, but row {place[0]} (counting from 0) holds {values[place]}")
 
 
+def class_of(scores: NDArray) -> NDArray:
+    """The number of each row's class, from one score a row or one for each class."""
+    return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
 def as_finite(values: Any, name: str, n_rows: int) -> NDArray:
     """Finite float64 numbers, one entry or one row of them for each row of X."""
     array = _one_per_row(as_numbers(values, name), name, n_rows).astype(np.float64, copy=False)

@@ -118,13 +118,13 @@ class Envelope:
     def curvature(self, v: Vector) -> Curvature:
         """The Hessian of e, (I - J) / step for the prox's Jacobian J."""
         steps, starts = self.length * self.scales, self.starts
-        losses = np.zeros((v.size, np.diff(starts).max()))
-        self.prox.losses(v + steps * self.duals, self.length, losses)
+        complement = np.zeros((v.size, np.diff(starts).max()))
+        self.prox.complement(v + steps * self.duals, self.length, complement)
         firsts, own = starts[:-1].repeat(np.diff(starts)), np.arange(starts[0], starts[-1])
         diagonal, rows = np.zeros(v.size), [np.empty((0, v.size))]
-        diagonal[own], losses[own, own - firsts] = losses[own, own - firsts], 0.0
-        for start, stop in itertools.pairwise(starts.tolist() if losses.any() else ()):
-            unit = losses[start:stop, : stop - start]
+        diagonal[own], complement[own, own - firsts] = complement[own, own - firsts], 0.0
+        for start, stop in itertools.pairwise(starts.tolist() if complement.any() else ()):
+            unit = complement[start:stop, : stop - start]
             if (coupled := np.flatnonzero(unit.any(axis=0) | unit.any(axis=1))).size:
                 unit, coupled = unit[np.ix_(coupled, coupled)], coupled + start
                 # Dropping small eigenvalues leaves an error of the second order along what g leaves free.

@@ -29,14 +29,17 @@ class Handover(Wrapper):
         self.is_due: Callable[[float, float], bool] | None = is_due
 
     def assess(self, certifier: Certifier) -> Assessment:
-        found = self.run.assess(certifier)
+        self._certifier, found = certifier, self.run.assess(certifier)
         unfinished = found.certificate > certifier.tol and not (found.unbounded or certifier.hurried)
         if unfinished and self.is_due and self.is_due(found.certificate, certifier.tol):
-            self.run, self.is_due, self.finisher = self.successor(self.problem, self.x.copy()), None, self.parts
-            certifier.serve(None)
+            self.take_over()
             found = self.run.assess(certifier)
         self.patience, self.finisher = self.run.patience, self.run.finisher or self.finisher
         return found
+
+    def take_over(self) -> None:
+        self.run, self.is_due, self.finisher = self.successor(self.problem, self.x.copy()), None, self.parts
+        self._certifier.serve(None)
 
     def resume(self, problem: Problem) -> Run | None:
         if resumed := self.run.resume(problem):

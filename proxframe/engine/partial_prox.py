@@ -38,7 +38,7 @@ class PartialProx(Record):
             out[t] = result[places[t]]
 
     @kernel(reorders=False)
-    def losses(self, v: Vector, length: float, out: Table) -> None:
+    def complement(self, v: Vector, length: float, out: Table) -> None:
         """I - J, from nudges away from zero. Column i is for entry i of every unit."""
         starts, base, moved, landed, nudges = self.starts, self.work[0], self.work[1], self.work[2], self.work[3]
         self.apply(v, length, base)

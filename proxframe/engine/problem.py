@@ -40,6 +40,11 @@ class Coordinates:
         outputs = self.shape[1]
         return places if self.used is None else self.used[places // outputs] * outputs + places % outputs
 
+    def centre_and_gain(self) -> tuple[Vector, Vector]:
+        """The engine's columns are the raw ones less the first of these, times the second."""
+        centre = np.zeros(self.shape[0]) if self.centre is None else self.centre
+        return centre, np.ones(self.shape[0]) if self.deviations is None else 1 / self.deviations
+
     def mean_over_outputs(self, v: Vector) -> Vector:
         """Each entry replaced by the mean of its feature's, or of the intercepts."""
         return v.reshape(-1, self.shape[1]).mean(axis=1).repeat(self.shape[1])

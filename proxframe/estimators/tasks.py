@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from proxframe.cluster import is_partitioned
 from proxframe.contracts import Loss
 from proxframe.data.sample import check_weights
-from proxframe.data.targets import MAX_CLASSES, has_classes
+from proxframe.data.targets import MAX_CLASSES, class_of, has_classes
 from proxframe.errors import InputError, ProxframeError, SpecError
 from proxframe.io import Dataset, Schema
 from proxframe.io.schema import Column
@@ -181,7 +181,7 @@ class Classifier(ClassifierMixin, LinearEstimator):
             check_is_fitted(self)
             return self.result_.predict(X, offset)
         scores = self.decision_function(X, offset)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        return self.classes_[class_of(scores)]
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any, offset: Any = None) -> NDArray:

@@ -23,7 +23,7 @@ from proxframe.io.cells import (
 )
 from proxframe.io.request import Request
 from proxframe.io.roles import Roles
-from proxframe.io.schema import Column, Dataset, Schema
+from proxframe.io.schema import Column, Dataset, Schema, sorted_levels
 from proxframe.io.source import NoRowsError
 from proxframe.text import counted, listing, quote
 
@@ -170,8 +170,8 @@ def _factor(series: pl.Series, places: Places, is_part: bool) -> Column:
             f"{quote(series[0])}; {reason}. Turn it into numbers, or leave it out with --drop"
         )
     levels = levels.sort().cast(pl.String)
-    if series.dtype != pl.Enum and not (values := levels.cast(pl.Float64, strict=False)).has_nulls():
-        levels = levels.gather(np.argsort(values.to_numpy(), kind="stable"))
+    if series.dtype != pl.Enum:
+        levels = pl.Series(series.name, sorted_levels(levels), pl.String)
     _warn_of_twins(levels, places)
     return Column(series.name, tuple(levels))
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from proxframe import __version__
 from proxframe.contracts import Plugin
+from proxframe.data.targets import has_classes
 from proxframe.errors import InputError, PluginError, SpecError
 from proxframe.io.output import plain, replacing
 from proxframe.io.schema import Column, Schema
@@ -120,7 +121,7 @@ def _fields(document: dict[str, Any], loss: Any) -> dict[str, Any]:
     _insist(loss is not None or isinstance(document["loss"], dict), "it names no loss")
     loss = plugin(_decode(document["loss"]) if loss is None else loss, "loss")
     classes = None if document["classes"] is None else np.array(document["classes"])
-    if loss.target in ("binary", "classes"):
+    if has_classes(loss):
         count = 2 if loss.target == "binary" else x.shape[-1]
         fits = classes is not None and classes.shape == (count,) and classes.dtype.kind in "biufU"
         _insist(fits and x.ndim == 1 + (loss.target == "classes"), "the classes do not match the loss")
@@ -138,7 +139,7 @@ def _fields(document: dict[str, Any], loss: Any) -> dict[str, Any]:
 def _schema(document: dict[str, Any], n_features: int) -> Schema:
     columns = None if document["columns"] is None else tuple(map(_column, document["columns"]))
     if columns is not None:
-        _insist(sum(len(column.keys) for column in columns) == n_features, "the columns do not match x")
+        _insist(Schema(columns).width == n_features, "the columns do not match x")
         _texts([column.name for column in columns], distinct=True)
     _insist(repr(document["index_base"]) in ("None", "0", "1"), "the index base is not 0 or 1")
     weight, offset = document["weight"], document["offset"]

@@ -1,6 +1,8 @@
 """How the columns of a file became the features of a model."""
 
+import contextlib
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -24,6 +26,15 @@ class Column(NamedTuple):
         return [(self.name, level) for level in self.levels[self.baseline :]]
 
 
+def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    """By their values if all are numbers, and otherwise as text."""
+    texts = sorted(levels)
+    with contextlib.suppress(ValueError):
+        if not any("_" in text for text in texts):  # Python would read 10_1 as 101
+            return tuple(sorted(texts, key=float))
+    return tuple(texts)
+
+
 @dataclass(frozen=True)
 class Schema:
     """What a model remembers of its training data, so that new data is read the same way."""
@@ -37,6 +48,11 @@ class Schema:
     @property
     def feature_names(self) -> list[str] | None:
         return None if self.columns is None else ["=".join(key) for column in self.columns for key in column.keys]
+
+    def names_of(self, features: Iterable[int]) -> list[str]:
+        """Their names, or else their numbers as the file counted them."""
+        names, base = self.feature_names, self.index_base or 0
+        return [names[j] if names else str(j + base) for j in features]
 
     @property
     def width(self) -> int:

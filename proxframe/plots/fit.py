@@ -28,7 +28,7 @@ def draw_convergence(axes: Any, result: Result) -> None:
     with np.errstate(all="ignore"):
         excess = (objectives - best) / (abs(best) or 1.0)
     taken = certificates != np.append(np.inf, certificates[:-1])  # it is carried along between checks
-    kind = "duality gap" if result.certificate_kind == "gap" else result.certificate_kind
+    kind = result.certificate_name
     for name, values, fresh in (("objective above the best", excess, True), (kind, certificates, taken)):
         shown = fresh & (values > 0) & (values < 1e100)
         if shown.any():

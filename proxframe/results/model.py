@@ -11,7 +11,7 @@ from proxframe import text
 from proxframe.cluster import is_partitioned
 from proxframe.contracts import Labels
 from proxframe.data.sample import check_offset, check_weights
-from proxframe.data.targets import code_targets
+from proxframe.data.targets import class_of, code_targets
 from proxframe.errors import InputError
 from proxframe.io.inputs import conform, spelled_as
 from proxframe.io.model_format import write_model
@@ -90,7 +90,7 @@ class Model:
     def _predictions(self, scores: NDArray) -> NDArray:
         if self.classes is None:
             return self.loss.mean(scores)
-        return self.classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        return self.classes[class_of(scores)]
 
     def predict_proba(self, X: Any, offset: Any = None) -> NDArray:
         """Rows by `classes`."""
@@ -139,8 +139,7 @@ class Model:
             sizes = np.abs(x).max(axis=1)
             rows = np.flatnonzero(sizes)
             rows = rows[np.argsort(-sizes[rows], kind="stable")[:largest]]
-        names, base = self.feature_names, self.schema.index_base or 0
-        features, values = [names[j] if names else str(j + base) for j in rows.tolist()], x[rows]
+        features, values = self.schema.names_of(rows.tolist()), x[rows]
         if np.any(self.intercept):
             features, values = ["(intercept)", *features], np.vstack([np.ravel(self.intercept), values])
         outputs = [f"{name} (output)" if name == "feature" else name for name in self.output_names]

@@ -31,15 +31,15 @@ class Point(NamedTuple):
     assessment: Assessment
     status: Status
     history: History
+    finisher: Parts | None
     seconds: float
 
     @classmethod
     def of(cls, alpha: float, outcome: Outcome, seconds: float) -> Point:
-        x, assessment, status, history, _ = outcome
+        x, assessment, status, history, finisher = outcome
         places = (x != 0).nonzero()[0]
-        if 2 * places.size > x.size:
-            return cls(alpha, slice(None), x, assessment, status, history, seconds)
-        return cls(alpha, places, x[places], assessment, status, history, seconds)
+        kept = slice(None) if 2 * places.size > x.size else places
+        return cls(alpha, kept, x[kept], assessment, status, history, finisher, seconds)
 
     def coefficients(self, size: int) -> tuple[Indices, Vector]:
         """The places and values of the non-zeros among the first `size` entries."""
@@ -108,10 +108,7 @@ class Path:
     @property
     def parts(self) -> dict[str, str]:
         """The spec of everything that ran, without the alpha."""
-        prox = self._parts.prox
-        name, _, settings = prox.replace(alpha=2.0).spec.replace("alpha=2", "", 1).partition(":")
-        settings = settings.replace(",,", ",").strip(",")
-        return self._parts.specs() | {"prox": name + (settings and f":{settings}")}
+        return self._parts.specs() | {"prox": self._parts.prox.spec_without("alpha")}
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -171,24 +168,10 @@ class Path:
         if isinstance(index, slice):
             return [self[place] for place in range(len(self))[index]]
         point = self._points[index]
-        parts = replace(self._parts, prox=self._parts.prox.replace(alpha=point.alpha))
+        parts = replace(point.finisher or self._parts, prox=self._parts.prox.replace(alpha=point.alpha))
         x, intercept = point.to_user(self._coordinates)
-        return Result(
-            x=x,
-            intercept=intercept,
-            loss=parts.loss,
-            prox=parts.prox,
-            schema=self.schema,
-            classes=self.classes,
-            parts=parts.specs(),
-            objective=point.assessment.objective,
-            status=point.status,
-            message=point.message,
-            iterations=point.history.iterations,
-            certificate=point.assessment.certificate,
-            certificate_kind=point.assessment.kind,
-            seconds=point.seconds,
-            history=point.history.arrays(),
+        return Result.of(
+            point, parts, point.seconds, x=x, intercept=intercept, schema=self.schema, classes=self.classes
         )
 
     def __iter__(self) -> Iterator[Result]:
@@ -207,9 +190,9 @@ class Path:
 
     def name_places(self, places: Indices) -> tuple[list[str], list[str]]:
         """The feature and the output of each place in a flat x."""
-        names, base, output_names = self.feature_names, self.schema.index_base or 0, self[0].output_names
+        output_names = self[0].output_names
         features, outputs = (part.tolist() for part in np.divmod(places, len(output_names)))
-        return [names[j] if names else str(j + base) for j in features], [output_names[c] for c in outputs]
+        return self.schema.names_of(features), [output_names[c] for c in outputs]
 
     def coefficients(self) -> dict[str, list[Any]]:
         """A row for each intercept and coefficient that is not zero, with its alpha, feature and any output."""

@@ -1,12 +1,27 @@
 """What a solve returns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from proxframe.engine.certificates.certifier import Assessment
+from proxframe.engine.driver import Status, ending
+from proxframe.engine.history import History
+from proxframe.engine.parts import Parts
 from proxframe.results.model import Model
 from proxframe.text import duration
+
+
+class Ended(Protocol):
+    """How a run ended, as a single fit and a point of a path both record it."""
+
+    @property
+    def assessment(self) -> Assessment: ...
+    @property
+    def status(self) -> Status: ...
+    @property
+    def history(self) -> History: ...
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -21,6 +36,29 @@ class Result(Model):
     certificate_kind: str  # "gap", which proves a bound, or "stationarity"
     seconds: float  # without compiling
     history: dict[str, NDArray]
+
+    @classmethod
+    def of(cls, run: Ended, parts: Parts, seconds: float, **model: Any) -> Result:
+        """`model` has the fields of a Model that the parts do not give."""
+        return cls(
+            loss=parts.loss,
+            prox=parts.prox,
+            parts=parts.specs(),
+            objective=run.assessment.objective,
+            status=run.status,
+            message=ending(run.status, run.assessment),
+            iterations=run.history.iterations,
+            certificate=run.assessment.certificate,
+            certificate_kind=run.assessment.kind,
+            seconds=seconds,
+            history=run.history.arrays(),
+            **model,
+        )
+
+    @property
+    def certificate_name(self) -> str:
+        """Its kind in words."""
+        return "duality gap" if self.certificate_kind == "gap" else self.certificate_kind
 
     @property
     def converged(self) -> bool:
@@ -37,12 +75,11 @@ class Result(Model):
 
     def facts(self) -> list[tuple[str, str]]:
         *parts, sparsity = super().facts()
-        meaning = "duality gap" if self.certificate_kind == "gap" else self.certificate_kind
         return [
             *parts,
             ("status", self.message),
             ("objective", f"{self.objective:.10g}"),
-            ("certificate", f"{self.certificate:.2g} (relative {meaning})"),
+            ("certificate", f"{self.certificate:.2g} (relative {self.certificate_name})"),
             ("iterations", f"{self.iterations:,}"),
             ("time", duration(self.seconds)),
             sparsity,

@@ -245,3 +245,25 @@ def test_a_logistic_path_under_a_prox_that_jumps_starts_at_the_null_model(prox):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100, 10)), rng.random(100) > 0.5
     assert pf.path(X, y, "logistic", prox, n_alphas=3).n_active[0] == 0
+
+
+def test_its_parts_leave_out_only_the_alpha_that_it_varies():
+    path = pf.path(*regression(), prox=pf.scale("l1:2.5", 3.0), n_alphas=3)
+    assert path.parts["prox"].endswith(":inner=(l1:alpha=2.5)")
+
+
+def test_a_point_names_the_method_that_finished_it():
+    X, y = regression(300, 40)
+    y = 1e4 * (y + np.random.default_rng(0).normal(size=300))
+    single, path = pf.solve(X, y, "huber", "l1:0.001"), pf.path(X, y, "huber", alphas=[0.001])
+    assert single.parts["method"].startswith("primal-dual")
+    assert path[0].parts == single.parts
+
+
+@pytest.mark.parametrize("shape", [(60, 150), (600, 450)])
+def test_most_points_of_a_lasso_path_take_one_step_from_a_prediction(shape):
+    X, y = regression(*shape)
+    path = pf.path(X, y, intercept=False, alpha_ratio=0.02)
+    reference = lasso_path(X, y, alphas=path.alphas, tol=1e-12, max_iter=100_000)[1].T
+    np.testing.assert_allclose(path.x, reference, atol=1e-4)
+    assert path.iterations.sum() <= 110

@@ -115,7 +115,18 @@ def test_sparse_blocks_and_a_working_set(client):
 def test_gradient_steps_take_over_when_the_gram_matrix_outgrows_its_limit(client, monkeypatch):
     monkeypatch.setattr("proxframe.engine.quadratic.costs._LARGEST_TRAVELLING", 4)
     X, y = regression(200)
-    assert_same_fit(pf.solve(cut(X), y, prox="l1:0.01", tol=1e-10), pf.solve(X, y, prox="l1:0.01", tol=1e-10))
+    remote = pf.solve(cut(X), y, prox="l1:0.01", tol=1e-10)
+    assert_same_fit(remote, pf.solve(X, y, prox="l1:0.01", tol=1e-10))
+    assert remote.parts["method"] == "gradient"
+
+
+@pytest.mark.parametrize("prox", ["l1", "total-variation"])
+@pytest.mark.parametrize("method", ["auto", "gradient"])
+def test_a_path_goes_on_when_the_gram_matrix_outgrows_its_limit(client, monkeypatch, prox, method):
+    monkeypatch.setattr("proxframe.engine.quadratic.costs._LARGEST_TRAVELLING", 4)
+    X, y = regression(200)
+    remote, local = (pf.path(rows, y, prox=prox, method=method, n_alphas=6, alpha_ratio=0.1) for rows in (cut(X), X))
+    assert remote.objectives == pytest.approx(local.objectives, rel=1e-5)
 
 
 def test_classes_that_no_partition_has_all_of(client):

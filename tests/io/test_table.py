@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import proxframe as pf
+from proxframe.io.schema import sorted_levels
 from support import data_file
 
 ROWS = [["size", "town", "age", "y"], ["1.5", "Oslo", "30", "2.25"], ["-2", "Bergen", "41", "3"]]
@@ -346,3 +347,10 @@ def test_a_gzipped_table_is_read_whole_or_not_at_all(tmp_path, end, capfd):
         with pytest.raises(pf.InputError):
             pf.read_data(file, "y")
     assert "panicked" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("given", "order"), [(["10", "9", "-1.5"], ("-1.5", "9", "10")), (["9_1", "10_1"], ("10_1", "9_1"))]
+)
+def test_levels_go_by_value_only_if_all_are_plain_numbers(given, order):
+    assert sorted_levels(given) == order

@@ -12,7 +12,7 @@ class ExponentialDecay(Schedule):
     """t = length * exp(-rate k), for k = 0, 1, ... The lengths have a finite sum, so a run can stall."""
 
     name = "exponential-decay"
-    fades = True
+    decays_fast = True
     rate: NonNegative = 1e-3
 
     @njit

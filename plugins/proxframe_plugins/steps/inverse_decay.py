@@ -11,7 +11,7 @@ class InverseDecay(Schedule):
     """t = length / (1 + rate k), for k = 0, 1, ..."""
 
     name = "inverse-decay"
-    fades = True
+    decays_fast = True
     rate: NonNegative = 1e-3
 
     @njit

@@ -227,14 +227,18 @@ class Certifier:
         problem.penalty.shrink(origin)
         if problem.model.loss.has_conjugate and not origin.any():
             problem.objective.gradient(origin, PROBED, origin[:0])  # for finite numbers to multiply by zero
-            bound = problem.penalty.value(origin) - problem.objective.conjugate(DERIVATIVES, 0.0)
-            if self.lower_bound < bound < math.inf:
-                self.lower_bound, self.dual_gradient = bound, None
+            self.offer(problem.penalty.value(origin) - problem.objective.conjugate(DERIVATIVES, 0.0))
+
+    def offer(self, bound: float) -> bool:
+        """Keep a lower bound if it is the best so far. Returns whether it is."""
+        if better := self.lower_bound < bound < math.inf:
+            self.lower_bound, self.dual_gradient = bound, None
+        return better
 
     def _raise_bound(self, point: DualPoint, near: int, value: float | None = None) -> None:
         bound, scale = self._dual_value(point, near, value)
-        if self.lower_bound < bound < math.inf:
-            self.lower_bound, self.dual_gradient = bound, scale * point.gradient if self.frugal else None
+        if self.offer(bound) and self.frugal:
+            self.dual_gradient = scale * point.gradient
 
     def _dual_value(self, point: DualPoint, near: int, value: float | None) -> tuple[float, float]:
         """With the scale that makes the point feasible. It comes from the scores in slot `near`, where f is `value`.

@@ -7,7 +7,7 @@ from proxframe.engine.quadratic.costs import step_cost, steps_per_call
 from proxframe.matrix.gram import gram_cost
 
 # About what a solve costs: in passes over the data, and in Python beside a plain certificate.
-_COST, _CALLS = 40, 12
+_COST, _CERTIFICATES = 40, 12
 # Where the method can close a gap unaided, solves may take about this share of its passes.
 _SHARE = 0.1
 _FEW_PRODUCTS = 2
@@ -48,7 +48,7 @@ class SolveSchedule:
     def _overhead(self, frugal: bool) -> float:
         """The passes that a solve's Python is worth, to a method whose own steps need none."""
         model = self.problem.model
-        return 0.0 if frugal or not model else _CALLS * steps_per_call(model.sample)
+        return 0.0 if frugal or not model else _CERTIFICATES * steps_per_call(model.sample)
 
     def _worth(self, frugal: bool) -> float:
         """The passes that a solve is worth: a few products, and a Gram matrix unless the method builds such too."""

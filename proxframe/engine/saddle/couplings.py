@@ -60,8 +60,11 @@ class Coupling:
         return 0.0
 
     def leading_far(self, residual: Vector) -> Vector:
-        """The entries of K'u + slopes, for the last u, that may lead along a direction which K hardly sees."""
-        return residual
+        """The entries of K'u + slopes, for the last u, that may lead along a direction which K hardly sees.
+
+        It is asked only of a linear model.
+        """
+        raise NotImplementedError
 
     def natural_curvature(self) -> float:
         """A first guess at the dual step: the size of u over the size of Kx, in the rows' metric."""

@@ -114,8 +114,7 @@ class DualPoints:
         target[released] = 0.0
         scale, conjugate = problem.penalty.dual(x, target, np.zeros(problem.penalty.size))
         bound = scale * (self._pairing() - dot(target, x)) - problem.objective.conjugate(DIRECTION, scale) - conjugate
-        if certifier.lower_bound < bound < math.inf:
-            certifier.lower_bound = bound
+        certifier.offer(bound)
 
     def _pairing(self) -> float:
         """x.X'u, for the u in the DIRECTION slot, from the scores of x in the CHECKED slot."""

@@ -98,7 +98,7 @@ class Multipliers(Run):
     def assess(self, certifier: Certifier) -> Assessment:
         settled = self.tightness >= _SETTLED
         found = self.coupling.assess(certifier, self.latest._replace(x=self._x), settled)
-        if found.precise and settled and found.certificate > 0.1 * certifier.tol and self.problem.model.shape[1] == 1:
+        if found.precise and settled and found.certificate > 0.1 * certifier.tol:
             rows, free = np.flatnonzero(self.row_bends > 0), np.flatnonzero(self.bends[: self.envelopes.size] == 0)
             x = rounded_together(certifier.rounding, self._x, free, rows, self.row_points[rows])
             if certifier.rounding.precise_value(x, PROBED) + self.problem.penalty.value(x) < found.objective:

@@ -37,7 +37,7 @@ class Pace:
         self._rescale(safe / self.safe)
         self.safe = safe
 
-    def propose(self, objective: float) -> float:
+    def propose(self, objective: float) -> None:
         search, limit = self.search, self.trust * self.safe
         search.objective, search.best, search.attempt = objective, min(objective, search.best), 0
         search.first, search.last = limit / self.share, self.length / self.share
@@ -46,7 +46,6 @@ class Pace:
             self.length *= self.share
             if self.clipped:
                 self.length = max(_SHORTEST * limit, min(limit, self.length))
-        return self.length
 
     def accepts(self, rise: float, slack: float, move: Vector, scales: Vector) -> bool:
         """Whether the epoch stands, given that F may rise by `slack`. If not, `length` is the one to redo it with."""

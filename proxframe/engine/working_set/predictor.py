@@ -92,10 +92,12 @@ class Predictor:
 
     @classmethod
     def of(cls, run: Run, tol: float) -> Predictor | None:
-        """None unless the run has working sets, or if a factor solves each alpha outright from wherever it starts."""
-        if not isinstance(run, WorkingSetRun) or (run.planner.loss.quadratic and run.problem.penalty.prox.has_gradient):
+        """None unless the run has working sets and a better start would save it time."""
+        if not isinstance(run, WorkingSetRun):
             return None
-        return cls(run, tol)
+        # A factor solves a smooth quadratic from anywhere, and on a cluster any quadratic takes one round.
+        outright = run.problem.penalty.prox.has_gradient or run.problem.model.sample.remote
+        return None if run.planner.loss.quadratic and outright else cls(run, tol)
 
     def remember(self, alpha: float) -> None:
         """The run has solved for `alpha`."""
