@@ -47,8 +47,9 @@ def refine_method(parts: Parts, sample: Sample) -> Method | None:
         primal = _for_costly_steps(parts, sample)
         if sample.remote or sample.matrix.mapped or not can_sift(parts.loss, prox, parts.ridge, sample):
             return primal
+        # What makes dual steps slow makes `lbfgs` slower still, so it follows them only where no factor fits.
         patience = _SIFTED_FACTORS * factoring(sample, parts.loss).passes + _SIFTED_PASSES
-        return PrimalDual(successor=Successor(primal or _NEWTON, patience))
+        return PrimalDual(successor=Successor(primal if primal and patience == math.inf else _NEWTON, patience))
     if prox.separable or prox.block_separable or prox.sparsifying:
         return _YIELDING_NEWTON if prox.convex and not (parts.loss.diagonal_hessian or sample.remote) else None
     return None if not sample.remote and newton_pays(sample, parts.loss, GRADIENT_PASSES) else Gradient()

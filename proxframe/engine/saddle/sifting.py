@@ -39,7 +39,7 @@ _INTERCEPT_SHARE = 0.1  # of a row's squared length
 _WORST_START = 8.0  # twice the penalty, over the objective
 _LOST = 1e6  # a gap, over the null model's objective
 _TALL = 4  # rows for each feature
-_PATIENCE = 10  # iterations in which the gap must halve
+_PATIENCE, _TRIAL = 10, 2  # iterations in which the gap must halve, and those for its first halving if f is smooth
 
 
 class Sieve(Ascent):
@@ -256,9 +256,12 @@ class Sifting(Run):
 
     def is_slow(self) -> bool:
         """Whether the gap has all but stopped closing, as it does on badly scaled columns."""
-        if self.sieve.smooth and not self.gaps[-1] < _LOST * abs(self.problem.null_value):
+        gaps, null_value = self.gaps, abs(self.problem.null_value)
+        if self.sieve.smooth and (
+            not gaps[-1] < _LOST * null_value or (len(gaps) > _TRIAL and min(gaps) > null_value / 2)
+        ):
             return True
-        return len(self.gaps) > _PATIENCE and not min(self.gaps[-_PATIENCE:]) < 0.5 * min(self.gaps[:-_PATIENCE])
+        return len(gaps) > _PATIENCE and not min(gaps[-_PATIENCE:]) < 0.5 * min(gaps[:-_PATIENCE])
 
     def _sweep(self) -> Vector:
         """Returns the x that goes with the new duals."""
