@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxframe.api.condensed_folds import CondensedFolds
 from proxframe.api.folds import Fold, Folds, known_classes
 from proxframe.api.follow import follow
-from proxframe.api.held_out import Fits, held_out_scores
+from proxframe.api.held_out import Fits, held_out_scores, scores_on
 from proxframe.arrays import Indices, Vector
 from proxframe.data import Sample
 from proxframe.data.sample import subsample
@@ -58,7 +59,12 @@ def run_folds(
 ) -> tuple[list[FoldOutcome], int]:
     """The outcomes in the folds' order, and how many were due. After Ctrl-C, those that were done, if any were."""
     whole = job.problem.model.sample
-    count, entries, threads = len(folds), max(whole.matrix.entries, 1), int(threads or available_threads())
+    stack = CondensedFolds.of(job.problem, job.parts, folds, job.alphas.size, job.stopping.tol)
+    count, entries, threads = (
+        len(folds),
+        max((stack.pieces[0] if stack else whole).matrix.entries, 1),
+        int(threads or available_threads()),
+    )
     workers = max(1, min(count, threads, _ENTRIES_IN_COPIES // entries)) if entries >= _PARALLEL_ENTRIES else 1
     rounds = -(-count // workers)
     done: dict[int, FoldOutcome] = {}
@@ -87,7 +93,9 @@ def run_folds(
         if sample is not whole or not fold.test.size:
             lacking.append(number)
         if fold.test.size:
-            done[number] = _fit_fold(job, sample, fold, threads // beside, each)
+            own = threads // beside
+            fits = _fit_path(job, stack.training(number) if stack else subsample(sample, fold.train), own, each)
+            done[number] = _judge(job, sample, fold, fits, stack and stack.pieces[number])
 
     interrupted = False
     try:
@@ -121,18 +129,23 @@ def _for_each_fold(fit: Callable[[int], None], count: int, workers: int, cancell
             cancelled.set()
 
 
-def _fit_fold(job: FoldJob, sample: Sample, fold: Fold, threads: int, each: Callable[[Point], None]) -> FoldOutcome:
-    coordinates, parts = job.problem.coordinates, job.parts
-    training = subsample(sample, fold.train)
-    team = team_for(training, threads)
+def _fit_path(job: FoldJob, training: Sample, threads: int, each: Callable[[Point], None]) -> Fits:
+    coordinates, team = job.problem.coordinates, team_for(training, threads)
     with team.working(), np.errstate(all="ignore"):
-        problem = prepare(training, parts, coordinates.intercept, coordinates.deviations is not None, team)
-        points = follow(problem, parts, job.alphas, None, job.stopping, job.seed, each)
-        if points[-1].status == "interrupted" or (len(points) < job.alphas.size and points[-1].status != "max-time"):
-            raise KeyboardInterrupt
-        coordinates = problem.coordinates
-        del problem, training  # scoring takes copies of its own
-        scores = held_out_scores(sample, parts.loss, fold, Fits(points, coordinates), job.scoring, team)
-    n_active, weight = count_active(points, coordinates), float(sample.labels.weights[fold.test].sum())
-    failed = [point._replace(places=slice(0), values=NOTHING) for point in points if point.status != "converged"]
+        problem = prepare(training, job.parts, coordinates.intercept, coordinates.deviations is not None, team)
+        points = follow(problem, job.parts, job.alphas, None, job.stopping, job.seed, each)
+    if points[-1].status == "interrupted" or (len(points) < job.alphas.size and points[-1].status != "max-time"):
+        raise KeyboardInterrupt
+    return Fits(points, problem.coordinates)
+
+
+def _judge(job: FoldJob, sample: Sample, fold: Fold, fits: Fits, condensed: Sample | None) -> FoldOutcome:
+    """`condensed` test rows have the same loss as the fold's own."""
+    with np.errstate(all="ignore"):
+        if condensed and job.scoring == "loss":
+            scores = scores_on(condensed, job.parts.loss, fits, job.scoring)
+        else:
+            scores = held_out_scores(sample, job.parts.loss, fold, fits, job.scoring)
+    n_active, weight = count_active(fits.points, fits.coordinates), float(sample.labels.weights[fold.test].sum())
+    failed = [point._replace(places=slice(0), values=NOTHING) for point in fits.points if point.status != "converged"]
     return FoldOutcome(scores, n_active, weight, failed)

@@ -12,7 +12,7 @@ from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.condensed import condensed
+from proxframe.engine.quadratic.condensed import condensed, may_condense
 from proxframe.engine.strengths import Strengths
 from proxframe.engine.working_set.predictor import Predictor
 from proxframe.engine.working_set.run import WorkingSetRun
@@ -49,7 +49,8 @@ def _points(
     whole: Problem, parts: Parts, alphas: Vector, span: Span | None, stopping: Stopping, seed: int
 ) -> Iterator[Point]:
     deadline = clock() + stopping.max_time
-    if parts.automatic and (model := condensed(whole.model, whole.null, alphas.size, stopping.tol)) is not whole.model:
+    if parts.automatic and may_condense(whole.model, alphas.size, stopping.tol):
+        model = condensed(whole.model, whole.null, stopping.tol)
         whole = replace(whole, model=model, objective=model.objective)
     strengths = Strengths(whole, parts.prox)
     x, log = span.start if span else whole.null, Log.empty()

@@ -1,5 +1,7 @@
 """Scoring the points of a path on rows that they were not fitted to."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,16 +14,15 @@ from proxframe.data import Sample
 from proxframe.data.sample import subsample
 from proxframe.data.targets import class_of, has_classes
 from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.objective import CHECKED
+from proxframe.engine.objective import CHECKED, NOTHING
 from proxframe.engine.problem import Coordinates
-from proxframe.engine.quadratic.condensed import condensed
 from proxframe.errors import InputError, suggest
 from proxframe.fusion import Team
 from proxframe.matrix.reshape import take_columns
 from proxframe.results.path import Point
 
 SCORINGS = ("loss", "error", "mse", "mae")
-_SCORED_TO = 1e-7
+_AT_A_TIME = 2**20  # scores, or coefficients
 
 
 def check_scoring(scoring: Any, loss: Loss) -> None:
@@ -34,51 +35,58 @@ def check_scoring(scoring: Any, loss: Loss) -> None:
 
 
 class Fits:
-    """The points of a path in the user's units, on just the features that any of them uses."""
+    """The points of a path, on just the features that any of them uses."""
 
     def __init__(self, points: list[Point], coordinates: Coordinates) -> None:
-        (features, outputs), self.points = coordinates.shape, points
-        used = np.zeros((features + coordinates.intercept, outputs), bool)
+        (features, self.outputs), self.points, self.coordinates = coordinates.shape, points, coordinates
+        used = np.zeros((features + coordinates.intercept, self.outputs), bool)
         used[0] = used[features:] = True
         for point in points:
             used.reshape(-1)[point.places] = True
         kept = used.max(axis=1)
         self.features: Indices = kept[:features].nonzero()[0]
-        self.size, self._places = np.count_nonzero(kept) * outputs, np.repeat(kept, outputs).cumsum() - 1
-        self.intercept = coordinates.intercept
+        self._places = np.repeat(kept, self.outputs).cumsum() - 1
         self.centre, self.gain = (v[self.features] for v in coordinates.centre_and_gain())
 
-    def vector(self, point: Point) -> Vector:
-        if isinstance(point.places, slice):
-            return point.values
-        x = np.zeros(self.size)
-        x[self._places[point.places]] = point.values
-        return x
+    def scores(self, X: Any) -> Iterator[Table]:
+        """Of each point, outputs by rows, on those features of X. One product serves many points."""
+        width = self.features.size
+        count = max(1, _AT_A_TIME // (max(X.shape[0], width) * self.outputs))
+        for batch in itertools.batched(self.points, count, strict=False):
+            table = np.zeros((len(batch), width + 1, self.outputs))  # the last row has any intercepts
+            for row, point in zip(table.reshape(len(batch), -1), batch, strict=True):
+                row[self._places[point.places]] = point.values
+            lines = table.transpose(0, 2, 1).reshape(-1, width + 1)
+            x = lines[:, :-1] * self.gain
+            scores = x @ X.T
+            scores += (lines[:, -1] - x @ self.centre)[:, np.newaxis]
+            yield from scores.reshape(len(batch), self.outputs, -1)
 
 
-def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring: str, team: Team) -> Vector:
+def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring: str) -> Vector:
     """The mean score of each fit on the fold's test rows."""
     if loss.separable_rows:
-        return _scores(subsample(sample, fold.test), loss, fits, scoring, team)
+        return scores_on(subsample(sample, fold.test), loss, fits, scoring)
     # Where rows depend on each other, as in risk sets, a small fold alone says little. Verweij and van Houwelingen's
     # score is what the test rows add to the loss of the training rows.
     both = subsample(sample, np.concatenate([fold.train, fold.test]))
     weights, loss = both.labels.weights, loss.bind(both.labels)  # so that both sums are in the same units
     training = Labels(targets=both.labels.targets, weights=weights * (np.arange(weights.size) < fold.train.size))
-    with_test, without = (_scores(rows, loss, fits, scoring, team) for rows in (both, replace(both, labels=training)))
+    with_test, without = (scores_on(rows, loss, fits, scoring) for rows in (both, replace(both, labels=training)))
     return (with_test - without) / weights[fold.train.size :].sum()
 
 
-def _scores(sample: Sample, loss: Loss, fits: Fits, scoring: str, team: Team) -> Vector:
+def scores_on(sample: Sample, loss: Loss, fits: Fits, scoring: str) -> Vector:
+    """The mean score of each fit on all these rows."""
+    team = Team.of(1)  # the products go to BLAS, whose threads would spin against helpers
     if fits.features.size < sample.matrix.n_columns:
         sample = replace(sample, matrix=take_columns(sample.matrix, fits.features, team))
-    model, scores = LinearModel(sample, loss, fits.intercept, team), np.empty(len(fits.points))
-    model.set_coordinates(fits.centre, fits.gain)
-    if scoring == "loss":  # a value takes half a pass
-        model = condensed(model, fits.vector(fits.points[0]), len(fits.points) // 2, _SCORED_TO)
-    for place, point in enumerate(fits.points):
-        scores[place] = model.objective.value(fits.vector(point), CHECKED)
-        if scoring != "loss":
+    model, scores = LinearModel(sample, loss, False, team), np.empty(len(fits.points))
+    for place, z in enumerate(fits.scores(sample.matrix.unwrap())):
+        model.slots[CHECKED] = z if sample.offset is None else z + sample.offset
+        if scoring == "loss":
+            scores[place] = model.objective.value(NOTHING, CHECKED)
+        else:
             errors = _errors(model.slots[CHECKED], sample.labels.targets, loss, scoring)
             scores[place] = (sample.labels.weights * errors).sum()
     return scores

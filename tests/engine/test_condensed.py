@@ -11,6 +11,7 @@ from sklearn.linear_model import LassoCV
 import proxframe as pf
 from benchmarks import generated
 from proxframe.api import follow
+from proxframe.api.condensed_folds import CondensedFolds
 from proxframe.contracts import Loss
 
 ROWS = 20_000
@@ -78,6 +79,32 @@ def test_validation_scores_are_those_of_scikit_learn():
     assert_allclose(found.fold_scores.T, peer.mse_path_ / 2, rtol=1e-6)
 
 
+@pytest.mark.parametrize("kind", ["correlated", "one-hot", "flags"])
+@pytest.mark.parametrize(
+    "keywords",
+    [{}, {"intercept": False, "standardize": True}, {"sample_weight": WEIGHTS, "offset": OFFSET, "standardize": True}],
+)
+def test_folds_that_train_on_condensed_rows_score_as_those_on_the_data(monkeypatch, kind, keywords):
+    X, y = data(kind)
+    if kind == "correlated":
+        X[:, 3], X[:, 4], X[1:, 5] = 10 + X[:, 3], 7.0, 0.0
+    stacked, training = [], CondensedFolds.training
+    monkeypatch.setattr(
+        CondensedFolds, "training", lambda self, number: stacked.append(number) or training(self, number)
+    )
+    found, plain = (pf.cross_validate(X, y, n_alphas=60, method=method, **keywords) for method in ("auto", "newton"))
+    assert len(stacked) == 5
+    assert_allclose(found.fold_scores, plain.fold_scores, rtol=1e-6)
+
+
+def test_folds_keep_the_data_if_they_overlap_or_a_column_is_far_from_zero(monkeypatch):
+    monkeypatch.setattr(CondensedFolds, "training", None)
+    (X, y), rows = data("correlated"), np.arange(ROWS)
+    assert pf.cross_validate(X, y, folds=[(rows[rows % 3 != k][1:], rows[k::3]) for k in range(3)]).converged
+    X[:, 0] += 1e9
+    assert pf.cross_validate(X, y, intercept=False, n_alphas=60).scores.size == 60
+
+
 @dataclass(frozen=True)
 class Tilted(Loss):
     quadratic = True
@@ -100,4 +127,4 @@ def test_the_data_is_kept_where_products_would_lose_too_much(heights):
     pf.path(X, y, tol=1e-12)
     pf.path(X, y, method="newton")
     pf.path(X, y, Tilted())
-    assert heights == [ROWS] * 6
+    assert heights == [ROWS] * 4  # the other three are not tried

@@ -24,14 +24,18 @@ _TIGHTEST, _LOOSEST = 1e-10, 1e-5  # tol
 _DEPENDENT = 1e-26  # the curvature along a unit direction in which columns cancel exactly, as a factor's levels do
 
 
-def condensed(model: LinearModel, near: Vector, passes: int, tol: float) -> LinearModel:
-    """A model with the same f in the same coordinates, or `model` itself if none is safe or repays these `passes`.
+def may_condense(model: LinearModel, passes: int, tol: float) -> bool:
+    """Whether the model is of least squares, and these `passes` over its rows would cost more."""
+    loss = model.loss
+    return loss.quadratic and tol >= _TIGHTEST and condensing_pays(model.sample, passes) and _is_least_squares(loss)
+
+
+def condensed(model: LinearModel, near: Vector, tol: float) -> LinearModel:
+    """For one that `may_condense`: a model with the same f in the same coordinates, or itself if none is safe.
 
     `near` is a point whose intercepts are about the best.
     """
     loss, outputs = model.loss, model.shape[1]
-    if not (loss.quadratic and tol >= _TIGHTEST and condensing_pays(model.sample, passes) and _is_least_squares(loss)):
-        return model
     allowed, gradient = _UNNOTICED * min(tol, _LOOSEST), np.empty(model.size)
     value = model.objective.gradient(near, CHECKED, gradient)
     bend = model.objective.fix_curvature(CHECKED)
