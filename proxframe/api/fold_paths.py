@@ -95,7 +95,7 @@ def run_folds(
         if fold.test.size:
             own = threads // beside
             fits = _fit_path(job, stack.training(number) if stack else subsample(sample, fold.train), own, each)
-            done[number] = _judge(job, sample, fold, fits, stack and stack.pieces[number])
+            done[number] = _judge(job, sample, fold, fits, stack.pieces[number] if stack else None)
 
     interrupted = False
     try:
