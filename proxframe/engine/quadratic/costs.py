@@ -87,10 +87,13 @@ def rows_sampled(loss: Loss, features: int) -> float:
     return 0.0 if loss.quadratic else _SAMPLED_ROWS_PER_FEATURE * (features + 50)
 
 
-def estimate(sample: Sample, loss: Loss, features: int, size: int) -> Costs:
-    """For a model of this many typical columns of `sample`, whose Gram matrix would have `size` rows."""
+def estimate(sample: Sample, loss: Loss, features: int, size: int, care: float = 1.0) -> Costs:
+    """For a model of this many typical columns of `sample`, whose Gram matrix would have `size` rows.
+
+    That matrix samples `care` times the usual number of rows.
+    """
     matrix, outputs = sample.matrix, sample.outputs
-    rows = rows_sampled(loss, features)
+    rows = care * rows_sampled(loss, features)
     if sample.remote:  # a Gram matrix and a step are a round each, and the columns cannot travel
         return Costs(rows, 1.0, 1.0, Updating(math.inf))
     # A quadratic loss builds one matrix for all its steps and outputs.

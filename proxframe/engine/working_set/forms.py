@@ -23,6 +23,7 @@ _HARDER = 1.3  # how many times the last set's epochs the next is expected to ne
 # Past these multiples of the expected epochs, residual updates are reconsidered, and then broken off for that.
 _MISJUDGED, _BROKEN_OFF = 2.0, 4.0
 _REUSE, _QUADRATIC_REUSE = 2.0, 8.0  # points of a path that one Gram matrix is charged to
+_PATH_CARE = 8.0  # a point of a path starts near its solution, where a better matrix saves more passes
 _SIEVES = 3  # sets that are copied from sparse rows before one transposition of them all pays
 _SETTLED = 2.5  # coordinates for each row, beyond which a set is too far from its last for an exact Hessian to pay
 _ROUGH_PAYS = 100_000.0  # nanoseconds for a Gram matrix
@@ -36,6 +37,7 @@ class Forms:
         self.residual_sets = 0
         self.epochs = 25.0  # that a step is expected to need
         self.reuse = 1.0  # how many solves a Gram matrix is expected to serve
+        self.care = 1.0  # see `costs.estimate`
         self.thorough = False  # cycling has proved too slow
         self.measured = False  # the loss couples its rows, and a Hessian that leaves that out has proved too slow
         self.precise = problem.model.sample.remote  # Gram matrices must be built in doubles
@@ -55,6 +57,7 @@ class Forms:
         """Go on along a path."""
         self.problem, self.thorough = problem, False
         self.reuse = _QUADRATIC_REUSE if self.loss.quadratic else _REUSE
+        self.care = _PATH_CARE
         self.precise |= self.loss.quadratic  # a rough matrix would cost each point a pass
 
     def is_misjudged(self, sub: Subproblem) -> bool:
@@ -107,7 +110,7 @@ class Forms:
         if chosen.features is not None and isinstance(sample.matrix, Sparse):  # no sparse column is typical
             own = problem.model.restricted(chosen.features, self.residual_sets >= _SIEVES).sample
         size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
-        estimate = costs.estimate(own, self.loss, chosen.n_features, size)
+        estimate = costs.estimate(own, self.loss, chosen.n_features, size, self.care)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
         wanted = (
             sample.remote

@@ -26,7 +26,7 @@ from proxframe.engine.working_set.steps import Steps
 from proxframe.fusion import Given, Record, kernel, portable
 
 _POINTS, _QUADRATIC_POINTS = 4, 2  # a lasso's path is straight between its kinks, which more points would magnify
-_CORRECTIONS, _ACCURACY = 3, 1e-6
+_CORRECTIONS, _ACCURACY = 5, 1e-6
 _SETTLED = 0.05  # stationarity over tol^2 F, below which the gap is likely to be within tol
 _LEAST_RATIO = 0.6  # of an alpha to the last
 _MOST_GAIN = 2.0**_POINTS + 4  # by which the weights may magnify the errors of the points
