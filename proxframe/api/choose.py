@@ -41,9 +41,9 @@ def named_method(spec: Spec | None) -> Method | None:
     return None if spec is None or automatic else plugin(spec, "method")
 
 
-def refined(parts: Parts, sample: Sample) -> Parts:
+def refined(parts: Parts, sample: Sample, fits: int = 1) -> Parts:
     """The parts again, if the engine chose the method and the shape of the data calls for another."""
-    better = refine_method(parts, sample) if parts.automatic else None
+    better = refine_method(parts, sample, fits) if parts.automatic else None
     return replace(choose_parts(parts.loss, parts.prox, parts.ridge, better), automatic=True) if better else parts
 
 

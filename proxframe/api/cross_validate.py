@@ -70,7 +70,7 @@ def cross_validate(
         raise InputError(f"refit must be 'best' or '1se', not {refit!r:.60}")
     if is_partitioned(X):
         raise InputError("cross-validation needs all the rows on one machine; on partitioned data use path")
-    inputs = Inputs(X, y, intercept, sample_weight, offset, standardize, threads)
+    inputs = Inputs(X, y, intercept, sample_weight, offset, standardize, threads, request.size)
     roles = {"step": step, "momentum": momentum, "restart": restart, "mirror": mirror}
     with posed(inputs, loss, tunable(prox), ridge, method, **roles) as setting, np.errstate(all="ignore"):
         problem, parts, _ = setting

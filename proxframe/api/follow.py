@@ -6,11 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from proxframe.api.choose import choose_parts, refined
 from proxframe.api.grid import Span
 from proxframe.arrays import Vector
+from proxframe.engine.components import Components
 from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.history import Log
+from proxframe.engine.methods.newton import Newton
 from proxframe.engine.parts import Parts, Run
+from proxframe.engine.prepare import prepare
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.condensed import condensed, may_condense
 from proxframe.engine.strengths import Strengths
@@ -30,15 +34,30 @@ def follow(
     each: Callable[[Point], None] | None = None,
 ) -> list[Point]:
     """The points for `alphas`, which fall. Ctrl-C, a callback or `max_time`, which covers them all, ends it early."""
+    with np.errstate(all="ignore"):
+        if not (parts.automatic and (components := Components.of(problem, parts.prox, alphas, stopping))):
+            return _gather(_points(problem, parts, alphas, span, stopping, seed), each)
+        # Least squares has a diagonal Hessian there, or nearly so, which one cycle solves.
+        method = Newton("gram") if parts.loss.quadratic else None
+        parts = refined(choose_parts(parts.loss, parts.prox, parts.ridge, method), components.sample)
+        small = prepare(components.sample, parts, problem.model.intercept, False, problem.model.team)
+        points = _gather(_points(small, parts, alphas, None, stopping, seed), each)
+        lifted = components.lifted([point.to_user(small.coordinates) for point in points])
+    return [
+        point._replace(places=slice(None), values=x, finisher=point.finisher or parts)
+        for point, x in zip(points, lifted, strict=True)
+    ]
+
+
+def _gather(coming: Iterator[Point], each: Callable[[Point], None] | None) -> list[Point]:
     points: list[Point] = []
     try:
-        with np.errstate(all="ignore"):
-            for point in _points(problem, parts, alphas, span, stopping, seed):
-                points.append(point)
-                if point.status in ("interrupted", "max-time"):
-                    break
-                if each:
-                    each(point)
+        for point in coming:
+            points.append(point)
+            if point.status in ("interrupted", "max-time"):
+                break
+            if each:
+                each(point)
     except KeyboardInterrupt:
         if not points:
             raise

@@ -54,7 +54,7 @@ def path(
     """
     started = clock()
     request = check_grid(alphas, n_alphas, alpha_ratio)
-    inputs = Inputs(X, y, intercept, sample_weight, offset, standardize, threads)
+    inputs = Inputs(X, y, intercept, sample_weight, offset, standardize, threads, request.size)
     roles = {"step": step, "momentum": momentum, "restart": restart, "mirror": mirror}
     with posed(inputs, loss, tunable(prox), ridge, method, **roles) as setting, np.errstate(all="ignore"):
         problem, parts, _ = setting

@@ -29,6 +29,7 @@ class Inputs(NamedTuple):
     offset: Any = None
     standardize: bool = False
     threads: int | None = None
+    fits: int = 1  # of this data, one after another
 
 
 class Posed(NamedTuple):
@@ -56,7 +57,7 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
     sample = check_sample(data.X, data.y, parts.loss, data.sample_weight, data.offset)
     width = sample.matrix.n_columns
     sample, used = (sample, None) if parts.bregman else without_empty_columns(sample, parts.prox)
-    parts, team = refined(parts, sample), team_for(sample, threads)
+    parts, team = refined(parts, sample, inputs.fits), team_for(sample, threads)
     with team.working():
         problem = prepare(sample, parts, intercept, standardize, team)
         if used is not None:

@@ -21,6 +21,8 @@ _SHARE, _PASSES, _COUPLED_PASSES = 0.6, 12.0, 30.0
 # Under a loss with a margin, Newton steps are cut short at each row that crosses it, so dual steps come first.
 _SIFTED_FACTORS, _SIFTED_PASSES = 2.5, 60.0
 _NEWTON, _YIELDING_NEWTON = Newton(), Newton(yields=True)
+# Along a path Newton steps start from a prediction and share their matrices, while `lbfgs` starts afresh each time.
+_PATH_PASSES, _LONG_PATH, _TALL = 50.0, 20, 4
 _HUGE = 10**6  # coefficients
 
 
@@ -36,13 +38,17 @@ def choose_method(loss: Any, prox: Prox, roles_named: bool) -> Method:
     return LBFGS() if prox.has_gradient else Gradient()
 
 
-def refine_method(parts: Parts, sample: Sample) -> Method | None:
-    """By the shape. Unless g picks out a working set, Newton steps need a Gram matrix of every feature or row."""
+def refine_method(parts: Parts, sample: Sample, fits: int) -> Method | None:
+    """By the shape. Unless g picks out a working set, Newton steps need a Gram matrix of every feature or row.
+
+    `fits` is how many points a path has.
+    """
     prox = parts.prox
     if not isinstance(parts.method, Newton):
         return None
     if prox.has_gradient:
-        if newton_pays(sample, parts.loss, SMOOTH_PASSES):
+        tall = sample.outputs == 1 and sample.matrix.n_rows >= _TALL * sample.matrix.n_columns
+        if newton_pays(sample, parts.loss, _PATH_PASSES if tall and fits >= _LONG_PATH else SMOOTH_PASSES):
             return None
         primal = _for_costly_steps(parts, sample)
         if sample.remote or sample.matrix.mapped or not can_sift(parts.loss, prox, parts.ridge, sample):

@@ -37,6 +37,8 @@ _USES = 2.5  # of a factor, at the least
 _CHOLESKY, _COPYING, _SOLVING = 0.008, 4.0, 0.4  # times the cube of a factor's size, and times its square
 _PIVOTED, _RESHAPING = 0.02, 20.0  # likewise
 _SQUARE_ENTRY, _CONDENSING_PASSES = 0.25, 4
+_EIGEN, _FIT_PASSES = 0.3, 8  # times the cube of the size; for each point of a ridge path
+_UNBROKEN = 4e9
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _SINGLE_ENTRY_BYTES = 5.5  # that tables may take for each entry of float32 data, which keeps a fit within 2.5 times X
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
@@ -185,6 +187,19 @@ def condensing_pays(sample: Sample, passes: int) -> bool:
     saved = _product_cost(sample) - _CALLS - _SQUARE_ENTRY * size**2 * sample.outputs
     factor = (_PIVOTED * size + _RESHAPING) * size**2 + 20 * _CALLS
     return (passes - _CONDENSING_PASSES) * saved > gram_cost(sample.matrix, size) + factor
+
+
+def components_pay(sample: Sample, fits: int, seconds: float) -> bool:
+    """Whether to spend the eigenvectors of the rows' products, so that this many fits read a square table.
+
+    That work cannot be broken off, so it must be short, and a small part of the `seconds` allowed.
+    """
+    matrix, rows = sample.matrix, sample.matrix.n_rows
+    if sample.remote or _GRAM_TABLES * rows**2 > matrix.entries or rows < 2:
+        return False
+    saved = _FIT_PASSES * (gradient_step_cost(sample) - 2 * _SQUARE_ENTRY * rows**2 * sample.outputs)
+    cost = gram_cost(matrix.transposed(), rows) + _EIGEN * rows**3 + 50 * _CALLS
+    return cost < min((fits - 1) * saved, _UNBROKEN, 1e9 * seconds / 8)
 
 
 class Factoring(NamedTuple):
