@@ -18,6 +18,7 @@ from proxframe.api.choose import choose_parts, named_method
 from proxframe.api.options import number, whole
 from proxframe.api.solve import solve
 from proxframe.contracts import Plugin, QuadraticMirror
+from proxframe.engine.certificates.certifier import SHARE_OF_DECREASE
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
 from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning, SpecError
@@ -109,7 +110,7 @@ def compare(
     source = "given"
     if optimum is None:
         optimum, source = _reference(fit, [start, *results], interrupted)
-    accuracy, scale = tol or _ACCURACY, max(abs(optimum), 1e-6 * (start.objective - optimum), 1e-300)
+    accuracy, scale = tol or _ACCURACY, max(abs(optimum), SHARE_OF_DECREASE * (start.objective - optimum), 1e-300)
     if (lowest := min(result.objective for result in results)) < optimum - accuracy * scale:
         message = f"a run reached {lowest:.10g}, below the optimum that was given, {optimum:.10g}"
         warnings.warn(message, ProxframeWarning, stacklevel=2)

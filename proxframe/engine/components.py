@@ -16,12 +16,20 @@ from proxframe.arrays import EPSILON, Table, Vector
 from proxframe.contracts import Prox
 from proxframe.data import Sample
 from proxframe.engine.driver import Stopping
+from proxframe.engine.pass_costs import (
+    CALLS,
+    SQUARE_ENTRY,
+    gradient_step_cost,
+)
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import components_pay
 from proxframe.maths import dot
 from proxframe.matrix import Dense
 from proxframe.matrix.eigen import symmetric_eigen
+from proxframe.matrix.gram import gram_cost
 
+_EIGEN, _FIT_PASSES = 0.3, 8  # nanoseconds times the cube of the size; for each point of a ridge path
+_UNBROKEN = 4e9  # nanoseconds
+_TABLES = 5  # of rows by rows, which together may be as large as X
 _UNNOTICED = 0.01  # an error in F, as a share of tol
 _ROWS = 128  # at a time, since a product copies float32 data into doubles
 
@@ -35,7 +43,7 @@ class Components(NamedTuple):
     def of(cls, whole: Problem, prox: Prox, alphas: Vector, stopping: Stopping) -> Components | None:
         """None unless they are safe, and repay a fit for each of the `alphas`."""
         model, weakest = whole.model, prox.replace(alpha=float(alphas.min()))
-        pays = components_pay(model.sample, alphas.size, stopping.max_time)
+        pays = _pay(model.sample, alphas.size, stopping.max_time)
         # A callback is promised the user's x at each step.
         if stopping.callback or not (pays and whole.convex and model.loss.smooth and _is_ridge(weakest)):
             return None
@@ -68,6 +76,19 @@ class Components(NamedTuple):
         for point, lines, (_, intercept) in zip(points, sums.reshape(-1, outputs, features), fits, strict=True):
             point[:size], point[size:] = lines.T.ravel(), intercept if model.intercept else 0.0
         return points
+
+
+def _pay(sample: Sample, fits: int, seconds: float) -> bool:
+    """Whether to spend the eigenvectors of the rows' products, so that this many fits read a square table.
+
+    That work cannot be broken off, so it must be short, and a small part of the `seconds` allowed.
+    """
+    matrix, rows = sample.matrix, sample.matrix.n_rows
+    if sample.remote or _TABLES * rows**2 > matrix.entries or rows < 2:
+        return False
+    saved = _FIT_PASSES * (gradient_step_cost(sample) - 2 * SQUARE_ENTRY * rows**2 * sample.outputs)
+    cost = gram_cost(matrix.transposed(), rows) + _EIGEN * rows**3 + 50 * CALLS
+    return cost < min((fits - 1) * saved, _UNBROKEN, 1e9 * seconds / 8)
 
 
 def _is_ridge(prox: Prox) -> bool:

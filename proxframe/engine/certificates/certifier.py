@@ -20,8 +20,11 @@ from proxframe.engine.certificates.rounding import Rounding
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.linear.chords import needs_chords
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
+from proxframe.engine.pass_costs import (
+    step_cost,
+)
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import root_cost, step_cost
+from proxframe.engine.quadratic.costs import root_cost
 from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.fusion import lazy
 from proxframe.maths import dot
@@ -31,7 +34,7 @@ Kind = Literal["gap", "stationarity"]
 # No certificate is finer than the rounding of the objective.
 FINEST = 4 * EPSILON
 # Near F = 0, errors are measured against this share of the decrease from the null model.
-_SHARE_OF_DECREASE = 1e-6
+SHARE_OF_DECREASE = 1e-6
 # Where F is mostly a constant of the loss, they are measured against this many times its excess over a perfect fit.
 # No error is then asked for that is below this share of F.
 _EXCESSES, _RESOLVED = 100.0, 1e-11
@@ -96,7 +99,7 @@ class Certifier:
 
     def scale(self, objective: float) -> float:
         """What errors in the objective are measured against."""
-        decrease = _SHARE_OF_DECREASE * (self.problem.null_value - objective)
+        decrease = SHARE_OF_DECREASE * (self.problem.null_value - objective)
         rounding = 1e-22 * abs(self.problem.origin_value)
         size = max(
             abs(objective), decrease if decrease < math.inf else 0, rounding if rounding < math.inf else 0, 1e-300

@@ -2,8 +2,11 @@
 
 import math
 
+from proxframe.engine.pass_costs import (
+    step_cost,
+    steps_per_call,
+)
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import step_cost, steps_per_call
 from proxframe.matrix.gram import gram_cost
 
 # About what a solve costs: in passes over the data, and in Python beside a plain certificate.

@@ -15,8 +15,10 @@ from proxframe.engine.descent.run import DescentRun
 from proxframe.engine.history import Log
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.parts import Parts
+from proxframe.engine.pass_costs import (
+    pass_cost,
+)
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import pass_cost
 from proxframe.matrix import Matrix, Sparse
 
 _NARROWING_PAYS = 10_000  # nanoseconds a pass

@@ -11,13 +11,22 @@ import numpy as np
 
 from proxframe.arrays import EPSILON, Indices, Table, Vector
 from proxframe.contracts import Labels, Loss
+from proxframe.data import Sample
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED
-from proxframe.engine.quadratic.costs import condensing_pays
+from proxframe.engine.pass_costs import (
+    CALLS,
+    SQUARE_ENTRY,
+    product_cost,
+)
+from proxframe.engine.quadratic.costs import gram_fits
 from proxframe.maths import dot
 from proxframe.matrix import Dense, Sparse
+from proxframe.matrix.gram import gram_cost
 
+_PIVOTED, _RESHAPING = 0.02, 20.0  # nanoseconds, times the cube of the size and times its square
+_CONDENSING_PASSES = 4
 _UNNOTICED = 0.01  # an error in f, as a share of tol
 _ROUNDING = 1e-14  # in the products; it changes f by this over the least pivot
 _TIGHTEST, _LOOSEST = 1e-10, 1e-5  # tol
@@ -27,7 +36,16 @@ _DEPENDENT = 1e-26  # the curvature along a unit direction in which columns canc
 def may_condense(model: LinearModel, passes: int, tol: float) -> bool:
     """Whether the model is of least squares, and these `passes` over its rows would cost more."""
     loss = model.loss
-    return loss.quadratic and tol >= _TIGHTEST and condensing_pays(model.sample, passes) and _is_least_squares(loss)
+    return loss.quadratic and tol >= _TIGHTEST and _pays(model.sample, passes) and _is_least_squares(loss)
+
+
+def _pays(sample: Sample, passes: int) -> bool:
+    """Whether to spend a Gram matrix and its factor, so that this many passes read a square table and not the data."""
+    if sample.remote or not gram_fits(sample, size := sample.matrix.n_columns + 2):
+        return False
+    saved = product_cost(sample) - CALLS - SQUARE_ENTRY * size**2 * sample.outputs
+    factor = (_PIVOTED * size + _RESHAPING) * size**2 + 20 * CALLS
+    return (passes - _CONDENSING_PASSES) * saved > gram_cost(sample.matrix, size) + factor
 
 
 def condensed(model: LinearModel, near: Vector, tol: float) -> LinearModel:

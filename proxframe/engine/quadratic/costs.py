@@ -1,6 +1,6 @@
 """Rough running times, in nanoseconds, that decide how to hold the quadratic model and how often to renew it.
 
-They depend on sizes and the number of threads alone and are never measured, so that a run repeats exactly.
+Like those of `pass_costs`, they depend on sizes and the number of threads alone.
 """
 
 import math
@@ -8,13 +8,19 @@ from typing import NamedTuple
 
 from proxframe.contracts import Loss
 from proxframe.data import Sample
+from proxframe.engine.pass_costs import (
+    CALLS,
+    gradient_step_cost,
+    pass_cost,
+    product_cost,
+    rows_cost,
+)
 from proxframe.matrix import Dense
 from proxframe.matrix.gram import gram_cost
 
 # How many passes a Newton step is worth: against methods that have only a smooth problem's gradients, and `gradient`.
 SMOOTH_PASSES, GRADIENT_PASSES = 10.0, 100.0
 _SAMPLED_ROWS_PER_FEATURE = 20.0
-_CALLS = 30_000  # Python's share of a step
 _BRIEF_STEP = 500_000
 _SINGLE_PRECISION = 0.45  # the time that updates take on a float32 copy of dense columns, as a share
 _GRAM_UPDATE, _SECANT = 0.09, 1.5  # for each entry of the matrix
@@ -27,18 +33,11 @@ _JOINT_PRODUCT = 20.0  # for each row, of a loss that couples them
 _HELPER = 0.8  # what a thread adds to the first
 _SOLVED_EPOCHS = 50  # at most, on a Gram matrix, where exact solves take over
 _CYCLED_DENSE, _CYCLED_SPARSE = 1.2, 9.0  # for each entry, in the few epochs of a step
-_VECTOR_WORK = 10.0  # of a gradient step, for each coefficient
-_LOOP = 500  # of a gradient step, however small
 _FACTORISATIONS = 30
-_CACHED, _STREAMED = 2e6, 2.5  # entries, and how many times as long a pass over more takes
 _OUTRIGHT = 30.0  # passes
 _APART = 40.0  # passes, up to which each output has a factor of its own
 _USES = 2.5  # of a factor, at the least
 _CHOLESKY, _COPYING, _SOLVING = 0.008, 4.0, 0.4  # times the cube of a factor's size, and times its square
-_PIVOTED, _RESHAPING = 0.02, 20.0  # likewise
-_SQUARE_ENTRY, _CONDENSING_PASSES = 0.25, 4
-_EIGEN, _FIT_PASSES = 0.3, 8  # times the cube of the size; for each point of a ridge path
-_UNBROKEN = 4e9
 _GRAM_TABLES, _SPARE_BYTES = 5, 40e6
 _SINGLE_ENTRY_BYTES = 5.5  # that tables may take for each entry of float32 data, which keeps a fit within 2.5 times X
 _LARGEST_TRAVELLING = 1500  # rows of a Gram matrix that workers send
@@ -56,7 +55,7 @@ class Updating(NamedTuple):
         """To this many epochs of residual updates, on one thread. The matrix and its factor serve some `solves`."""
         build = self.build / (1 + _HELPER * (threads - 1)) + self.upkeep
         by_gram = build * share_to_build / solves + min(epochs, _SOLVED_EPOCHS / solves) * self.gram_epoch
-        return by_gram < 1.5 * _CALLS + epochs * self.epoch
+        return by_gram < 1.5 * CALLS + epochs * self.epoch
 
 
 class Costs(NamedTuple):
@@ -79,11 +78,6 @@ class Costs(NamedTuple):
         return 1.5 * math.sqrt(self.gram / self.step) + 0.5
 
 
-def pass_cost(sample: Sample) -> float:
-    """Reading data on a cluster takes a round, however few columns are read."""
-    return 0.0 if sample.remote else sample.matrix.entry_cost * sample.matrix.entries * sample.outputs
-
-
 def rows_sampled(loss: Loss, features: int) -> float:
     """For a Gram matrix; 0 for all."""
     return 0.0 if loss.quadratic else _SAMPLED_ROWS_PER_FEATURE * (features + 50)
@@ -102,7 +96,7 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int, care: float =
     blocks = outputs if loss.diagonal_hessian else outputs * (outputs + 1) / 2
     builds = 1 / 2 if loss.quadratic else blocks * min(1, (rows or math.inf) / matrix.n_rows)
     epoch = 2 * pass_cost(sample) * features / matrix.n_columns
-    step = _CALLS + epoch / 2 + 4 * matrix.n_rows * outputs + 0.3 * size**2
+    step = CALLS + epoch / 2 + rows_cost(sample) + 0.3 * size**2
     # Under a loss that couples its scores, a block spans only the features of its two outputs.
     spanned = features if loss.diagonal_hessian else min(features, 2 * size // outputs + 1)
     gram, dense = builds * gram_cost(matrix, spanned) + size**2 / 2, isinstance(matrix, Dense)
@@ -115,14 +109,14 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int, care: float =
         upkeep=(_FACTOR * size + (0 if loss.quadratic else _SECANT)) * size**2,
     )
     if outputs > 1 and not loss.diagonal_hessian:  # each block takes its weights from all the rows, sampled or not
-        gram += blocks * (_COUPLING * matrix.n_rows + _CALLS)
+        gram += blocks * (_COUPLING * matrix.n_rows + CALLS)
     return Costs(rows, gram, step, updating)
 
 
 def measuring_cost(sample: Sample, size: int) -> float:
     """Of a Hessian on this many coordinates, from a product for each."""
     matrix = sample.matrix
-    return size * (0.2 * _CALLS + _JOINT_PRODUCT * matrix.n_rows + pass_cost(sample) * size / matrix.n_columns)
+    return size * (0.2 * CALLS + _JOINT_PRODUCT * matrix.n_rows + pass_cost(sample) * size / matrix.n_columns)
 
 
 def largest_gram(sample: Sample) -> int:
@@ -143,20 +137,6 @@ def gram_fits(sample: Sample, size: int) -> bool:
     return size <= largest_gram(sample)
 
 
-def step_cost(sample: Sample) -> float:
-    """Of an outer iteration, without its cycling."""
-    return 5 * _CALLS + pass_cost(sample)
-
-
-def gradient_step_cost(sample: Sample) -> float:
-    return pass_cost(sample) + _VECTOR_WORK * sample.matrix.n_columns * sample.outputs
-
-
-def steps_per_call(sample: Sample) -> float:
-    """How many compiled gradient steps fit in the time of a certificate's Python. On large data it is next to none."""
-    return 0.0 if sample.remote else _CALLS / (gradient_step_cost(sample) + 4 * sample.matrix.n_rows + _LOOP)
-
-
 def cycling_is_dear(sample: Sample, entries: float) -> bool:
     """Whether a step by residual updates that read this many entries costs more than a gradient step."""
     entry_cost = _CYCLED_DENSE if isinstance(sample.matrix, Dense) else _CYCLED_SPARSE
@@ -167,7 +147,7 @@ def root_cost(sample: Sample, size: int) -> float:
     """Of the few dozen factorisations that minimise a model of `size` coordinates through its square root."""
     if sample.remote or not gram_fits(sample, size):
         return math.inf
-    return _FACTORISATIONS * (8 * _CALLS + 40 * size**2 + 0.2 * size**3)
+    return _FACTORISATIONS * (8 * CALLS + 40 * size**2 + 0.2 * size**3)
 
 
 def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
@@ -175,31 +155,9 @@ def newton_pays(sample: Sample, loss: Loss, passes: float) -> bool:
     features = sample.matrix.n_columns
     size = features * (1 if loss.quadratic else sample.outputs)
     costs = estimate(sample, loss, features, size)
-    one_pass = pass_cost(sample) + 4 * sample.matrix.n_rows * sample.outputs
-    cheap = costs.gram + 0.02 * size**3 < passes * (one_pass + _CALLS)
+    one_pass = pass_cost(sample) + rows_cost(sample)
+    cheap = costs.gram + 0.02 * size**3 < passes * (one_pass + CALLS)
     return gram_fits(sample, size) and (cheap or sample.remote)
-
-
-def condensing_pays(sample: Sample, passes: int) -> bool:
-    """Whether to spend a Gram matrix and its factor, so that this many passes read a square table and not the data."""
-    if sample.remote or not gram_fits(sample, size := sample.matrix.n_columns + 2):
-        return False
-    saved = _product_cost(sample) - _CALLS - _SQUARE_ENTRY * size**2 * sample.outputs
-    factor = (_PIVOTED * size + _RESHAPING) * size**2 + 20 * _CALLS
-    return (passes - _CONDENSING_PASSES) * saved > gram_cost(sample.matrix, size) + factor
-
-
-def components_pay(sample: Sample, fits: int, seconds: float) -> bool:
-    """Whether to spend the eigenvectors of the rows' products, so that this many fits read a square table.
-
-    That work cannot be broken off, so it must be short, and a small part of the `seconds` allowed.
-    """
-    matrix, rows = sample.matrix, sample.matrix.n_rows
-    if sample.remote or _GRAM_TABLES * rows**2 > matrix.entries or rows < 2:
-        return False
-    saved = _FIT_PASSES * (gradient_step_cost(sample) - 2 * _SQUARE_ENTRY * rows**2 * sample.outputs)
-    cost = gram_cost(matrix.transposed(), rows) + _EIGEN * rows**3 + 50 * _CALLS
-    return cost < min((fits - 1) * saved, _UNBROKEN, 1e9 * seconds / 8)
 
 
 class Factoring(NamedTuple):
@@ -228,7 +186,7 @@ def factoring(sample: Sample, loss: Loss) -> Factoring:
         return ways[0]
     matrix, outputs = sample.matrix, sample.outputs
     features, rows = matrix.n_columns, matrix.n_rows
-    one_pass = _product_cost(sample)
+    one_pass = product_cost(sample)
 
     def way(gram: float, size: int, tables: int = 1, by_rows: bool = False) -> Factoring:
         factor, solve = (_CHOLESKY * size + _COPYING) * size**2, _SOLVING * outputs * size**2 + 2 * by_rows * one_pass
@@ -248,16 +206,8 @@ def factoring(sample: Sample, loss: Loss) -> Factoring:
 def coupled_factor_passes(sample: Sample, loss: Loss) -> float:
     """To factorise one matrix that spans every output, under a loss that couples a row's scores."""
     matrix, outputs = sample.matrix, sample.outputs
-    size, one_pass = matrix.n_columns * outputs, _product_cost(sample) + _SCORE * matrix.n_rows * outputs
+    size, one_pass = matrix.n_columns * outputs, product_cost(sample) + _SCORE * matrix.n_rows * outputs
     if sample.remote or loss.diagonal_hessian or not loss.separable_rows or not table_fits(sample, size):
         return math.inf
-    block = gram_cost(matrix, matrix.n_columns) + _COUPLING * matrix.n_rows + _CALLS
+    block = gram_cost(matrix, matrix.n_columns) + _COUPLING * matrix.n_rows + CALLS
     return (outputs * (outputs + 1) / 2 * block + (_CHOLESKY * size + _COPYING) * size**2) / one_pass
-
-
-def _product_cost(sample: Sample) -> float:
-    """A pass over more than the cache holds waits on memory, as a Gram matrix does not."""
-    matrix = sample.matrix
-    return (
-        pass_cost(sample) * (_STREAMED if matrix.entries > _CACHED else 1) + 4 * matrix.n_rows * sample.outputs + _CALLS
-    )

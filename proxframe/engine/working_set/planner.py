@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
+from proxframe.engine.pass_costs import (
+    pass_cost,
+)
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic import costs
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
@@ -57,7 +60,7 @@ class Planner:
         self.forms, self._last_support = Forms(problem, self.selector, updates, exact), 0
         sample, n_units = problem.model.sample, self.selector.n_units
         n_rows, n_features = sample.matrix.n_rows, sample.matrix.n_columns
-        row_cost = costs.pass_cost(sample) / sample.outputs / n_rows or math.inf
+        row_cost = pass_cost(sample) / sample.outputs / n_rows or math.inf
         features = min(math.sqrt(8 * _FIRST * row_cost), _ROWS * n_rows, _NARROW)
         if sparse := isinstance(sample.matrix, Sparse):  # its Gram matrix is cheaper, and each set costs a pass to copy
             features = max(features, min(sample.matrix.entries / _SPARSE_FIRST, _MOST_FIRST))

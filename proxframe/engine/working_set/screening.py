@@ -14,10 +14,10 @@ def proven_zeros(certifier: Certifier, objective: float) -> NDArray | None:
     coordinate at zero over that whole interval, it is zero at the optimum.
     """
     problem, centre = certifier.problem, certifier.dual_gradient
-    if centre is None or problem.loss is None or not (problem.penalty.separable and problem.loss.diagonal_hessian):
+    if centre is None or not (problem.penalty.separable and problem.model.loss.diagonal_hessian):
         return None
     gap = objective - certifier.lower_bound + 1e-14 * abs(objective)
-    radius = np.sqrt(2 * problem.loss.curvature_bound * gap / problem.bend * problem.curvatures)
+    radius = np.sqrt(2 * problem.model.loss.curvature_bound * gap / problem.bend * problem.curvatures)
     origin, low, high = np.zeros((3, centre.size))
     problem.penalty.step(origin, centre - radius, 1.0, high)
     problem.penalty.step(origin, centre + radius, 1.0, low)

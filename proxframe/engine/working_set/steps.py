@@ -35,7 +35,7 @@ class Position(Record):
         # A jump in g is no slope, so a share of the prediction cannot be asked of it.
         demand = 0.1 if problem.penalty.prox.convex else 1e-4
         # From the null model of rare events the curvature rises steeply, so that a full Newton step would overshoot.
-        bound = problem.loss.curvature_bound if problem.loss and value == problem.null_value else 0.0
+        bound = problem.model.loss.curvature_bound if value == problem.null_value else 0.0
         return cls(
             floor=bound if 1.5 * problem.bend < bound < _STEEPEST * problem.bend else 0.0,
             value=value,

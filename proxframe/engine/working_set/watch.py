@@ -3,7 +3,10 @@
 import math
 
 from proxframe.engine.certificates.certifier import Assessment
-from proxframe.engine.quadratic.costs import measuring_cost, root_cost, step_cost
+from proxframe.engine.pass_costs import (
+    step_cost,
+)
+from proxframe.engine.quadratic.costs import measuring_cost, root_cost
 from proxframe.engine.quadratic.subproblem import Subproblem
 
 _BRISK = 0.1  # an iteration that takes the stationarity below this share of its least so far
