@@ -19,14 +19,14 @@ def choose_parts(loss: Plugin, prox: Spec | None, ridge: float, method: Spec | N
     named = {role: plugin(spec, role) for role, spec in roles.items() if spec is not None}
     penalty = as_prox(prox)
     chosen = named_method(method)
-    loop = chosen or choose_method(loss, penalty, bool(named))
+    loop, automatic = chosen or choose_method(loss, penalty, bool(named)), not (chosen or named)
     for role, part in list(named.items()):
         if role not in loop.roles and not getattr(part, "active", True):
             del named[role]  # asking for none of what the method does not have
         elif role not in loop.roles:
             takers = alternatives("method", lambda other, role=role: role in other.roles)  # type: ignore[misc]
             raise SpecError(f"{loop.label} takes no {role}; drop {part.label} or use {takers}")
-    parts = with_defaults(Parts(loss, penalty, number("ridge", ridge), loop, automatic=chosen is None, **named))
+    parts = with_defaults(Parts(loss, penalty, number("ridge", ridge), loop, automatic=automatic, **named))
     if objection := loop.objection(parts) or _objection(parts):
         raise SpecError(objection)
     if parts.mirror and not isinstance(parts.mirror, QuadraticMirror):

@@ -23,6 +23,9 @@ from proxframe.engine.working_set.run import WorkingSetRun
 from proxframe.fusion import clock
 from proxframe.results.path import Point
 
+_LAST = "interrupted", "max-time"  # the statuses that end a path
+_BATCH = 12
+
 
 def follow(
     problem: Problem,
@@ -34,34 +37,39 @@ def follow(
     each: Callable[[Point], None] | None = None,
 ) -> list[Point]:
     """The points for `alphas`, which fall. Ctrl-C, a callback or `max_time`, which covers them all, ends it early."""
-    with np.errstate(all="ignore"):
-        if not (parts.automatic and (components := Components.of(problem, parts.prox, alphas, stopping))):
-            return _gather(_points(problem, parts, alphas, span, stopping, seed), each)
-        # Least squares has a diagonal Hessian there, or nearly so, which one cycle solves.
-        method = Newton("gram") if parts.loss.quadratic else None
-        parts = refined(choose_parts(parts.loss, parts.prox, parts.ridge, method), components.sample)
-        small = prepare(components.sample, parts, problem.model.intercept, False, problem.model.team)
-        points = _gather(_points(small, parts, alphas, None, stopping, seed), each)
-        lifted = components.lifted([point.to_user(small.coordinates) for point in points])
-    return [
-        point._replace(places=slice(None), values=x, finisher=point.finisher or parts)
-        for point, x in zip(points, lifted, strict=True)
-    ]
-
-
-def _gather(coming: Iterator[Point], each: Callable[[Point], None] | None) -> list[Point]:
     points: list[Point] = []
     try:
-        for point in coming:
-            points.append(point)
-            if point.status in ("interrupted", "max-time"):
-                break
-            if each:
-                each(point)
+        with np.errstate(all="ignore"):
+            deadline = clock() + stopping.max_time
+            if parts.automatic and (components := Components.of(problem, parts.prox, alphas, stopping)):
+                coming = _lifted(components, parts, alphas, replace(stopping, max_time=deadline - clock()), seed)
+            else:
+                coming = _points(problem, parts, alphas, span, stopping, seed)
+            for point in coming:
+                points.append(point)
+                if point.status in _LAST:
+                    break
+                if each:
+                    each(point)
     except KeyboardInterrupt:
         if not points:
             raise
     return points
+
+
+def _lifted(components: Components, parts: Parts, alphas: Vector, stopping: Stopping, seed: int) -> Iterator[Point]:
+    """The points of a path on the components, as points of the whole problem. One product takes back several."""
+    # Least squares has a diagonal Hessian there, or nearly so, which one cycle solves.
+    method, model = Newton("gram") if parts.loss.quadratic else None, components.whole.model
+    parts = refined(choose_parts(parts.loss, parts.prox, parts.ridge, method), components.sample)
+    small, waiting = prepare(components.sample, parts, model.intercept, False, model.team), []
+    for count, latest in enumerate(_points(small, parts, alphas, None, stopping, seed), 1):
+        waiting.append(latest)
+        if count % _BATCH == 1 or count == alphas.size or latest.status in _LAST:
+            lifted = components.lifted([point.to_user(small.coordinates) for point in waiting])
+            for point, x in zip(waiting, lifted, strict=True):
+                yield point._replace(places=slice(None), values=x, finisher=point.finisher or parts)
+            waiting = []
 
 
 def _points(

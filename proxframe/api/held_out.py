@@ -18,6 +18,7 @@ from proxframe.engine.objective import CHECKED, NOTHING
 from proxframe.engine.problem import Coordinates
 from proxframe.errors import InputError, suggest
 from proxframe.fusion import Team
+from proxframe.matrix.products import lines_times
 from proxframe.matrix.reshape import take_columns
 from proxframe.results.path import Point
 
@@ -51,14 +52,14 @@ class Fits:
     def scores(self, X: Any) -> Iterator[Table]:
         """Of each point, outputs by rows, on those features of X. One product serves many points."""
         width = self.features.size
-        count = max(1, _AT_A_TIME // (max(X.shape[0], width) * self.outputs))
+        count = max(1, max(_AT_A_TIME, X.size // 8) // (max(X.shape[0], width) * self.outputs))
         for batch in itertools.batched(self.points, count, strict=False):
             table = np.zeros((len(batch), width + 1, self.outputs))  # the last row has any intercepts
             for row, point in zip(table.reshape(len(batch), -1), batch, strict=True):
                 row[self._places[point.places]] = point.values
             lines = table.transpose(0, 2, 1).reshape(-1, width + 1)
             x = lines[:, :-1] * self.gain
-            scores = x @ X.T
+            scores = lines_times(x, X.T)
             scores += (lines[:, -1] - x @ self.centre)[:, np.newaxis]
             yield from scores.reshape(len(batch), self.outputs, -1)
 

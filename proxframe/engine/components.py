@@ -26,12 +26,12 @@ from proxframe.maths import dot
 from proxframe.matrix import Dense
 from proxframe.matrix.eigen import symmetric_eigen
 from proxframe.matrix.gram import gram_cost
+from proxframe.matrix.products import lines_times
 
 _EIGEN, _FIT_PASSES = 0.3, 8  # nanoseconds times the cube of the size; for each point of a ridge path
 _UNBROKEN = 4e9  # nanoseconds
 _TABLES = 5  # of rows by rows, which together may be as large as X
 _UNNOTICED = 0.01  # an error in F, as a share of tol
-_ROWS = 128  # at a time, since a product copies float32 data into doubles
 
 
 class Components(NamedTuple):
@@ -68,9 +68,8 @@ class Components(NamedTuple):
         model, size = self.whole.model, self.whole.penalty.size
         array, (features, outputs) = model.sample.matrix.unwrap(), model.shape
         weights = np.vstack([x.T for x, _ in fits]) @ self.mixtures.T
-        sums = np.outer(weights.sum(axis=1), -model.centre)
-        for first in range(0, array.shape[0], _ROWS):
-            sums += weights[:, first : first + _ROWS] @ array[first : first + _ROWS]
+        sums = lines_times(weights, array)
+        sums -= np.outer(weights.sum(axis=1), model.centre)
         sums *= model.gain
         points = np.empty((len(fits), self.whole.null.size))
         for point, lines, (_, intercept) in zip(points, sums.reshape(-1, outputs, features), fits, strict=True):

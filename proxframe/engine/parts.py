@@ -26,7 +26,7 @@ class Parts:
     restart: Restart | None = None
     mirror: Mirror | None = None
     bregman: BregmanProx | None = None  # the prox in the geometry of a mirror that is not quadratic
-    automatic: bool = False  # the engine chose the method
+    automatic: bool = False  # the engine chose the method, and all its roles
 
     def specs(self) -> dict[str, str]:
         named = {self.loss.kind: self.loss} | {role: getattr(self, role) for role in ("prox", "method", *ROLES)}

@@ -107,8 +107,8 @@ class Path:
 
     @property
     def parts(self) -> dict[str, str]:
-        """The spec of everything that ran, without the alpha."""
-        return self._parts.specs() | {"prox": self._parts.prox.spec_without("alpha")}
+        """The spec of everything that ran for the last point, without the alpha."""
+        return (self._points[-1].finisher or self._parts).specs() | {"prox": self._parts.prox.spec_without("alpha")}
 
     @property
     def feature_names(self) -> list[str] | None:

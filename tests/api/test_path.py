@@ -267,3 +267,7 @@ def test_most_points_of_a_lasso_path_take_one_step_from_a_prediction(shape):
     reference = lasso_path(X, y, alphas=path.alphas, tol=1e-12, max_iter=100_000)[1].T
     np.testing.assert_allclose(path.x, reference, atol=1e-4)
     assert path.iterations.sum() <= 110
+
+
+def test_alphas_that_are_too_far_apart_to_extrapolate():
+    assert pf.path(*regression(), alphas=[0.1, 1e-300, 1e-300]).converged

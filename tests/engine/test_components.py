@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::proxframe.ConvergenceWarning")
 
 @pytest.fixture
 def lifts(monkeypatch):
-    """How many points each path took back from its components."""
+    """How many points each product took back from its components."""
     seen, lifted = [], Components.lifted
     monkeypatch.setattr(Components, "lifted", lambda self, fits: seen.append(len(fits)) or lifted(self, fits))
     return seen
@@ -49,7 +49,7 @@ def test_the_coefficients_are_those_of_scikit_learn(lifts, storage):
         peer = Ridge(ROWS * fit.prox.alpha, solver="svd").fit(X, y)
         assert_allclose(fit.x, peer.coef_, atol=1e-6 * np.abs(peer.coef_).max())
         assert fit.intercept == pytest.approx(peer.intercept_, abs=1e-6)
-    assert lifts == [100]
+    assert sum(lifts) == 100
 
 
 @pytest.mark.parametrize(("loss", "outputs"), [("squared", 1), ("logistic", 1), ("multinomial", 3), ("multitask", 2)])
@@ -61,14 +61,14 @@ def test_a_path_on_components_solves_the_whole_problem(lifts, loss, outputs, key
     X, y = data(loss, outputs)
     X[1], X[:, 4] = X[0], 7.0
     assert_solves_each_alpha(pf.path(X, y, loss, "l2", alpha_ratio=1e-5, **keywords), X, y, **keywords)
-    assert lifts == [100]
+    assert sum(lifts) == 100
 
 
 def test_validation_scores_are_those_on_the_data(lifts):
     X, y = data()
     found, plain = (pf.cross_validate(X, y, prox="l2", method=method) for method in ("auto", "newton"))
     assert_allclose(found.fold_scores, plain.fold_scores, rtol=1e-4)
-    assert lifts == [100] * 5
+    assert sum(lifts) == 500
 
 
 def test_the_data_is_kept_where_components_would_change_the_problem(lifts):
@@ -76,6 +76,21 @@ def test_the_data_is_kept_where_components_would_change_the_problem(lifts):
     pf.path(X, y, prox=pf.shift("l2", 0.01))
     pf.path(X, y, prox="elastic-net:l1_ratio=0,lower=0", n_alphas=30, alpha_ratio=0.1)
     pf.path(X, y, prox="l2", callback=lambda state: False)
+    assert pf.path(X, y, prox="l2", step="backtracking", max_iter=2).parts["step"] == "backtracking"
     X[:, 0] *= 1e8
     pf.path(X, y, prox="l2", alphas=np.geomspace(1, 1e-3, 50))
     assert not lifts
+
+
+def test_an_interrupt_keeps_the_points_that_were_taken_back(monkeypatch):
+    lifted, sizes = Components.lifted, []
+
+    def interrupted(self, fits):
+        if len(sizes) == 3:
+            raise KeyboardInterrupt
+        sizes.append(len(fits))
+        return lifted(self, fits)
+
+    monkeypatch.setattr(Components, "lifted", interrupted)
+    path = pf.path(*data(), prox="l2")
+    assert 0 < len(path) == sum(sizes) < 100

@@ -13,6 +13,7 @@ from proxframe.engine.penalty import Penalty
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle
 from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle, JumpingCycle
+from proxframe.engine.quadratic.dwelling import FEW, Dwelling
 from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
@@ -164,9 +165,16 @@ class CycledSubproblem(Subproblem):
     def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         out = np.empty(values.size)
         while not self.minimiser.minimise(values, slopes, accuracy, enough, out):
+            if self.minimiser.rho > 1 and self._dwelling:
+                self._dwelling.run()
             if clock() > self.deadline:
                 self.minimiser.cut_short()
         return out
+
+    @lazy
+    def _dwelling(self) -> Dwelling | None:
+        suits = isinstance(self.cycle, CoordinateCycle) and self.problem.penalty.prox.convex
+        return Dwelling.on(self.minimiser) if suits and self.places.size > 6 * FEW else None
 
     def penalty(self, values: Vector) -> float:
         return self.cycle.penalty(values[self.lead - self.cycle.lead :])

@@ -28,7 +28,7 @@ from proxframe.fusion import Given, Record, kernel, portable
 _POINTS, _QUADRATIC_POINTS = 4, 2  # a lasso's path is straight between its kinks, which more points would magnify
 _CORRECTIONS, _ACCURACY = 5, 1e-6
 _SETTLED = 0.05  # stationarity over tol^2 F, below which the gap is likely to be within tol
-_LEAST_RATIO = 0.6  # of an alpha to the last
+_LEAST_RATIO, _LEAST_SPAN = 0.6, 1e-3  # of an alpha to the last, and to the oldest
 _MOST_GAIN = 2.0**_POINTS + 4  # by which the weights may magnify the errors of the points
 
 
@@ -143,7 +143,7 @@ class Predictor:
 
     def _weights(self, alpha: float) -> Vector | None:
         """None where the alphas are too far apart to extrapolate."""
-        if len(self.alphas) < 2 or not alpha > _LEAST_RATIO * self.alphas[0]:
+        if len(self.alphas) < 2 or not alpha > max(_LEAST_RATIO * self.alphas[0], _LEAST_SPAN * self.alphas[-1]):
             return None
         return _lagrange(tuple([int(past / alpha * 2**40 + 0.5) / 2**40 for past in self.alphas]), self.quadratic)
 
