@@ -18,6 +18,7 @@ from proxframe.matrix.vectors import add_scaled
 
 FEW = 64
 _SHARE = 0.4  # of the last epoch's move, that they must have made
+_UPDATES = 2 * FEW**2  # of the cycle, whose gain a solve should match
 _ACCURACY, _ROUNDS = 1e-6, 4
 
 
@@ -27,6 +28,8 @@ class Dwelling(Record):
     chosen: Indices
     values: Vector
     slopes: Vector
+    wait: int = 2  # rounds, until the next solve
+    pause: int = 1  # the last wait, which doubles while solves do not pay
 
     @classmethod
     def on(cls, whole: Minimiser) -> Dwelling:
@@ -65,7 +68,9 @@ class Dwelling(Record):
 
     def run(self) -> None:
         """Between two rounds with momentum."""
-        cycle, own = self.whole.cycle, self.own
+        cycle, own, self.wait = self.whole.cycle, self.own, self.wait - 1
+        if self.wait > 0:
+            return
         gains = cycle.bends * (cycle.values - self.whole.behind) ** 2
         gains[: cycle.lead] = -1.0
         self.chosen[:] = np.argpartition(gains, -FEW)[-FEW:]
@@ -73,8 +78,11 @@ class Dwelling(Record):
             own.cycle.prox = cycle.prox
             self._read()
             own.refresh()
+            before = own.cycle.penalty(self.values)
             own.minimise(self.values, self.slopes, _ACCURACY, self.whole.target, self.values)
             self._write()
+            paid = before - own.cycle.objective() > _UPDATES / gains.size * self.whole.last_decrease
+            self.wait = self.pause = 1 if paid else 2 * self.pause
 
     @kernel
     def _read(self) -> None:
