@@ -18,6 +18,7 @@ from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.fusion import clock, lazy
+from proxframe.matrix import Sparse
 
 _SPANS = 10.0  # times f at the start
 
@@ -174,7 +175,8 @@ class CycledSubproblem(Subproblem):
     @lazy
     def _dwelling(self) -> Dwelling | None:
         suits = isinstance(self.cycle, CoordinateCycle) and self.problem.penalty.prox.convex
-        return Dwelling.on(self.minimiser) if suits and self.places.size > 6 * FEW else None
+        large = self.places.size > 6 * FEW and isinstance(self.model.sample.matrix, Sparse)
+        return Dwelling.on(self.minimiser) if suits and large else None
 
     def penalty(self, values: Vector) -> float:
         return self.cycle.penalty(values[self.lead - self.cycle.lead :])
