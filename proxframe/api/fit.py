@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.data.targets import require
 from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.objective import PROBED
 from proxframe.engine.parts import Parts
@@ -32,7 +31,8 @@ def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
         features, outputs = coordinates.user_shape
         if given.shape not in ((features, outputs), (features * outputs,)):
             raise InputError(f"x0 has shape {given.shape}, but the problem has {features * outputs} coefficients")
-        require(np.isfinite(given), given, "x0", "finite")
+        if not np.isfinite(given).all():
+            raise InputError(f"x0 must be finite, but entry {np.argmin(np.isfinite(given))} is not")
         point = coordinates.from_user(given, np.zeros(coordinates.shape[1]) + getattr(x0, "intercept", 0.0))
         if isinstance(x0, Model) and _is_outdated(problem, point):
             return starting_point(problem, parts, None)
