@@ -241,9 +241,8 @@ def _reference(fit: Callable[..., Result], results: list[Result], interrupted: b
             polished = fit(x0=best, **confined, tol=_REFERENCE_TOL, max_time=3 * _SECONDS)
             best = polished if polished.objective <= best.objective + _REFERENCE_TOL * abs(best.objective) else best
     seen = np.concatenate([[best.objective], *(result.history["objective"] for result in results)])
-    return float(
-        seen[np.isfinite(seen)].min()
-    ), f"the best found, with a {best.certificate_name} of {best.certificate:.1g}"
+    source = f"the best found, with a {best.certificate_name} of {best.certificate:.1g}"
+    return float(seen[np.isfinite(seen)].min()), source
 
 
 def _entry(

@@ -60,11 +60,8 @@ def run_folds(
     """The outcomes in the folds' order, and how many were due. After Ctrl-C, those that were done, if any were."""
     whole = job.problem.model.sample
     stack = CondensedFolds.of(job.problem, job.parts, folds, job.alphas.size, job.stopping.tol)
-    count, entries, threads = (
-        len(folds),
-        max((stack.pieces[0] if stack else whole).matrix.entries, 1),
-        int(threads or available_threads()),
-    )
+    count, threads = len(folds), int(threads or available_threads())
+    entries = max((stack.pieces[0] if stack else whole).matrix.entries, 1)  # about what each alpha reads
     workers = max(1, min(count, threads, _ENTRIES_IN_COPIES // entries)) if entries >= _PARALLEL_ENTRIES else 1
     rounds = -(-count // workers)
     done: dict[int, FoldOutcome] = {}

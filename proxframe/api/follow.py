@@ -24,7 +24,7 @@ from proxframe.fusion import clock
 from proxframe.results.path import Point
 
 _LAST = "interrupted", "max-time"  # the statuses that end a path
-_BATCH = 12
+_BATCH = 12  # points that one product takes back from the components
 
 
 def follow(

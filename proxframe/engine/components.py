@@ -16,11 +16,7 @@ from proxframe.arrays import EPSILON, Table, Vector
 from proxframe.contracts import Prox
 from proxframe.data import Sample
 from proxframe.engine.driver import Stopping
-from proxframe.engine.pass_costs import (
-    CALLS,
-    SQUARE_ENTRY,
-    gradient_step_cost,
-)
+from proxframe.engine.pass_costs import CALLS, SQUARE_ENTRY, gradient_step_cost
 from proxframe.engine.problem import Problem
 from proxframe.maths import dot
 from proxframe.matrix import Dense
@@ -42,10 +38,12 @@ class Components(NamedTuple):
     @classmethod
     def of(cls, whole: Problem, prox: Prox, alphas: Vector, stopping: Stopping) -> Components | None:
         """None unless they are safe, and repay a fit for each of the `alphas`."""
-        model, weakest = whole.model, prox.replace(alpha=float(alphas.min()))
-        pays = _pay(model.sample, alphas.size, stopping.max_time)
-        # A callback is promised the user's x at each step.
-        if stopping.callback or not (pays and whole.convex and model.loss.smooth and _is_ridge(weakest)):
+        model = whole.model
+        if stopping.callback or not (whole.convex and model.loss.smooth):  # a callback is promised the user's x
+            return None
+        if not _pay(model.sample, alphas.size, stopping.max_time):
+            return None
+        if not _is_ridge(weakest := prox.replace(alpha=float(alphas.min()))):
             return None
         n_rows = model.sample.matrix.n_rows
         model.row_gram(np.ones(model.shape[0]), gram := np.empty((n_rows, n_rows)))

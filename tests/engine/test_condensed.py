@@ -18,6 +18,12 @@ ROWS = 20_000
 RNG = np.random.default_rng(0)
 WEIGHTS, OFFSET = RNG.integers(3, size=ROWS), RNG.normal(size=ROWS)
 
+each_kind = pytest.mark.parametrize("kind", ["correlated", "one-hot", "flags"])
+each_setting = pytest.mark.parametrize(
+    "keywords",
+    [{}, {"intercept": False, "standardize": True}, {"sample_weight": WEIGHTS, "offset": OFFSET, "standardize": True}],
+)
+
 
 @pytest.fixture
 def heights(monkeypatch):
@@ -50,11 +56,8 @@ def assert_solves_each_alpha(path, X, y, **keywords):
 
 
 @pytest.mark.filterwarnings("ignore::proxframe.ConvergenceWarning")
-@pytest.mark.parametrize("kind", ["correlated", "one-hot", "flags"])
-@pytest.mark.parametrize(
-    "keywords",
-    [{}, {"intercept": False, "standardize": True}, {"sample_weight": WEIGHTS, "offset": OFFSET, "standardize": True}],
-)
+@each_kind
+@each_setting
 def test_a_condensed_path_solves_the_whole_problem(heights, kind, keywords):
     X, y = data(kind)
     assert_solves_each_alpha(pf.path(X, y, **keywords), X, y, **keywords)
@@ -79,11 +82,8 @@ def test_validation_scores_are_those_of_scikit_learn():
     assert_allclose(found.fold_scores.T, peer.mse_path_ / 2, rtol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["correlated", "one-hot", "flags"])
-@pytest.mark.parametrize(
-    "keywords",
-    [{}, {"intercept": False, "standardize": True}, {"sample_weight": WEIGHTS, "offset": OFFSET, "standardize": True}],
-)
+@each_kind
+@each_setting
 def test_folds_that_train_on_condensed_rows_score_as_those_on_the_data(monkeypatch, kind, keywords):
     X, y = data(kind)
     if kind == "correlated":

@@ -20,9 +20,7 @@ from proxframe.engine.certificates.rounding import Rounding
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
 from proxframe.engine.linear.chords import needs_chords
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
-from proxframe.engine.pass_costs import (
-    step_cost,
-)
+from proxframe.engine.pass_costs import step_cost
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost
 from proxframe.engine.quadratic.ladder import Ladder

@@ -2,10 +2,7 @@
 
 import math
 
-from proxframe.engine.pass_costs import (
-    step_cost,
-    steps_per_call,
-)
+from proxframe.engine.pass_costs import step_cost, steps_per_call
 from proxframe.engine.problem import Problem
 from proxframe.matrix.gram import gram_cost
 

@@ -15,9 +15,7 @@ from proxframe.engine.descent.run import DescentRun
 from proxframe.engine.history import Log
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.parts import Parts
-from proxframe.engine.pass_costs import (
-    pass_cost,
-)
+from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
 from proxframe.matrix import Matrix, Sparse
 

@@ -17,9 +17,7 @@ from proxframe.engine.descent.scaled import Scaled
 from proxframe.engine.history import Log
 from proxframe.engine.objective import CHECKED, NOTHING
 from proxframe.engine.parts import Method, Parts, Run
-from proxframe.engine.pass_costs import (
-    steps_per_call,
-)
+from proxframe.engine.pass_costs import steps_per_call
 from proxframe.engine.problem import Problem, require_finite_start
 
 _PATIENCE = 1.5  # iterations between certificates may take this many times as long as one's Python

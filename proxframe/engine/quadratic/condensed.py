@@ -15,11 +15,7 @@ from proxframe.data import Sample
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
 from proxframe.engine.objective import CHECKED
-from proxframe.engine.pass_costs import (
-    CALLS,
-    SQUARE_ENTRY,
-    product_cost,
-)
+from proxframe.engine.pass_costs import CALLS, SQUARE_ENTRY, product_cost
 from proxframe.engine.quadratic.costs import gram_fits
 from proxframe.maths import dot
 from proxframe.matrix import Dense, Sparse

@@ -8,13 +8,7 @@ from typing import NamedTuple
 
 from proxframe.contracts import Loss
 from proxframe.data import Sample
-from proxframe.engine.pass_costs import (
-    CALLS,
-    gradient_step_cost,
-    pass_cost,
-    product_cost,
-    rows_cost,
-)
+from proxframe.engine.pass_costs import CALLS, gradient_step_cost, pass_cost, product_cost, rows_cost
 from proxframe.matrix import Dense
 from proxframe.matrix.gram import gram_cost
 

@@ -5,9 +5,7 @@ import itertools
 import numpy as np
 
 from proxframe.arrays import Vector
-from proxframe.engine.pass_costs import (
-    step_cost,
-)
+from proxframe.engine.pass_costs import step_cost
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.engine.quadratic.newton_system import NewtonSystem

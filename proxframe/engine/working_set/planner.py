@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Vector
-from proxframe.engine.pass_costs import (
-    pass_cost,
-)
+from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic import costs
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem

@@ -10,9 +10,7 @@ from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.history import Log
 from proxframe.engine.parts import Run
-from proxframe.engine.pass_costs import (
-    pass_cost,
-)
+from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import cycling_is_dear, largest_gram
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem

@@ -3,9 +3,7 @@
 import math
 
 from proxframe.engine.certificates.certifier import Assessment
-from proxframe.engine.pass_costs import (
-    step_cost,
-)
+from proxframe.engine.pass_costs import step_cost
 from proxframe.engine.quadratic.costs import measuring_cost, root_cost
 from proxframe.engine.quadratic.subproblem import Subproblem
 
