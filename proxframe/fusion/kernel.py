@@ -90,7 +90,7 @@ class Kernel:
         return self.targetoptions | fixed
 
     def helper(self, arguments: tuple[Any, ...]) -> Any:
-        """The form that compiled callers link to."""
+        """The signature of the form that compiled callers link to."""
         if arguments not in self._helpers:
             flags = compiler.Flags()
             cpu_target.options.parse_as_flags(flags, {**self.options(), "no_cpython_wrapper": True})
@@ -105,7 +105,7 @@ class Kernel:
                 raise self.explain(error) from error
             result.library.settle_inlining(result.fndesc.llvm_func_name, self.inline)
             self._register(arguments, result)
-            self._helpers[arguments] = result
+            self._helpers[arguments] = result.signature
         return self._helpers[arguments]
 
     def _register(self, arguments: tuple[Any, ...], result: Any) -> None:
@@ -213,7 +213,7 @@ class KernelType(types.Callable):
             )
         except errors.TypingError as error:
             raise self.source.explain(error) from error
-        signature = self.source.helper(folded).signature.replace(pysig=parameters)
+        signature = self.source.helper(folded).replace(pysig=parameters)
         return signature.as_method() if receiver else signature
 
     def get_call_signatures(self) -> Any:

@@ -141,6 +141,8 @@ class _QuickInference(typed_passes.NopythonTypeInference):
 _REPLACED = {typed_passes.NativeLowering: _LeanLowering, typed_passes.NopythonTypeInference: _QuickInference}
 # Comprehensions, array expressions and releases, which a kernel that does not allocate cannot have.
 _FOR_NEW_ARRAYS = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites, typed_passes.IRLegalization
+# Annotations would keep all of Numba's IR alive, for every later collection to trace.
+_FOR_INSPECTION = (typed_passes.AnnotateTypes,)
 
 
 @functools.cache
@@ -154,11 +156,8 @@ class _Pipeline(compiler.Compiler):
 
     def define_pipelines(self) -> Any:
         (manager,) = super().define_pipelines()
-        manager.passes = [
-            (_REPLACED.get(step, step), label)
-            for step, label in manager.passes
-            if self.state.flags.nrt or step not in _FOR_NEW_ARRAYS
-        ]
+        skipped = _FOR_INSPECTION if self.state.flags.nrt else _FOR_INSPECTION + _FOR_NEW_ARRAYS
+        manager.passes = [(_REPLACED.get(step, step), label) for step, label in manager.passes if step not in skipped]
         manager.finalize()
         return [manager]
 
@@ -166,7 +165,9 @@ class _Pipeline(compiler.Compiler):
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         self.state.targetctx.get_abi_sizeof = _size_of
-        return super().compile_extra(function)
+        result = super().compile_extra(function)
+        result.fndesc.typemap = result.fndesc.calltypes = None  # they hold the IR too
+        return result._replace(metadata={})
 
 
 class HelperPipeline(_Pipeline):
