@@ -2,7 +2,7 @@
 
     python scripts/combinations.py DATA [STEP ...]
 
-DATA is a LIBSVM file with two classes, such as heart_scale. Each combination compiles once, for about a second.
+DATA is a LIBSVM file with two classes, such as heart_scale.
 """
 
 import itertools

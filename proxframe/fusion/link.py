@@ -1,7 +1,8 @@
 """Links: calls from one compiled unit into another, through a function pointer.
 
 The caller is specialised on a link's signature alone. So a loop, a storage format and a loss each compile
-once, and not once for every combination. Link only work that dwarfs a call: a block of rows, never a row.
+once, and not once for every combination. Link a call that is made once for a block of rows or for an iteration,
+never one for each row.
 """
 
 import array

@@ -12,9 +12,9 @@ from scipy.special import xlogy
 import proxframe as pf
 from proxframe.contracts import Function
 from support import regression
-from switches import switched, traced
+from tracing import rules, traced
 
-FISTA = {"prox": "l1:0", **switched("nesterov", "gradient")}
+FISTA = {"prox": "l1:0", **rules("nesterov", "gradient")}
 LBFGS = {"prox": "l2:0", "method": "lbfgs"}
 
 
@@ -75,7 +75,7 @@ def test_momentum_that_leaves_the_domain_is_dropped():
 def test_restart_turns_ripples_into_linear_convergence():
     f = pf.plugin("quadratic", matrix=np.geomspace(1e-3, 1, 30))
     plain, restarted = (
-        traced(f, np.ones(30), "l1:0", solver=pf.minimize, steps=1200, step="fixed:1", **switched("nesterov", restart))
+        traced(f, np.ones(30), "l1:0", solver=pf.minimize, steps=1200, step="fixed:1", **rules("nesterov", restart))
         for restart in ("none", "gradient")
     )
     assert (np.diff(plain[0].history["objective"]) > 0).sum() > 200

@@ -1,10 +1,11 @@
-"""The proximal gradient loop, into which the step, momentum, restart and mirror are fused."""
+"""The proximal gradient loop, in which the prox, the mirror and the step, momentum and restart rules meet."""
 
 import math
 
 from proxframe.arrays import EPSILON, Vector
-from proxframe.contracts import ACCEPT, Momentum, Restart, Search, Step, Trend
+from proxframe.contracts import ACCEPT, Search, Trend
 from proxframe.engine.descent.geometry import Geometry, Iterates, Move
+from proxframe.engine.descent.rules import Rules
 from proxframe.engine.history import Log
 from proxframe.engine.objective import Objective
 from proxframe.fusion import Record, kernel, portable
@@ -22,14 +23,11 @@ _SETTLED = 100 * EPSILON**2
 class Descent(Record):
     objective: Objective
     geometry: Geometry
-    step: Step
-    momentum: Momentum
-    restart: Restart
+    rules: Rules
     iterates: Iterates
     move: Move
     search: Search
     trend: Trend
-    step_memory: Vector
     momentum_memory: Vector  # after the last accepted step; then as planned for this step, and for the next
     planned_memory: Vector
     forecast_memory: Vector
@@ -83,7 +81,7 @@ class Descent(Record):
     def _search(self) -> bool:
         search, iterates = self.search, self.iterates
         search.attempt, self.line = 0, 0.0
-        search.length = self.step.propose(self.step_memory, search)
+        search.length = self.rules.propose()
         asking = aiming = True
         while search.attempt < _MAX_ATTEMPTS and 0.0 < search.length < math.inf:
             if aiming:
@@ -92,7 +90,7 @@ class Descent(Record):
             if self.safeguarded and not (iterates.beta == iterates.gamma and self.base < math.inf):
                 asking = False
             on_line = self._try(True)
-            verdict = self.step.judge(self.step_memory, search) if asking and not self.settled else ACCEPT
+            verdict = self.rules.judge() if asking and not self.settled else ACCEPT
             if verdict == ACCEPT and self.safeguarded and not search.bound_holds():
                 asking, verdict = False, search.shorter()
             if verdict == ACCEPT:
@@ -167,7 +165,7 @@ class Descent(Record):
         beta, gamma, theta = 0.0, 0.0, 1.0
         if self.steps > 0 and not (self.restarted and self.geometry.three_sequence):
             ratio = search.length / search.last if search.iteration > 0 else 1.0
-            beta, gamma, theta = self.momentum.weights_at(self.planned_memory, ratio, search.length)
+            beta, gamma, theta = self.rules.weights_at(self.planned_memory, ratio, search.length)
         if self.geometry.three_sequence:
             beta = gamma = _lead(theta, iterates.last_theta)
         elif self.restarted:
@@ -188,13 +186,11 @@ class Descent(Record):
     def _forecast(self) -> float:
         """The next step's gamma, if this trial is accepted and lowers the objective."""
         self.trend.rise, self.trend.alignment = -1.0, self.move.alignment
-        if self.restart.fires(self.trend):
+        if self.rules.fires():
             return _lead(1.0, self.iterates.theta) if self.geometry.three_sequence else 0.0
         copy(self.planned_memory, self.forecast_memory)
         length = self.search.length
-        _, gamma, theta = self.momentum.weights_at(
-            self.forecast_memory, _ratio(length, self.growth), length * self.growth
-        )
+        _, gamma, theta = self.rules.weights_at(self.forecast_memory, _ratio(length, self.growth), length * self.growth)
         return _lead(theta, self.iterates.theta) if self.geometry.three_sequence else gamma
 
     @kernel(reorders=False)
@@ -257,8 +253,8 @@ class Descent(Record):
         self.steps += 1
         self.failures, self.restarted = 0, False
         trend.rise, trend.alignment = search.rise, self.move.alignment
-        if self.restart.fires(trend):
-            self._drop_momentum(self.restart.reset_step, self._lead_is_lower())
+        if self.rules.fires():
+            self._drop_momentum(self.rules.reset_step, self._lead_is_lower())
         else:
             trend.age += 1
 
@@ -279,7 +275,7 @@ class Descent(Record):
             self.geometry.forget(self.iterates)
         self.restarted, self.trend.age = True, 1
         if reset_step:
-            fill(self.step_memory, 0.0)
+            fill(self.rules.step_memory, 0.0)
             self.search.iteration, self.search.last = 0, self.search.first
 
 

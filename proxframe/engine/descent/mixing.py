@@ -62,7 +62,7 @@ class MixedDescent(Descent):
         gram, system = np.empty((2, momentum.depth, momentum.depth))
         weights = np.empty(momentum.depth)
         past = Past(points=points, gradients=gradients, residuals=residuals, gram=gram, system=system, weights=weights)
-        return {"past": past, "landing": np.empty(size), "mixed_gradient": np.empty(size)}
+        return {"momentum": momentum, "past": past, "landing": np.empty(size), "mixed_gradient": np.empty(size)}
 
     @portable
     def _improve(self) -> None:

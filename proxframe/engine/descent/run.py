@@ -13,6 +13,7 @@ from proxframe.engine.descent.geometry import Geometry, Iterates, Move
 from proxframe.engine.descent.loop import Descent
 from proxframe.engine.descent.metric import Metric, scales_of
 from proxframe.engine.descent.mixing import MixedDescent
+from proxframe.engine.descent.rules import Rules
 from proxframe.engine.descent.scaled import Scaled
 from proxframe.engine.history import Log
 from proxframe.engine.objective import CHECKED, NOTHING
@@ -80,7 +81,7 @@ class DescentRun(Run):
             search.subgradient_square = geometry.first_subgradient_square(iterates, first)
         # At the edge of h's domain, subgradients and secants look small. A step sized by one would overshoot for good.
         blind = isinstance(geometry, Bregman) and (step.needs_subgradient or step.needs_secant)
-        memories = np.zeros((3, momentum.memory_size))
+        memories, trend = np.zeros((3, momentum.memory_size)), Trend(age=1)
         self.objective, self.needs_lower_bound = problem.objective, step.needs_lower_bound
         self._overhead = steps_per_call(problem.model.sample) if problem.model else 0.0
         self.first_slice = 1 + int(4 * self._overhead)
@@ -89,14 +90,11 @@ class DescentRun(Run):
         self.loop = loop(
             objective=problem.objective,
             geometry=geometry,
-            step=step,
-            momentum=momentum,
-            restart=parts.restart,
+            rules=Rules.of(step, momentum, parts.restart, search, trend),
             iterates=iterates,
             move=Move(),
             search=search,
-            trend=Trend(age=1),
-            step_memory=np.zeros(step.memory_size),
+            trend=trend,
             momentum_memory=memories[0],
             planned_memory=memories[1],
             forecast_memory=memories[2],

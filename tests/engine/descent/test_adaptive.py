@@ -13,9 +13,9 @@ from proxframe.data import check_sample
 from proxframe.engine.descent.metric import fitted_metric
 from proxframe.engine.prepare import prepare
 from proxframe.fusion import Team
-from switches import switched, traced
+from tracing import rules, traced
 
-FISTA = switched("nesterov", "gradient")
+FISTA = rules("nesterov", "gradient")
 
 
 def positive_columns(offset, rows=200, features=12):
@@ -26,7 +26,7 @@ def positive_columns(offset, rows=200, features=12):
 
 def test_a_step_is_the_prox_in_the_metric_of_the_variances_and_the_means():
     X, y = positive_columns(3.0)
-    result, points = traced(X, y, prox="l1:0.3", steps=6, **switched())
+    result, points = traced(X, y, prox="l1:0.3", steps=6, **rules())
     metric = np.diag(X.var(axis=0)) + 0.5 * np.outer(X.mean(axis=0), X.mean(axis=0))
     for x, new, t in zip([0 * points[0], *points], points, result.history["step"], strict=False):
 
@@ -113,7 +113,7 @@ def test_a_callback_sees_whole_points_and_does_not_change_a_narrowed_run():
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
-@pytest.mark.parametrize(("intercept", "keywords"), [(False, FISTA), (True, FISTA), (True, switched())])
+@pytest.mark.parametrize(("intercept", "keywords"), [(False, FISTA), (True, FISTA), (True, rules())])
 def test_faded_weights_are_left_out_and_one_that_is_needed_comes_back(loss, intercept, keywords):
     X, y, _ = wide()
     problem = {"y": y > 0 if loss == "logistic" else y, "loss": loss, "prox": "simplex:3", "intercept": intercept}

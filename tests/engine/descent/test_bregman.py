@@ -9,7 +9,7 @@ from scipy.optimize import brentq, minimize
 import proxframe as pf
 from proxframe.contracts import Mirror
 from support import data_file, regression
-from switches import PERIOD, switched, traced
+from tracing import PERIOD, rules, traced
 
 X, _ = regression()
 Y = X @ [1.2, 0.3, 0.2, 0.4, 0.5] + 0.1 * np.random.default_rng(1).normal(size=len(X))
@@ -59,7 +59,7 @@ PAIRS = {
 @pytest.mark.parametrize("momentum", ["none", "nesterov"])
 @pytest.mark.parametrize(("mirror", "prox"), PAIRS)
 def test_iterates_are_the_three_sequence_form(mirror, prox, momentum):
-    result, points = traced(X, Y, prox=prox, mirror=mirror, steps=12, **switched(momentum))
+    result, points = traced(X, Y, prox=prox, mirror=mirror, steps=12, **rules(momentum))
     start, step = PAIRS[mirror, prox]
     x = z = np.full(5, start)
     rho, lengths = 1.0, result.history["step"]
@@ -82,13 +82,13 @@ def test_each_pair_reaches_the_optimum_with_an_intercept(mirror, prox):
         constraints=[{"type": "eq", "fun": lambda w: w[:5].sum() - 1}] * (prox == "simplex"),
         tol=1e-14,
     )
-    result = pf.solve(X, Y + 3, prox=prox, mirror=mirror, **switched("nesterov", "gradient"))
+    result = pf.solve(X, Y + 3, prox=prox, mirror=mirror, **rules("nesterov", "gradient"))
     assert result.objective == pytest.approx(reference.fun, rel=1e-6)
 
 
 @pytest.mark.parametrize(("total", "from_z"), [(1.0, True), (2.5, False)])
 def test_a_restart_goes_on_from_the_lower_of_x_and_z(total, from_z):
-    keywords = switched("nesterov", "periodic")
+    keywords = rules("nesterov", "periodic")
     result, points = traced(X, Y, prox=f"simplex:{total}", mirror="entropy", steps=2 * PERIOD, **keywords)
     x = z = np.full(5, total / 5)
     rho, lengths, led = 1.0, result.history["step"], set()
@@ -105,13 +105,13 @@ def test_a_restart_goes_on_from_the_lower_of_x_and_z(total, from_z):
 
 
 def test_backtracking_meets_the_bregman_bound():
-    result, points = traced(X, Y, prox="simplex", mirror="entropy", steps=15, **switched())
+    result, points = traced(X, Y, prox="simplex", mirror="entropy", steps=15, **rules())
     for x, new, t in zip(points, points[1:], result.history["step"][1:], strict=False):
         assert f(new) <= f(x) + grad(x) @ (new - x) + new @ np.log(new / x) / t + 1e-14
 
 
 def test_a_positive_mirror_reports_the_bound_that_it_adds():
-    result = pf.solve(X, -Y, prox="l1:0.1", mirror="entropy", **switched("nesterov", "gradient"))
+    result = pf.solve(X, -Y, prox="l1:0.1", mirror="entropy", **rules("nesterov", "gradient"))
     assert "lower=0" in result.parts["prox"]
     assert 0 < result.x.min() <= result.x.max() < 1e-4
 
@@ -119,7 +119,7 @@ def test_a_positive_mirror_reports_the_bound_that_it_adds():
 @pytest.mark.parametrize("keywords", [{"mirror": "entropy"}, {"mirror": "euclidean"}])
 def test_the_best_constant_portfolio(keywords):
     ratios = np.loadtxt(data_file("nyse_o.csv.bz2"), delimiter=",")
-    result = pf.solve(ratios, None, "portfolio", "simplex", **keywords, **switched("nesterov", "gradient"))
+    result = pf.solve(ratios, None, "portfolio", "simplex", **keywords, **rules("nesterov", "gradient"))
     assert np.exp(-len(ratios) * result.objective) == pytest.approx(250.60, abs=0.005)
 
 
@@ -149,7 +149,7 @@ def test_a_long_secant_step_does_not_end_on_the_wrong_vertex(seed):
 
 
 def test_a_start_must_lie_in_the_domain_and_is_then_projected():
-    keywords = {"prox": "simplex", "mirror": "entropy", **switched()}
+    keywords = {"prox": "simplex", "mirror": "entropy", **rules()}
     with pytest.raises(pf.InputError, match=r"outside the domain.*entry 1"):
         pf.solve(X, Y, x0=[1, 0, 1, 1, 1], **keywords)
     assert_allclose(traced(X, Y, x0=np.arange(1.0, 6), steps=0, **keywords)[0].x, np.arange(1, 6) / 15)

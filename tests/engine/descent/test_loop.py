@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import proxframe as pf
 from support import classification, regression
-from switches import BETA, PERIOD, RESTARTS, switched, traced
+from tracing import BETA, PERIOD, RESTARTS, rules, traced
 
 X, Y = regression(40, 8)
 X = X + 0.8 * X[:, [0]]
@@ -37,8 +37,8 @@ def bound_holds(v, t):
     return f(v + d) <= f(v) + grad(v) @ d + d @ d / (2 * t)
 
 
-def ours(step, *switches, steps=25, prox=f"l1:{ALPHA}"):
-    return traced(X, Y, prox=prox, step=step, mirror="euclidean", steps=steps, **switched(*switches))
+def ours(step, *named, steps=25, prox=f"l1:{ALPHA}"):
+    return traced(X, Y, prox=prox, step=step, mirror="euclidean", steps=steps, **rules(*named))
 
 
 def fista(length, restart, steps, first=None):
@@ -90,7 +90,7 @@ def test_fista_with_each_restart(restart):
 
 
 def test_nesterov_meets_its_bound():
-    best = pf.solve(X, Y, prox=f"l1:{ALPHA}", intercept=False, tol=1e-12, step=f"fixed:{1 / L}", **switched())
+    best = pf.solve(X, Y, prox=f"l1:{ALPHA}", intercept=False, tol=1e-12, step=f"fixed:{1 / L}", **rules())
     history = ours(f"fixed:{1 / L}", "nesterov", steps=300)[0].history
     assert (history["objective"] - best.objective <= 2 * L * (best.x @ best.x) / history["iteration"] ** 2).all()
 
@@ -162,7 +162,7 @@ def test_barzilai_borwein(variant):
 
 
 def test_bare_polyak():
-    optimum = pf.solve(X, Y, prox=f"l1:{ALPHA}", intercept=False, step=f"fixed:{1 / L}", **switched()).objective
+    optimum = pf.solve(X, Y, prox=f"l1:{ALPHA}", intercept=False, step=f"fixed:{1 / L}", **rules()).objective
 
     def length(k, x, *_):
         least = np.where(x == 0, np.maximum(abs(grad(x)) - ALPHA, 0), grad(x) + ALPHA * np.sign(x))

@@ -8,7 +8,7 @@ import proxframe as pf
 from proxframe.fusion import compile_listeners
 from proxframe.registry import catalogue
 from support import classification, data_file, libsvm, regression
-from switches import MOMENTA, RESTARTS, switched
+from tracing import MOMENTA, RESTARTS, rules
 
 STEPS = [entry.plugin.name for entry in catalogue().entries("step")]
 SMOOTH_ONLY = ("wolfe", "exact")
@@ -19,7 +19,7 @@ def prox_for(step, alpha):
 
 
 def partners(step):
-    return switched("nesterov", "gradient") if step in ("fixed", "backtracking") else switched()
+    return rules("nesterov", "gradient") if step in ("fixed", "backtracking") else rules()
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -27,7 +27,7 @@ def test_every_momentum_and_restart_converges(step):
     X, y = libsvm("heart_scale")
     optimum = 0.3695956381 if step in SMOOTH_ONLY else 0.4119981287
     for momentum, restart in [("none", "none"), *itertools.product([*MOMENTA[1:], "anderson"], RESTARTS)]:
-        result = pf.solve(X, y, "logistic", prox_for(step, 0.01), step=step, **switched(momentum, restart))
+        result = pf.solve(X, y, "logistic", prox_for(step, 0.01), step=step, **rules(momentum, restart))
         assert result.objective == pytest.approx(optimum, rel=1e-6), (momentum, restart)
 
 

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import proxframe as pf
 from support import classification, libsvm, regression
-from switches import traced
+from tracing import traced
 
 
 def test_directions_are_the_bfgs_updates_of_the_last_pairs():

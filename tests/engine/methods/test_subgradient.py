@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 
 import proxframe as pf
 from support import classification, regression
-from switches import traced
+from tracing import traced
 
 ALPHA = 0.01
 # The data, and the slopes of the loss on either side of its kink at z = y.
