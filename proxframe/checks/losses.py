@@ -183,6 +183,18 @@ class LossSuite(SmoothPartSuite):
                     case.loss.block_hessian_product(case.labels, case.table(z), bends, out, 0, case.count)
                     _require_between(out.ravel(), case.hessian_sides(z, v), "the Hessian product is off", case, z)
 
+    @check("the Hessian is a diagonal less the square of the coupling")
+    def coupling(self) -> None:
+        if not self.plugin.has_coupling:
+            raise Skip("it provides no `block_coupling`")
+        for case in self.cases():
+            loss: Any = case.loss
+            for z in self.inside(case, 12):
+                bends, couplings = case.written(loss.block_curvature, z), case.written(loss.block_coupling, z)
+                table = case.table(v := self.rng.normal(size=z.size))
+                product = (bends + couplings**2) * table - couplings * (couplings * table).sum(axis=0)
+                _require_between(product.ravel(), case.hessian_sides(z, v), "the coupling is off", case, z)
+
     @check("`curvature_bound` and `quadratic` hold")
     def bounds(self) -> None:
         loss = self.plugin

@@ -65,6 +65,11 @@ class Loss(Plugin):
         """Whether it is a classifier's loss that is flat beyond some margin, where its curvature drops to zero."""
         return self.target == "binary" and self.attains_minimum and self.convex and not self.quadratic
 
+    @property
+    def has_coupling(self) -> bool:
+        """Whether it has `RowLoss.block_coupling`."""
+        return self.provides("block_coupling")
+
     def check_contract(self) -> None:
         super().check_contract()
         if self.target not in _TARGETS:

@@ -35,6 +35,15 @@ def caught_by(title, detail=""):
     return lambda cls: WRONG.append((cls, title, detail)) or cls
 
 
+@caught_by("square of the coupling")
+class LooselyCoupled(type(pf.plugin("multinomial"))):
+    @njit
+    def block_coupling(self, labels, z, out, start, stop):
+        for c in range(out.shape[0]):
+            for i in range(start, stop):
+                out[c, i] = 0.1
+
+
 class Square(Loss):
     value = njit(lambda self, z, y: 0.5 * (z - y) ** 2)
     derivative = njit(lambda self, z, y: z - y)

@@ -24,10 +24,21 @@ def violation(X, y, x, intercept, alpha):
     return np.where(x == 0, abs(gradient) - alpha, abs(gradient + alpha * np.sign(x))).max() / alpha
 
 
-def test_gradient_steps_take_over_a_set_that_is_too_large_for_a_gram_matrix(classes):
+def test_gradient_steps_take_over_a_set_that_is_too_large_for_a_gram_matrix(classes, monkeypatch):
+    monkeypatch.setattr(pf.contracts.Loss, "has_coupling", False)
     result = pf.solve(*classes, "multinomial", "l1:0.002")
     assert (result.parts["method"], result.parts["momentum"]) == ("gradient", "nesterov")
     assert violation(*classes, result.x, result.intercept, 0.002) < 1e-3
+
+
+def test_gradient_steps_finish_a_dear_set_that_is_well_conditioned():
+    rng = np.random.default_rng(0)
+    X = generated.flags(rng, 3000, 300)
+    problem = model_problem(rng, X, "multinomial", "l21", 0.02)
+    result = pf.solve(X, problem.y, "multinomial", f"l21:{problem.alpha}")
+    assert result.parts["method"] == "gradient"
+    newton_alone = pf.solve(X, problem.y, "multinomial", f"l21:{problem.alpha}", method="newton")
+    assert result.objective == pytest.approx(newton_alone.objective, rel=2e-6)
 
 
 def test_newton_steps_keep_a_small_set_and_a_fit_that_names_them(classes):

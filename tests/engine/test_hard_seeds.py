@@ -55,7 +55,9 @@ def test_auto_converges(seed):
 
 def test_a_real_fall_along_a_flat_direction_is_not_overruled(monkeypatch):
     """Gradient steps from the first Newton step stop on a bound that the optimum, 1e10 away, has left."""
-    monkeypatch.setattr("proxframe.engine.working_set.run.WorkingSetRun.is_outpaced", lambda run: run.sub is not None)
+    monkeypatch.setattr(
+        "proxframe.engine.working_set.run.WorkingSetRun.gradient_allowance", lambda run: 5000 if run.sub else 0
+    )
     monkeypatch.setattr("proxframe.engine.quadratic.costs.Updating.prefer_gram", lambda *_: False)
     (trial,) = trials(36489, ["auto"])
     assert trial.fault != "false success"

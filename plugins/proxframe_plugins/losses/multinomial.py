@@ -97,6 +97,19 @@ class Multinomial(RowLoss):
                 entries[i] = weigh(weights[i], chance[i] * (entries[i] - average[i]))
 
     @kernel(allocates=True)
+    def block_coupling(self, labels: Labels, z: Table, out: Table, start: int, stop: int) -> None:
+        """The Hessian is diag(p) - p p', for the chances p."""
+        work = np.empty((4, stop - start))
+        _exponentials(labels, z, start, out, start, work)
+        inverse, weights = work[1], labels.weights[start:stop]
+        for i in range(inverse.size):
+            inverse[i] *= math.sqrt(weights[i])
+        for c in range(z.shape[0]):
+            terms = out[c, start:stop]
+            for i in range(terms.size):
+                terms[i] = terms[i] * inverse[i] if weights[i] > 0.0 else 0.0
+
+    @kernel(allocates=True)
     def block_conjugate(self, labels: Labels, u: Table, scale: float, start: int, stop: int) -> float:
         """The negative entropy of y + u, which must be a distribution."""
         total, weights = 0.0, labels.weights[start:stop]

@@ -1,7 +1,7 @@
 """The objective of a linear model held in this process."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -127,6 +127,11 @@ class LinearModel(Grams):
         if self.shape[1] == 1 and (request := self._actions.request).action == seam.CURVATURE:
             return np.array([request.value])
         return np.add.reduce(self.slots[seam.CURVATURES], axis=1)
+
+    def write_couplings(self, out: Table) -> None:
+        """`RowLoss.block_coupling` on every row, after `Objective.fix_curvature`."""
+        loss: Any = self.loss
+        loss.block_coupling(self.sample.labels, self.slots[self._actions.curved_at], out, 0, out.shape[1])
 
     def is_mostly_straight(self, slot: int) -> bool:
         """Whether the loss does not curve on most rows, at the point in `slot`. It is then all but one with a kink.

@@ -9,7 +9,7 @@ from proxframe.maths import dot
 from proxframe.matrix.vectors import copy, fill
 
 WIDEST = 16  # of the blocks that keep their own Hessian
-_MOST_STEPS, _GROWTH = 50, 1.3
+_MOST_STEPS, _GROWTH, _POWERS = 50, 1.3, 10
 
 
 class BlockCycle(Cycle):
@@ -40,7 +40,7 @@ class BlockCycle(Cycle):
                     coupled |= self.form.couples(t, u)
             if stop - start <= WIDEST:
                 self._read_hessian(start, stop)
-            largest = self._largest_eigenvalue(start, stop) if coupled else 0.0
+            largest = self._largest_eigenvalue(start, stop, 1.0 / math.sqrt(least)) if coupled else 0.0
             fill(self.bends[start:stop], least if largest < least else largest)
             self.limits[unit] = self.bends[start] + self.ridge
 
@@ -59,24 +59,25 @@ class BlockCycle(Cycle):
                 form.shift(t, -unit)
 
     @kernel
-    def _largest_eigenvalue(self, start: int, stop: int) -> float:
-        """By power iteration. It comes from below, but a prox step descends for any estimate above half the truth."""
+    def _largest_eigenvalue(self, start: int, stop: int, unit: float) -> float:
+        """By power iteration. It comes from below, but a prox step descends for any estimate above half the truth.
+
+        A wide block is shifted by the vector, which is about a natural `unit` long, and in the end shifted back.
+        """
         size, largest = stop - start, 0.0
         vector, product, wide = self.work[0, :size], self.work[1, :size], size > WIDEST
         for i in range(size):
-            vector[i] = 1.0 + (0.618 * i * i) % 1.0
-        for _ in range(10):
-            for i in range(size if wide else 0):
-                self.form.shift(start + i, vector[i])
+            vector[i], product[i] = 0.0, unit * (1.0 + (0.618 * i * i) % 1.0)
+        for left in range(_POWERS, -1, -1):
+            scale = (1.0 / largest if largest else 1.0) if left else 0.0
             for i in range(size):
+                if wide:
+                    self.form.shift(start + i, scale * product[i] - vector[i])
+                vector[i] = scale * product[i]
+            for i in range(size if left else 0):
                 product[i] = self.form.slope(start + i) if wide else dot(vector, self.hessians[start + i])
-            if wide:
-                self.form.begin(self.buffer)
-            largest = math.sqrt(dot(product, product) / dot(vector, vector))
-            if not largest > 0.0:
-                break
-            for i in range(size):
-                vector[i] = product[i] / largest
+            if left and dot(product, product) > 0.0:
+                largest = math.sqrt(dot(product, product) / dot(vector, vector))
         return largest
 
     @kernel

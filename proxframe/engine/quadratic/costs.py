@@ -22,6 +22,9 @@ _FACTOR = 0.0045  # times the cube of its size
 _BUILD, _QUADRATIC_BUILD = 0.2, 1.3  # the share of the estimated Gram matrix that a step is charged
 _SPARSE_BUILD, _SPARSE_EPOCH = 5.0, 2.2  # how many times as much each is charged on sparse data
 _COUPLING = 7.0  # for each row and pair of outputs
+_COUPLED_UPDATE = 1.3  # times a plain residual update
+_FOR_EXACT_SOLVES = 30.0 * CALLS  # what a small problem pays for a Gram matrix, on which bad conditioning costs less
+_UNCOUPLED_STEPS = 4.0  # how many times as many it takes if updates leave out how a loss couples its scores
 _SCORE = 4.0  # more for each score, in a Hessian product that couples them
 _JOINT_PRODUCT = 20.0  # for each row, of a loss that couples them
 _HELPER = 0.8  # what a thread adds to the first
@@ -94,17 +97,23 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int, care: float =
     # Under a loss that couples its scores, a block spans only the features of its two outputs.
     spanned = features if loss.diagonal_hessian else min(features, 2 * size // outputs + 1)
     gram, dense = builds * gram_cost(matrix, spanned) + size**2 / 2, isinstance(matrix, Dense)
-    # Residual updates know only the diagonal of a loss that couples its scores, and take several times as many steps.
-    epoch *= 4 if not loss.diagonal_hessian else _SINGLE_PRECISION if outputs == 1 and dense else 1
+    build = gram * (_QUADRATIC_BUILD if loss.quadratic else _BUILD) * (1 if dense else _SPARSE_BUILD)
+    # Each block between two outputs takes its weights from all the rows, sampled or not.
+    weighing = blocks * (_COUPLING * matrix.n_rows + CALLS) if outputs > 1 and not loss.diagonal_hessian else 0.0
+    if coupling_fits(sample, loss, size):
+        epoch *= _COUPLED_UPDATE * size / (features * outputs)
+        build += max(weighing - _FOR_EXACT_SOLVES, 0.0)
+    elif not loss.diagonal_hessian:
+        epoch *= _UNCOUPLED_STEPS
+    elif outputs == 1 and dense:
+        epoch *= _SINGLE_PRECISION
     updating = Updating(
         epoch=epoch * (1 if dense else _SPARSE_EPOCH),
         gram_epoch=_GRAM_UPDATE * size**2 * (outputs if loss.quadratic else 1),
-        build=gram * (_QUADRATIC_BUILD if loss.quadratic else _BUILD) * (1 if dense else _SPARSE_BUILD),
+        build=build,
         upkeep=(_FACTOR * size + (0 if loss.quadratic else _SECANT)) * size**2,
     )
-    if outputs > 1 and not loss.diagonal_hessian:  # each block takes its weights from all the rows, sampled or not
-        gram += blocks * (_COUPLING * matrix.n_rows + CALLS)
-    return Costs(rows, gram, step, updating)
+    return Costs(rows, gram + weighing, step, updating)
 
 
 def measuring_cost(sample: Sample, size: int) -> float:
@@ -131,10 +140,16 @@ def gram_fits(sample: Sample, size: int) -> bool:
     return size <= largest_gram(sample)
 
 
-def cycling_is_dear(sample: Sample, entries: float) -> bool:
-    """Whether a step by residual updates that read this many entries costs more than a gradient step."""
+def coupling_fits(sample: Sample, loss: Loss, size: int) -> bool:
+    """Whether residual updates can follow the loss's coupling, which takes a number for each output and coordinate."""
+    matrix = sample.matrix
+    return loss.has_coupling and (size - matrix.n_columns) * sample.outputs <= _SPARE_BYTES / 8 + matrix.entries
+
+
+def cycling_over_gradient(sample: Sample, entries: float) -> float:
+    """How many gradient steps a step by residual updates that read this many entries costs."""
     entry_cost = _CYCLED_DENSE if isinstance(sample.matrix, Dense) else _CYCLED_SPARSE
-    return entry_cost * entries > gradient_step_cost(sample)
+    return entry_cost * entries / gradient_step_cost(sample)
 
 
 def root_cost(sample: Sample, size: int) -> float:

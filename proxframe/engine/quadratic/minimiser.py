@@ -7,6 +7,8 @@ fifth of the epochs that a fixed order with Anderson extrapolation does.
 
 import math
 
+import numpy as np
+
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.quadratic.cycle import Cycle
 from proxframe.engine.quadratic.face import Face
@@ -21,6 +23,7 @@ _BRISK = 1e-3  # a round whose epochs' gains fall by this factor needs no moment
 LEAST_BEND = 1e-13
 # A Hessian of seven digits is trusted down to this pivot. Below it, a model is worth only a few rounds.
 _ROUGH_PIVOT, _DOUBTFUL_ROUNDS = 1e-5, 3
+_ONE_RUN = np.array([0, 2**62])
 
 
 class Minimiser(Record):
@@ -35,6 +38,7 @@ class Minimiser(Record):
     places: Indices  # of the cycle's coordinates among those
     behind: Vector  # the cycle's values, and its form's state, one epoch back
     state_behind: Vector
+    runs: Indices = _ONE_RUN  # bounds within the cycle's order, which a shuffle keeps to
     most_rounds: Given[int] = _ROUNDS
     keeps_face: bool = False  # the next refresh is of a Hessian that has only gained rows
     doubtful: bool = False  # a rough Hessian is nearly singular on the free coordinates
@@ -127,7 +131,9 @@ class Minimiser(Record):
         weight = (self.rho - 1.0) / following if self.rho > 1.0 else 0.0
         extrapolate_in_place(cycle.values, self.behind, weight)
         extrapolate_in_place(cycle.form.state, self.state_behind, weight)
-        self.rho, self.random = following, shuffle(cycle.order, self.random)
+        self.rho = following
+        for run in range(self.runs.size - 1):
+            self.random = shuffle(cycle.order[self.runs[run] : self.runs[run + 1]], self.random)
         return weight > 0.0
 
     @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from proxframe.arrays import Indices
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic import costs
+from proxframe.engine.quadratic.coupled_subproblem import CoupledSubproblem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
@@ -136,7 +137,9 @@ class Forms:
         self.residual_sets += 1
         if last:
             last.release()
-        sub = ResidualSubproblem(problem, chosen)
+        sub = (CoupledSubproblem if costs.coupling_fits(sample, self.loss, size) else ResidualSubproblem)(
+            problem, chosen
+        )
         if self.updates == "auto":
             sub.minimiser.limit_epochs(_BROKEN_OFF * self.epochs)
         return sub

@@ -10,6 +10,7 @@ from proxframe.arrays import Indices, Vector
 from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic import costs
+from proxframe.engine.quadratic.coupled_subproblem import CoupledSubproblem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.selection import Selector
 from proxframe.engine.quadratic.subproblem import CycledSubproblem, Subproblem
@@ -147,8 +148,8 @@ class Planner:
         room = max(room, int(_GROWTH * basis))
         if last and not self._on_path:  # few are wanted now, so few more will be
             room = min(room, 4 * missing + room // 2 + 8)
-        # Residual updates are a poor model of a loss that couples its scores, so it keeps to what a Gram matrix holds.
-        if last and not self.loss.diagonal_hessian:
+        # Residual updates are dear under a loss that couples its scores, so it keeps to what a Gram matrix holds.
+        if last and not (self.loss.diagonal_hessian or isinstance(last, CoupledSubproblem)):
             spare = costs.largest_gram(last.model.sample) * n_units // self.problem.penalty.size - support
             room = min(room, spare) if spare > _LEAST_ROOM * support + full * missing / 4 else room
         # A prox that is not separable may admit a cluster whole or not at all, so that part of it gets nowhere.

@@ -12,7 +12,8 @@ from proxframe.engine.history import Log
 from proxframe.engine.parts import Run
 from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.costs import cycling_is_dear, largest_gram
+from proxframe.engine.quadratic.costs import cycling_over_gradient, largest_gram
+from proxframe.engine.quadratic.coupled_subproblem import CoupledSubproblem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
@@ -38,6 +39,10 @@ _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
 _ROOMY = 0.8  # the share of the largest Gram matrix that a support may fill
+# A coupled step that costs this many gradient steps is dear, and each of those earns them this many passes.
+_DEAR, _TRIAL_PASSES = 3.0, 15.0
+_EASY = 12.0  # epochs for a step
+_BLOCK_READS = 3.0  # how many times as long a block's visit takes as those of its coordinates
 _MOST_CUTS = 7  # steps that are cut short, before a loss that is mostly straight counts as too much for them
 _SCREENING_PAYS = 200  # entries a column
 
@@ -56,6 +61,7 @@ def copying_pays(sub: Subproblem) -> bool:
 class WorkingSetRun(Run):
     patience = 4
     first_slice = _STEPS_PER_SPRINT
+    yields = False  # it pauses before it works on a set that gives gradient steps an allowance
 
     def __init__(self, problem: Problem, x: Vector, updates: Updates, exact: bool) -> None:
         self.problem, self.planner, self.point = problem, Planner(problem, updates, exact), x
@@ -78,19 +84,24 @@ class WorkingSetRun(Run):
             self.sub.retarget(problem)
         return self
 
-    def is_outpaced(self) -> bool:
-        """Whether plain gradient steps would be faster, under a loss that couples its scores.
+    def gradient_allowance(self) -> float:
+        """For how many passes plain gradient steps deserve a try, under a loss that couples its scores.
 
-        Residual updates leave that coupling out, and so take about as many steps, each at the cost of several epochs.
+        Residual updates that leave the coupling out take about as many steps, each at the cost of several epochs.
+        Those that follow it need far fewer, unless the problem is so well conditioned that few are needed anyway.
         """
         sub = self.sub
         if not isinstance(sub, ResidualSubproblem):
-            return False
+            return 0.0
         sample, part = self.problem.model.sample, sub.part.sample.matrix
+        ratio = cycling_over_gradient(sample, sub.places.size * part.entries / part.n_columns)
+        if isinstance(sub, CoupledSubproblem):
+            ratio *= 1 if sub.chosen.starts is None else _BLOCK_READS
+            return _TRIAL_PASSES * ratio if ratio > _DEAR and self.planner.forms.epochs < _EASY else 0.0
         largest = largest_gram(sample)
         if sub.places.size > largest and np.count_nonzero(self.point) < _ROOMY * largest:
-            return False  # the set was larger than it need be, and the next will fit in a Gram matrix again
-        return cycling_is_dear(sample, sub.places.size * part.entries / part.n_columns)
+            return 0.0  # the set was larger than it need be, and the next will fit in a Gram matrix again
+        return math.inf if ratio > 1 else 0.0
 
     def is_at_kinks(self) -> bool:
         """Whether steps have proved slow under a loss that is straight on most rows, which a model cannot foresee."""
@@ -134,6 +145,9 @@ class WorkingSetRun(Run):
             if not certifier.convex:  # its short step shows no jump to another basin, which a cycle would make
                 problem.penalty.step(self.point, self.gradient, 1.0, certifier.stepped)
             sub, missing = self._plan(self._screen)
+            if self.yields and self.gradient_allowance():
+                self.yields = False  # only once, in case nothing takes over
+                return True
             if self.position.failed:
                 sub.restrain()
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
