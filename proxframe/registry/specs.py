@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
+import re
 import warnings
 from typing import Any
 
@@ -14,6 +16,8 @@ from proxframe.errors import SpecError, suggest
 from proxframe.registry.catalogue import catalogue
 
 Spec = str | Plugin | type[Plugin]
+
+_NUMBER = re.compile(r"""["']?[+-]?([.0-9]|(inf|infinity|nan|na)\b)""", re.IGNORECASE)  # or a faulty one
 
 
 def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
@@ -98,11 +102,19 @@ def _parse_value(text: str) -> Any:
 
 
 def _read_array(path: str) -> Any:
-    """A .npy file, or text with numbers separated by spaces, commas or line ends."""
+    """A .npy file, or text with numbers separated by spaces, commas, semicolons or line ends, below any header.
+
+    Unlike a table of data it may hold infinities, as bounds do.
+    """
     try:
         if path.lower().endswith(".npy"):
             return np.load(path, allow_pickle=False)
-        with open(path, encoding="utf-8-sig") as lines, warnings.catch_warnings(action="error"):
-            return np.loadtxt((line.replace(",", " ") for line in lines), ndmin=1)
+        with open(path, encoding="utf-8-sig") as file, warnings.catch_warnings(action="error"):
+            lines = (line.replace(",", "." if ";" in line else " ").replace(";", " ") for line in file)
+            return np.loadtxt(itertools.dropwhile(_is_heading, lines), ndmin=1)
     except (OSError, ValueError, EOFError, UserWarning) as error:
         raise SpecError(f"cannot read an array from {path}: {error}") from None
+
+
+def _is_heading(line: str) -> bool:
+    return not any(map(_NUMBER.match, line.split()))

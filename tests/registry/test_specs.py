@@ -66,13 +66,15 @@ def test_a_bad_spec_is_explained(spec, kind, message):
         pf.plugin(spec, kind)
 
 
-@pytest.mark.parametrize("text", ["1 2 3", "1,2,3\n", "1\n2\n3\n", "\ufeff1, 2, 3\r\n"])
+@pytest.mark.parametrize(
+    "text", ["1 2 3", "1,2,3\n", "1\n2\n3\n", "\ufeff1, 2, 3\r\n", "weight\n1\n\n2\n3\n", "a;b;c\n1,0;2;3,0\n"]
+)
 def test_an_array_from_a_text_file(tmp_path, text):
     (tmp_path / "w=1.txt").write_text(text, encoding="utf-8")
     assert pf.plugin(f"l1:weights=@{tmp_path}/w=1.txt").weights.tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("content", [b"", b"one two", b"1 2\n3\n", b"\xff\xfe"])
+@pytest.mark.parametrize("content", [b"", b"one two", b"1 2\n3\n", b"NA\n1\n", b"1O\n2\n", b"\xff\xfe"])
 @pytest.mark.parametrize("name", ["w.txt", "w.npy"])
 def test_a_file_that_holds_no_array(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
