@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from proxframe import text
 from proxframe.api.choose import choose_parts, named_method
-from proxframe.api.options import number, whole
+from proxframe.api.options import listener, number, whole
 from proxframe.api.solve import solve
 from proxframe.contracts import Plugin, QuadraticMirror
 from proxframe.engine.certificates.certifier import SHARE_OF_DECREASE
@@ -76,6 +76,7 @@ def compare(
     lists = {"method": method, "step": step, "momentum": momentum, "restart": restart, "mirror": mirror, "seed": seed}
     problem = {"loss": plugin(loss, "loss"), "prox": as_prox(prox or None), "ridge": ridge}
     chosen, skipped = candidates(lists, **problem)
+    listener("progress", progress)
     budget = _Budget.of(max_passes, max_iter, max_time)
     if optimum is not None and not (isinstance(optimum, numbers.Real) and math.isfinite(optimum)):
         raise InputError(f"optimum must be a finite number, not {optimum!r:.60}")

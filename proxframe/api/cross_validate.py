@@ -13,7 +13,7 @@ from proxframe.api.folds import make_folds
 from proxframe.api.follow import follow
 from proxframe.api.grid import check_grid, make_grid, tunable
 from proxframe.api.held_out import check_scoring
-from proxframe.api.options import stopping_rule, whole
+from proxframe.api.options import listener, stopping_rule, whole
 from proxframe.api.path import as_path
 from proxframe.api.pose import Inputs, posed
 from proxframe.arrays import Table, Vector
@@ -65,6 +65,7 @@ def cross_validate(
     """
     started = clock()
     request, loss, seed = check_grid(alphas, n_alphas, alpha_ratio), plugin(loss, "loss"), whole("seed", seed)
+    listener("progress", progress)
     check_scoring(scoring, loss)
     if not isinstance(refit, str) or refit not in ("best", "1se"):
         raise InputError(f"refit must be 'best' or '1se', not {refit!r:.60}")

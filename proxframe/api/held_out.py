@@ -21,8 +21,8 @@ from proxframe.fusion import Team
 from proxframe.matrix.products import lines_times
 from proxframe.matrix.reshape import take_columns
 from proxframe.results.path import Point
+from proxframe.results.validation import SCORINGS
 
-SCORINGS = ("loss", "error", "mse", "mae")
 _AT_A_TIME = 2**20  # scores, or coefficients
 
 

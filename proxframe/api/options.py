@@ -36,6 +36,12 @@ def truth(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def listener(name: str, function: Any) -> Any:
+    if not (function is None or callable(function)):
+        raise InputError(f"{name} must be a function of one argument, not {function!r:.60}")
+    return function
+
+
 def wants_intercept(intercept: Any, loss: Loss) -> bool:
     if intercept is None:
         return loss.allows_intercept
@@ -47,14 +53,11 @@ def wants_intercept(intercept: Any, loss: Loss) -> bool:
 def stopping_rule(
     method: Method, tol: Any, max_iter: Any, max_time: Any, callback: Any, progress: Any = None
 ) -> Stopping:
-    for name, function in (("callback", callback), ("progress", progress)):
-        if not (function is None or callable(function)):
-            raise InputError(f"{name} must be a function of one argument, not {function!r:.60}")
     endless = max_time is None or (isinstance(max_time, float) and max_time == math.inf)
     return Stopping(
         number("tol", tol),
         method.max_iter if max_iter is None else whole("max_iter", max_iter),
         math.inf if endless else number("max_time", max_time),
-        callback,
-        progress,
+        listener("callback", callback),
+        listener("progress", progress),
     )

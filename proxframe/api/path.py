@@ -8,7 +8,7 @@ import numpy as np
 
 from proxframe.api.follow import follow
 from proxframe.api.grid import check_grid, find_span, make_grid, tunable
-from proxframe.api.options import stopping_rule, whole
+from proxframe.api.options import listener, stopping_rule, whole
 from proxframe.api.pose import Inputs, Posed, posed
 from proxframe.engine.driver import State
 from proxframe.errors import ConvergenceWarning
@@ -53,6 +53,7 @@ def path(
     alphas that it reached. `progress(text)` runs after each alpha. One warning covers all that did not converge.
     """
     started = clock()
+    listener("progress", progress)
     request = check_grid(alphas, n_alphas, alpha_ratio)
     inputs = Inputs(X, y, intercept, sample_weight, offset, standardize, threads, request.size)
     roles = {"step": step, "momentum": momentum, "restart": restart, "mirror": mirror}

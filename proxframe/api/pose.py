@@ -54,7 +54,7 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
             yield Posed(*pose_on_workers(data, parts, intercept, standardize, threads), data.schema)
         return
     data = unwrap(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
-    sample = check_sample(data.X, data.y, parts.loss, data.sample_weight, data.offset)
+    sample = check_sample(data.X, data.target_for(parts.loss), parts.loss, data.sample_weight, data.offset)
     width = sample.matrix.n_columns
     sample, used = (sample, None) if parts.bregman else without_empty_columns(sample, parts.prox)
     parts, team = refined(parts, sample, inputs.fits), team_for(sample, threads)

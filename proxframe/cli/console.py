@@ -21,6 +21,12 @@ def note(message: str) -> None:
     click.echo((_CLEAR_LINE if sys.stderr.isatty() else "") + lines, err=True)
 
 
+def remark(message: str) -> None:
+    """A note that --quiet leaves out."""
+    if not click.get_current_context().params.get("quiet"):
+        note(message)
+
+
 def print_json(document: Any, **streamed: Iterable[Any]) -> None:
     """One line of strict JSON. Arrays become lists, and numbers that are not finite become null.
 

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from proxframe.api.choose import alternatives, choose_parts
 from proxframe.api.options import whole
 from proxframe.cli.cluster import names_parts, read_parts
-from proxframe.cli.console import note
+from proxframe.cli.console import remark
 from proxframe.data.generated import generated_problem
 from proxframe.data.targets import has_classes
 from proxframe.engine.parts import ROLES
@@ -31,7 +31,7 @@ def settle_problem(keywords: dict[str, Any]) -> None:
     keywords.update(loss=loss, prox=plugin(keywords["prox"], "prox"))
     is_open = context.params["data"] is None and context.get_parameter_source("prox") is ParameterSource.DEFAULT
     if is_open and loss.needed_prox and not keywords["prox"].active and not keywords["ridge"]:
-        note(f"{loss.label} has no minimum without a prox: using {loss.needed_prox!r}")
+        remark(f"{loss.label} has no minimum without a prox: using {loss.needed_prox!r}")
         keywords["prox"] = plugin(loss.needed_prox, "prox")
 
 
@@ -42,20 +42,21 @@ def settle_parts(keywords: dict[str, Any]) -> None:
     choose_parts(keywords["loss"], keywords["prox"], keywords["ridge"], keywords["method"], **roles)
 
 
-def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 0, quiet: bool = False) -> Dataset:
+def load_data(path: str | None, reading: dict[str, Any], loss: Any, seed: int = 0) -> Dataset:
     """Read `path` with the options in `reading`, or generate a problem that suits `loss` if there is no path."""
     if path is None:
-        if given := [name for name, value in reading.items() if value]:
+        source = click.get_current_context().get_parameter_source
+        if given := [name for name in reading if source(name) is not ParameterSource.DEFAULT]:
             raise InputError(f"--{given[0].replace('_', '-')} describes a data file, but no DATA is given")
         data = Dataset(*generated_problem(loss.target, whole("seed", seed)))
-        note(f"no DATA given: using a generated problem ({data.summary}, seed {seed})")
+        remark(f"no DATA given: using a generated problem ({data.summary}, seed {seed})")
         return data
     if names_parts(path):
         return read_parts(path, needs_target=loss.target != "none", **reading)
-    return _for_loss(_read(path, quiet, needs_target=loss.target != "none", **reading), path, loss)
+    return _for_loss(_read(path, needs_target=loss.target != "none", **reading), path, loss)
 
 
-def load_held_out(path: str, reading: dict[str, Any], like: Any, loss: Any, quiet: bool = False) -> Dataset:
+def load_held_out(path: str, reading: dict[str, Any], like: Any, loss: Any) -> Dataset:
     """Read a file that has targets, with the columns and coding of `like`, a model or the training Dataset."""
     for role in ("target", "offset"):
         if "".join(reading[role] or "").startswith("@"):
@@ -65,8 +66,8 @@ def load_held_out(path: str, reading: dict[str, Any], like: Any, loss: Any, quie
     kept |= {"like": like, "needs_target": loss.target != "none"}
     if os.path.isfile(path) and _skips_title(reading):  # this file may have none, and would then lose rows
         with contextlib.suppress(InputError):
-            return _for_loss(_read(path, quiet, **kept | {"skip_rows": 0}), path, loss)
-    return _for_loss(_read(path, quiet, **kept), path, loss)
+            return _for_loss(_read(path, **kept | {"skip_rows": 0}), path, loss)
+    return _for_loss(_read(path, **kept), path, loss)
 
 
 def _skips_title(reading: dict[str, Any]) -> bool:
@@ -77,9 +78,9 @@ def _skips_title(reading: dict[str, Any]) -> bool:
     return re.search(r"[^\W\d_]{2}", "".join(Source(path, reading["encoding"]).head[:count])) is not None
 
 
-def load_new(path: str, reading: dict[str, Any], model: Any, quiet: bool = False) -> Dataset:
+def load_new(path: str, reading: dict[str, Any], model: Any) -> Dataset:
     """Read a file to predict from. It need not have targets."""
-    return _read(path, quiet, like=model, **reading)
+    return _read(path, like=model, **reading)
 
 
 def load_start(path: str | None) -> Any:
@@ -89,16 +90,15 @@ def load_start(path: str | None) -> Any:
     return load_model(path) if path.lower().endswith(".json") else read_array(path)
 
 
-def _read(path: str, quiet: bool, **options: Any) -> Dataset:
+def _read(path: str, **options: Any) -> Dataset:
     data = read_data(path, **options)
-    for line in () if quiet else data.notes:
-        note(f"note: {line}")
+    for line in data.notes:
+        remark(f"note: {line}")
     return data
 
 
 def _for_loss(data: Dataset, path: str, loss: Any) -> Dataset:
-    if loss.target == "none" and data.schema.index_base is not None:  # the format has labels, wanted or not
-        return replace(data, y=None)
+    data = replace(data, y=data.target_for(loss))
     if data.y is None and loss.target != "none":
         raise InputError(f"{path} has no target, and {loss.label} needs one; give it with --target")
     if data.y is not None and data.y.dtype.kind == "U" and not has_classes(loss):

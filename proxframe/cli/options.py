@@ -62,6 +62,9 @@ plugin_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on standard output.")
 quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no progress and no notes.")
+top_option = click.option(
+    "--top", type=click.IntRange(0), default=20, metavar="N", help="Show the N largest coefficients."
+)
 plot_option = click.option("--plot", type=PlotFile(), help="Draw a figure: .png, .svg or .pdf.")
 save_option = click.option("--save", type=OutputFile(), metavar="MODEL", help="Save the model as JSON.")
 test_option = click.option("--test", type=InputFile(), help="Score the fit on this held-out file.")

@@ -229,7 +229,7 @@ def _checked(name: str, data: Dataset) -> tuple[Outline, Dataset]:
 def _build(data: Dataset, setup: Setup) -> LinearModel:
     loss = unpickled(*setup.loss)
     data = conform(data, setup.schema, setup.n_features, None)
-    y = None if loss.target == "none" and setup.schema.index_base is not None else data.y
+    y = replace(data, schema=setup.schema).target_for(loss)
     sample = check_sample(data.X, y, loss, data.sample_weight, data.offset, setup.classes)
     shift: Any = 0.0
     if setup.coordinates and setup.cancelling is not None:

@@ -20,6 +20,7 @@ from proxframe.cluster.workers import Workers, start
 from proxframe.errors import InputError, ProxframeWarning
 from proxframe.io import Dataset, Schema, read_data
 from proxframe.io.frames import is_frame, read_frame
+from proxframe.io.inputs import named_roles
 from proxframe.io.request import Request
 from proxframe.io.schema import Column, sorted_levels
 from proxframe.io.source import NoRowsError
@@ -63,15 +64,11 @@ def distribute(
             raise InputError(f"the partitions bring their own {extra[0]}; name its column when reading them")
         data = X if isinstance(X, Dataset) else Dataset(X)
     else:
-        names: dict[str, Any] = {role: value for role, value in given.items() if isinstance(value, str)}
-        if isinstance(y, list) and y and all(isinstance(name, str) and name in getattr(X, "columns", ()) for name in y):
-            names["y"] = y
-        if names and not hasattr(X, "columns"):
-            raise InputError(f"{next(iter(names))} names a column, but X is an array")
-        target = (names["y"],) if isinstance(names.get("y"), str) else tuple(names.get("y", ()))
-        request = Request(target=target, weight=names.get("sample_weight"), offset=names.get("offset"), is_part=True)
+        if not hasattr(X, "columns") and (names := [role for role, value in given.items() if isinstance(value, str)]):
+            raise InputError(f"{names[0]} names a column, but X is an array")
+        request, values = named_roles(getattr(X, "columns", ()), Request(is_part=True), **given)
         parts = row_blocks(X)
-        beside = [aligned_rows(None if role in names else value, role, X) for role, value in given.items()]
+        beside = [aligned_rows(value, role, X) for role, value in values.items()]
         load = dask.delayed(_from_chunk, pure=False)
         data = _gather([load(i, request, *chunks) for i, chunks in enumerate(zip(parts, *beside, strict=True))])
         if hasattr(X, "columns"):

@@ -55,9 +55,9 @@ class RowLoss(Loss):
         """Optional: sup_z u.z - row_value(z, y), infinite outside its domain. It unlocks the duality gap."""
         return math.inf
 
+    @kernel
     def block_coupling(self, labels: Labels, z: Table, out: Table, start: int, stop: int) -> None:
-        """Optional, where a row's weighted Hessian is a diagonal less v v': write v. Coordinate steps then use it."""
-        raise NotImplementedError
+        """Optional, where a row's Hessian is a diagonal less v v': write v times the root of the row's weight."""
 
     @property
     def has_conjugate(self) -> bool:

@@ -25,7 +25,7 @@ class Handover(Wrapper):
         parts: Parts | None = None,
     ) -> None:
         super().__init__(run)
-        self.problem, self.successor, self.parts = problem, successor, parts
+        self.problem, self.parts, self.successor = problem, parts, successor
         self.is_due: Callable[[float, float], bool] | None = is_due
 
     def assess(self, certifier: Certifier) -> Assessment:
@@ -40,6 +40,7 @@ class Handover(Wrapper):
     def take_over(self) -> None:
         self.run, self.is_due, self.finisher = self.successor(self.problem, self.x.copy()), None, self.parts
         self._certifier.serve(None)
+        del self.successor  # it may hold the first run, and all its buffers
 
     def resume(self, problem: Problem) -> Run | None:
         if resumed := self.run.resume(problem):

@@ -106,7 +106,7 @@ class Regressor(RegressorMixin, LinearEstimator):
         several = loss.target in ("vector", "survival")
         X, y = self._validated(X, y, y_numeric=True, multi_output=several)
         self._fit(X, y, [y], loss, sample_weight, offset)
-        self._flat = y.ndim == 1 or self.result_.x.ndim == 1
+        self._flat = getattr(y, "ndim", 1 + isinstance(y, list | tuple)) == 1 or self.result_.x.ndim == 1
         if self._flat:
             self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
         return self
@@ -136,7 +136,11 @@ class Classifier(ClassifierMixin, LinearEstimator):
         if not is_partitioned(X):
             classes, weights = self._classes_and_weights(y, sample_weight)
         elif self.class_weight is None:
-            classes, weights = np.asarray(y.unique() if hasattr(y, "unique") else np.unique(y)), sample_weight
+            labels = X[y] if isinstance(y, str) and y in getattr(X, "columns", ()) else y
+            classes, weights = (
+                np.asarray(labels.unique() if hasattr(labels, "unique") else np.unique(labels)),
+                sample_weight,
+            )
         else:
             raise InputError("class_weight is not available for Dask input; pass sample_weight")
         automatic = catalogue().defaults["classes loss" if len(classes) > 2 else "binary loss"]

@@ -36,14 +36,21 @@ def unwrap(X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
 
 
 def _from_frame(frame: Any, request: Request, y: Any, sample_weight: Any, offset: Any) -> Dataset:
-    """Each role is given as the name of a column, or as values; y may also be a list of names."""
+    request, values = named_roles(frame.columns, request, y, sample_weight, offset)
+    return _with(read_frame(frame, request), **values)
+
+
+def named_roles(
+    columns: Any, request: Request, y: Any, sample_weight: Any, offset: Any
+) -> tuple[Request, dict[str, Any]]:
+    """A request for the roles that are given as names of columns, and the others' values. y may be several names."""
     words = isinstance(y, list | tuple) and all(isinstance(item, str) for item in y)
-    several = words and len(set(y)) == len(y) and set(y) < set(frame.columns)
+    several = words and len(set(y)) == len(y) and set(y) < set(columns)
     target = tuple(y) if several else (y,) if isinstance(y, str) else ()
     weight, shift = (value if isinstance(value, str) else None for value in (sample_weight, offset))
-    data = read_frame(frame, replace(request, target=target, weight=weight, offset=shift))
-    values = {"y": (y, target), "sample_weight": (sample_weight, weight), "offset": (offset, shift)}
-    return _with(data, **{field: value for field, (value, name) in values.items() if not name})
+    given = {"y": (y, target), "sample_weight": (sample_weight, weight), "offset": (offset, shift)}
+    values = {field: None if name else value for field, (value, name) in given.items()}
+    return replace(request, target=target, weight=weight, offset=shift), values
 
 
 def _with(X: Any, **given: Any) -> Dataset:

@@ -82,7 +82,7 @@ def _decode(value: Any) -> Any:
         return _numbers([_decode(item) for item in value["array"]], "an array").reshape(value["shape"])
     if value["kind"] not in catalogue().kinds():
         raise SpecError(f"unknown kind of plugin {value['kind']!r:.60}")
-    found = catalogue().find(value["kind"], value["plugin"]).plugin
+    found = catalogue().find(value["kind"], str(value["plugin"])).plugin
     return plugin(found, **{name: _decode(item) for name, item in value["parameters"].items()})
 
 

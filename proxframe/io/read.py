@@ -89,7 +89,7 @@ def read_data(
         raise source.error("the model takes a table with factors, not LIBSVM text")
     data = getattr(importlib.import_module(f"proxframe.io.{_READERS[kind]}"), f"read_{kind}")(source, request)
     for field, file in side_files.items():
-        values = read_array(file)
+        values = read_array(file, encoding, decimal)
         n_rows = data.X.shape[0] if data.kept is None else data.kept.size
         if values.shape[:1] != (n_rows,):
             raise InputError(
@@ -110,14 +110,16 @@ def read_data(
     return data
 
 
-def read_array(path: str) -> NDArray:
+def read_array(path: str, encoding: str | None = None, decimal: str | None = None) -> NDArray:
     """The numbers in a .npy file or a text table. One column or one row comes back as a vector."""
-    source = Source(path)
+    source = Source(path, encoding)
     if _format_of(source) == "npy":
         from proxframe.io.arrays import load_npy
 
         return load_npy(source)
-    data = read_data(path, format="table")
+    from proxframe.io.table import read_table
+
+    data = read_table(source, Request(decimal=decimal))
     if any(column.levels for column in data.schema.columns or ()):
         raise source.error("it must hold numbers only")
     return data.X.ravel() if 1 in data.X.shape else data.X
@@ -154,6 +156,8 @@ def _without_side_files(request: Request) -> tuple[Request, dict[str, str]]:
     """Take out the roles that are given as @FILE, keyed by the Dataset field that each fills."""
     given = {"y": "".join(request.target[:1]), "sample_weight": request.weight, "offset": request.offset}
     files = {field: name[1:] for field, name in given.items() if isinstance(name, str) and name.startswith("@")}
+    if request.target[1:] and any(name.startswith("@") for name in request.target):
+        raise InputError("several targets must all be columns of the data, or the columns of one @FILE")
     if "y" in files:
         request = replace(request, target=(), needs_target=False)
     weight = None if "sample_weight" in files else request.weight

@@ -88,6 +88,10 @@ class Dataset:
     def feature_names(self) -> list[str] | None:
         return self.schema.feature_names
 
+    def target_for(self, loss: Any) -> Any:
+        """y. LIBSVM text has labels whether or not they are wanted, so a loss that takes no target gets none."""
+        return None if loss.target == "none" and self.schema.index_base is not None else self.y
+
     @property
     def summary(self) -> str:
         storage = f", {self.X.nnz:,} stored entries" if hasattr(self.X, "nnz") else ""

@@ -70,7 +70,7 @@ class Catalogue:
         return self.find(prefix or kind or self._kind_of(name), name)
 
     def find(self, kind: str, name: str) -> Entry:
-        claims = self._entries[kind].get(name)
+        claims = self._entries[kind].get(name.lower())
         if not claims:
             elsewhere = self.kinds_of(name)
             hint = f"{name!r} is a {elsewhere[0]}. " if elsewhere else ""

@@ -10,7 +10,7 @@ from proxframe.arrays import Table, Vector
 from proxframe.results.path import SHOWN, evenly, some_rows
 from proxframe.results.result import Result
 
-_SCORE_NAMES = {
+SCORINGS = {
     "loss": "mean loss",
     "error": "share misclassified",
     "mse": "mean squared error",
@@ -41,7 +41,7 @@ class Validation:
 
     @property
     def score_name(self) -> str:
-        return _SCORE_NAMES[self.scoring]
+        return SCORINGS[self.scoring]
 
     @property
     def remark(self) -> str | None:

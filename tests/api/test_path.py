@@ -271,3 +271,9 @@ def test_most_points_of_a_lasso_path_take_one_step_from_a_prediction(shape):
 
 def test_alphas_that_are_too_far_apart_to_extrapolate():
     assert pf.path(*regression(), alphas=[0.1, 1e-300, 1e-300]).converged
+
+
+@pytest.mark.parametrize("function", [pf.path, pf.cross_validate, pf.compare])
+def test_progress_must_be_a_function(function):
+    with pytest.raises(pf.InputError, match="progress must be a function"):
+        function(*regression(), progress=True)

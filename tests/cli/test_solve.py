@@ -235,3 +235,26 @@ def test_a_second_penalty_is_refused_and_not_taken_in_place_of_the_first():
     outcome = run("solve", "--prox", "l1:0.1", "--prox", "non-negative")
     assert outcome.exit_code == 2
     assert "--prox is given 2 times" in outcome.output
+
+
+def test_a_second_target_beside_a_file_is_refused(table, tmp_path):
+    (tmp_path / "y.txt").write_text("1\n2\n")
+    outcome = run("solve", table, "--loss", "multitask", "--target", f"@{tmp_path}/y.txt", "--target", "1")
+    assert (outcome.exit_code, "several targets" in outcome.stderr) == (2, True)
+
+
+def test_numbers_from_standard_input_are_read_once(tmp_path):
+    X, y = regression()
+    np.save(tmp_path / "X.npy", X)
+    found = solved(tmp_path / "X.npy", "--target", "@-", "--no-intercept", input="\n".join(map(str, y)))
+    np.testing.assert_allclose(found["x"], np.linalg.lstsq(X, y)[0], atol=1e-5)
+
+
+def test_quiet_leaves_out_every_note():
+    assert "zeroes every coefficient" in run("solve", "--prox", "l1:1e6").stderr
+    assert run("solve", "--prox", "l1:1e6", "--quiet").stderr == ""
+
+
+@pytest.mark.parametrize("option", ["--no-header", "--index-base=0"])
+def test_an_option_of_a_file_needs_the_file(option):
+    assert "no DATA is given" in run("solve", option).stderr

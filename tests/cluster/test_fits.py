@@ -180,6 +180,16 @@ def test_the_estimators(client):
     assert (np.asarray(remote.predict(cut(X))) == local.predict(X)).all()
 
 
+def test_the_estimators_take_the_name_of_a_column(client):
+    from proxframe.estimators import ProxClassifier, ProxRegressor
+
+    X, y = regression(200)
+    for estimator, target in ((ProxRegressor, y), (ProxClassifier, np.digitize(y, [-1, 1]))):
+        frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcde")).assign(y=target), npartitions=2)
+        remote, local = (estimator(prox="l2:0.1", tol=1e-10).fit(*data) for data in ((frame, "y"), (X, target)))
+        np.testing.assert_allclose(remote.coef_, local.coef_, atol=1e-4, strict=True)
+
+
 def test_replies_from_many_workers_are_summed_in_a_tree(client, monkeypatch):
     X, y = regression(200)
     data = da.from_array(X, chunks=(20, 5)), y

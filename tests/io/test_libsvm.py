@@ -167,3 +167,9 @@ def test_a_title_is_named_as_the_cause_and_can_be_skipped(tmp_path):
     with pytest.raises(pf.InputError, match="title, pass --skip-rows"):
         pf.read_data(tmp_path / "t")
     assert pf.read_data(tmp_path / "t", skip_rows=1).y.tolist() == [1, -1]
+
+
+def test_a_loss_without_a_target_ignores_the_labels(tmp_path):
+    (tmp_path / "ratios.svm").write_text("0 1:2 2:1\n0 1:0.5 2:1\n")
+    result = pf.solve(pf.read_data(tmp_path / "ratios.svm"), loss="portfolio", prox="simplex", tol=1e-10)
+    np.testing.assert_allclose(result.x, [0.5, 0.5], atol=1e-4)

@@ -136,3 +136,8 @@ def test_fuzzed_files_end_in_a_model_or_a_clear_error(tmp_path):
     (tmp_path / "m.json").write_text('{"a":' * 100_000)
     with pytest.raises(pf.InputError, match="damaged"):
         pf.load_model(tmp_path / "m.json")
+
+
+def test_a_plugins_name_may_have_capitals(tmp_path):
+    loss = {"plugin": "Logistic", "kind": "loss", "parameters": {}}
+    assert pf.load_model(edited(tmp_path, loss=loss)).loss == pf.plugin("logistic")

@@ -47,8 +47,8 @@ def command(
     candidates(lists, loss, keywords["prox"], keywords["ridge"])  # refuses bad parts before a large file is read
     keywords["x0"] = load_start(keywords["x0"])
     with progress(quiet) as show:
-        training = load_data(data, reading, loss, seed, quiet)
-        held_out = load_held_out(test, reading, training, loss, quiet) if test else None
+        training = load_data(data, reading, loss, seed)
+        held_out = load_held_out(test, reading, training, loss) if test else None
         comparison = compare(training, test=held_out, progress=show, **lists, **keywords)
     if table:
         write_table(table, comparison.columns())

@@ -56,7 +56,7 @@ def _folds(ctx: click.Context, param: click.Parameter, value: str) -> Any:
 @click.option("--coefficients", type=TableFile(), help="Write the refit's coefficients: .csv, .tsv or .json.")
 @options.plot_option
 @shown_option
-@click.option("--top", type=click.IntRange(0), default=20, metavar="N", help="Show the N largest coefficients.")
+@options.top_option
 @options.json_option
 @options.quiet_option
 def command(data: str | None, reading: dict[str, Any], test: str | None, quiet: bool, **keywords: Any) -> None:
@@ -70,15 +70,15 @@ def command(data: str | None, reading: dict[str, Any], test: str | None, quiet: 
     from proxframe.api.cross_validate import cross_validate
     from proxframe.api.held_out import check_scoring
     from proxframe.cli.loading import load_data, load_held_out
-    from proxframe.cli.reporting import scores_in_words
+    from proxframe.cli.reporting import data_lines
 
     outputs = {name: keywords.pop(name) for name in ("save", "table", "coefficients", "plot")}
     show, top, as_json = (keywords.pop(name) for name in ("show", "top", "as_json"))
     settle_grid(keywords)
     check_scoring(keywords["scoring"], keywords["loss"])
     with progress(quiet) as report:
-        training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
-        held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
+        training = load_data(data, reading, keywords["loss"], keywords["seed"])
+        held_out = load_held_out(test, reading, training, keywords["loss"]) if test else None
         if training.kept is not None and getattr(keywords["folds"], "shape", None) == training.kept.shape:
             keywords["folds"] = keywords["folds"][training.kept]
         found = cross_validate(training, progress=report, **keywords)
@@ -90,8 +90,7 @@ def command(data: str | None, reading: dict[str, Any], test: str | None, quiet: 
         if as_json:
             print_json(found.as_dict() | {"data": data, "rows": training.X.shape[0], "test": scores})
         else:
-            more = [("test", scores_in_words(scores))] if scores else []
-            click.echo(found.summary(show, top, [("data", f"{data or 'generated'} ({training.summary})"), *more]))
+            click.echo(found.summary(show, top, data_lines(data, training, scores)))
     click.get_current_context().exit(0 if found.converged else 1)
 
 

@@ -38,13 +38,14 @@ def command(
     """
     from proxframe.api.path import path
     from proxframe.cli.loading import load_data, load_held_out
+    from proxframe.cli.reporting import data_lines
     from proxframe.io.output import write_table
 
     table, coefficients, plot = (keywords.pop(name) for name in ("table", "coefficients", "plot"))
     settle_grid(keywords)
     with progress(quiet) as report:
-        training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
-        held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
+        training = load_data(data, reading, keywords["loss"], keywords["seed"])
+        held_out = load_held_out(test, reading, training, keywords["loss"]) if test else None
         found = path(training, progress=report, **keywords)
     scores: dict[str, Any] = {}
     try:  # a full disk or a bad test label must not cost the user the result
@@ -59,7 +60,7 @@ def command(
             about = {"data": data, "rows": training.X.shape[0], "test": scores or None}
             print_json(found.as_dict(with_x=False) | about, x=(result.x for result in found))
         else:
-            click.echo(found.summary(show, [("data", f"{data or 'generated'} ({training.summary})")], columns))
+            click.echo(found.summary(show, data_lines(data, training), columns))
         if table:
             write_table(table, found.table() | columns)
     click.get_current_context().exit(0 if found.converged else 1)

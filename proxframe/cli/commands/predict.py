@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from proxframe.cli import options
-from proxframe.cli.console import note, print_json
+from proxframe.cli.console import print_json, remark
 from proxframe.cli.values import InputFile, TableFile
 
 
@@ -42,7 +42,7 @@ def command(
     if proba and scores:
         raise click.UsageError("give --proba or --scores, not both")
     model = load_model(model_file)
-    new = load_new(data, reading, model, quiet)
+    new = load_new(data, reading, model)
     kind = "probability" if proba else "score" if scores else "prediction"
     values = (model.predict_proba if proba else model.scores if scores else model.predict)(new)
     columns = _columns(model, values, kind)
@@ -57,8 +57,8 @@ def command(
         print_json({key: values, "classes": model.classes, "rows": rows, "test": quality})
     elif not output:
         write_columns(sys.stdout, columns, header=len(columns) > 1, tabs=False, shown=True)
-    if quality and not quiet:
-        note(f"on {len(values):,} rows: {scores_in_words(quality)}")
+    if quality:
+        remark(f"on {len(values):,} rows: {scores_in_words(quality)}")
 
 
 def _columns(model: Any, values: Any, kind: str) -> dict[str, list[Any]]:
@@ -86,5 +86,5 @@ def _quality(model: Any, data: Any) -> dict[str, float] | None:
     try:
         return model.evaluate(data)
     except InputError as error:
-        note(f"note: not scored, because {error}")
+        remark(f"note: not scored, because {error}")
         return None

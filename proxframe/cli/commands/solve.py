@@ -7,7 +7,7 @@ import click
 
 from proxframe.cli import options
 from proxframe.cli.cluster import cluster_options
-from proxframe.cli.console import note, print_json, progress
+from proxframe.cli.console import print_json, progress, remark
 from proxframe.cli.values import TableFile
 
 
@@ -24,7 +24,7 @@ from proxframe.cli.values import TableFile
 @click.option("--coefficients", type=TableFile(), help="Write every coefficient: .csv, .tsv or .json.")
 @click.option("--history", type=TableFile(), help="Write a row for each iteration: .csv, .tsv or .json.")
 @options.plot_option
-@click.option("--top", type=click.IntRange(0), default=20, metavar="N", help="Show the N largest coefficients.")
+@options.top_option
 @options.json_option
 @options.quiet_option
 def command(
@@ -45,14 +45,14 @@ def command(
     """
     from proxframe.api.solve import solve
     from proxframe.cli.loading import load_data, load_held_out, load_start, settle_parts
-    from proxframe.cli.reporting import scores_in_words
+    from proxframe.cli.reporting import data_lines
 
     outputs = {name: keywords.pop(name) for name in ("save", "coefficients", "history", "plot")}
     settle_parts(keywords)
     keywords["x0"] = load_start(keywords["x0"])
     with progress(quiet) as show:
-        training = load_data(data, reading, keywords["loss"], keywords["seed"], quiet)
-        held_out = load_held_out(test, reading, training, keywords["loss"], quiet) if test else None
+        training = load_data(data, reading, keywords["loss"], keywords["seed"])
+        held_out = load_held_out(test, reading, training, keywords["loss"]) if test else None
         result = solve(training, progress=show, **keywords)
     about = {"data": data, "rows": training.X.shape[0], "test": None, "largest_alpha": None}
     try:  # a full disk or a bad test label must not cost the user the result
@@ -64,8 +64,7 @@ def command(
         if as_json:
             print_json(result.as_dict() | about)
         else:
-            more = [("test", scores_in_words(about["test"]))] if about["test"] else []
-            click.echo(result.summary(top, [("data", f"{data or 'generated'} ({training.summary})"), *more]))
+            click.echo(result.summary(top, data_lines(data, training, about["test"])))
     click.get_current_context().exit(0 if result.converged else 1)
 
 
@@ -93,7 +92,7 @@ def _explain_zeros(data: Any, keywords: dict[str, Any]) -> float | None:
         names = "loss", "prox", "ridge", "intercept", "standardize", "threads"
         alpha = largest_alpha(data, **{name: keywords[name] for name in names})
     if alpha is not None and 0 < alpha < math.inf:
-        note(f"the penalty zeroes every coefficient; it stops doing so below alpha = {alpha:.6g}")
+        remark(f"the penalty zeroes every coefficient; it stops doing so below alpha = {alpha:.6g}")
         return alpha
-    note("every coefficient is zero" + (", and would be under any alpha" if alpha == 0 else ""))
+    remark("every coefficient is zero" + (", and would be under any alpha" if alpha == 0 else ""))
     return None

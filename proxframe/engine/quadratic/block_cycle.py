@@ -33,15 +33,15 @@ class BlockCycle(Cycle):
         self.form.begin(self.buffer)
         for unit in range(self.starts.size - 1):
             start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
-            coupled, least = False, 0.0
+            coupled, diagonal = False, 0.0
             for t in range(start, stop):
-                least = least if self.bends[t] < least else self.bends[t]
+                diagonal = diagonal if self.bends[t] < diagonal else self.bends[t]
                 for u in range(start, start if coupled else t):
                     coupled |= self.form.couples(t, u)
             if stop - start <= WIDEST:
                 self._read_hessian(start, stop)
-            largest = self._largest_eigenvalue(start, stop, 1.0 / math.sqrt(least)) if coupled else 0.0
-            fill(self.bends[start:stop], least if largest < least else largest)
+            largest = self._largest_eigenvalue(start, stop, 1.0 / math.sqrt(diagonal)) if coupled else 0.0
+            fill(self.bends[start:stop], diagonal if largest < diagonal else largest)
             self.limits[unit] = self.bends[start] + self.ridge
 
     @kernel
@@ -68,16 +68,19 @@ class BlockCycle(Cycle):
         vector, product, wide = self.work[0, :size], self.work[1, :size], size > WIDEST
         for i in range(size):
             vector[i], product[i] = 0.0, unit * (1.0 + (0.618 * i * i) % 1.0)
-        for left in range(_POWERS, -1, -1):
-            scale = (1.0 / largest if largest else 1.0) if left else 0.0
+        for _ in range(_POWERS):
+            scale = 1.0 / largest if largest else 1.0
             for i in range(size):
                 if wide:
                     self.form.shift(start + i, scale * product[i] - vector[i])
                 vector[i] = scale * product[i]
-            for i in range(size if left else 0):
+            for i in range(size):
                 product[i] = self.form.slope(start + i) if wide else dot(vector, self.hessians[start + i])
-            if left and dot(product, product) > 0.0:
-                largest = math.sqrt(dot(product, product) / dot(vector, vector))
+            largest = math.sqrt(dot(product, product) / dot(vector, vector))
+            if not largest > 0.0:
+                break
+        for i in range(size if wide else 0):
+            self.form.shift(start + i, -vector[i])
         return largest
 
     @kernel

@@ -80,10 +80,10 @@ def rows_sampled(loss: Loss, features: int) -> float:
     return 0.0 if loss.quadratic else _SAMPLED_ROWS_PER_FEATURE * (features + 50)
 
 
-def estimate(sample: Sample, loss: Loss, features: int, size: int, care: float = 1.0) -> Costs:
+def estimate(sample: Sample, loss: Loss, features: int, size: int, care: float = 1.0, coupled: bool = False) -> Costs:
     """For a model of this many typical columns of `sample`, whose Gram matrix would have `size` rows.
 
-    That matrix samples `care` times the usual number of rows.
+    That matrix samples `care` times the usual number of rows. Residual updates may be `coupled`.
     """
     matrix, outputs = sample.matrix, sample.outputs
     rows = care * rows_sampled(loss, features)
@@ -100,7 +100,7 @@ def estimate(sample: Sample, loss: Loss, features: int, size: int, care: float =
     build = gram * (_QUADRATIC_BUILD if loss.quadratic else _BUILD) * (1 if dense else _SPARSE_BUILD)
     # Each block between two outputs takes its weights from all the rows, sampled or not.
     weighing = blocks * (_COUPLING * matrix.n_rows + CALLS) if outputs > 1 and not loss.diagonal_hessian else 0.0
-    if coupling_fits(sample, loss, size):
+    if coupled:
         epoch *= _COUPLED_UPDATE * size / (features * outputs)
         build += max(weighing - _FOR_EXACT_SOLVES, 0.0)
     elif not loss.diagonal_hessian:

@@ -3,35 +3,25 @@
 The coupling then passes through one number for each row, so an exact update costs little more than one without it.
 """
 
-from proxframe.arrays import Indices, Table, Vector
-from proxframe.fusion import Given, Record, kernel, share
+from proxframe.arrays import Table, Vector
+from proxframe.engine.quadratic.residual_form import ColumnForm
+from proxframe.fusion import kernel, share
 from proxframe.maths import dot
-from proxframe.matrix.rows import Rows
-from proxframe.matrix.vectors import add_scaled, copy, fill, weighted_square
+from proxframe.matrix.vectors import add_scaled, fill, weighted_square
 
 
-class CoupledForm(Record):
-    """Coordinate t is column `rows[t]`, times `gains[t]`, in output `outputs[t]`.
+class CoupledForm(ColumnForm):
+    """The intercepts are eliminated. `whitening` is a W for which W W' is the inverse of their Hessian."""
 
-    The intercepts are eliminated. `whitening` is a W for which W W' is the inverse of their Hessian.
-    """
-
-    columns: Rows  # of the transposed matrix
-    rows: Indices
-    outputs: Indices
-    gains: Vector
     spreads: Table  # outputs by rows: the diagonal from which v v' is taken
     couplings: Table  # likewise: v
     whitening: Table  # outputs by intercepts
     whitened: Table  # rows by intercepts: v'W
     means: Table  # coordinates by intercepts: the Hessian between them, times W
-    diagonal: Vector  # of the model's Hessian
-    state: Vector  # the memory of the next three
+    # The parts of the state:
     moved: Table  # outputs by rows: X move
     shared: Vector  # for each row: v' moved
     pulled: Vector  # for each intercept: means' move
-    slopes: Vector  # each coordinate's, at the start
-    parts: Given[int]
 
     @kernel(reorders=False)  # a vectorised gather is slower than this
     def slope(self, t: int) -> float:
@@ -55,21 +45,12 @@ class CoupledForm(Record):
     @kernel
     def value(self, values: Vector, origin: Vector) -> float:
         """The model's change from `origin` to `values`, where the state stands."""
-        total = -0.5 * (dot(self.shared, self.shared) + dot(self.pulled, self.pulled))
-        for t in range(values.size):
-            total += (values[t] - origin[t]) * self.slopes[t]
+        total = self.linear_value(values, origin) - 0.5 * (
+            dot(self.shared, self.shared) + dot(self.pulled, self.pulled)
+        )
         for output in range(len(self.moved)):
             total += 0.5 * weighted_square(self.moved[output], self.spreads[output])
         return total
-
-    @kernel
-    def begin(self, slopes: Vector) -> None:
-        fill(self.state, 0.0)
-        copy(slopes, self.slopes)
-
-    @kernel(inline=True)
-    def bend(self, t: int) -> float:
-        return self.diagonal[t]
 
     @kernel(inline=True)
     def couples(self, t: int, u: int) -> bool:

@@ -14,7 +14,7 @@ _DAMPING = 1e-10  # of the intercepts, whose Hessian is singular if the loss is 
 class CoupledSubproblem(ResidualSubproblem):
     def _make_form(self) -> CoupledForm:
         matrix, count, outputs, lead = self.model.sample.matrix, self.chosen.coordinates.size, self.outputs, self.lead
-        height = matrix.n_rows
+        fields, height = self._coordinate_fields(), matrix.n_rows  # first, as a cluster refuses to give columns
         state = np.empty((outputs + 1) * height + lead)
         moved, shared, pulled = np.split(state, [outputs * height, (outputs + 1) * height])
         return (DenseCoupledForm if isinstance(matrix, Dense) else CoupledForm)(
@@ -27,7 +27,7 @@ class CoupledSubproblem(ResidualSubproblem):
             moved=moved.reshape(outputs, height),
             shared=shared,
             pulled=pulled,
-            **self._coordinate_fields(),
+            **fields,
         )
 
     def _weigh_rows(self, floor: float) -> None:

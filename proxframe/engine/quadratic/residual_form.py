@@ -9,24 +9,45 @@ from proxframe.matrix.rows import Rows
 from proxframe.matrix.vectors import copy, fill
 
 
-class ResidualForm(Record):
-    """Coordinate t is column `rows[t]`, times `gains[t]` and the roots of the rows' curvatures, in output `outputs[t]`.
+class ColumnForm(Record):
+    """Coordinate t is column `rows[t]`, times `gains[t]`, in output `outputs[t]`."""
+
+    columns: Rows  # of the transposed matrix
+    rows: Indices
+    outputs: Indices
+    gains: Vector
+    diagonal: Vector  # of the model's Hessian
+    state: Vector  # linear in the move
+    slopes: Vector  # each coordinate's, at the start
+    parts: Given[int]
+
+    @kernel
+    def begin(self, slopes: Vector) -> None:
+        fill(self.state, 0.0)
+        copy(slopes, self.slopes)
+
+    @kernel(inline=True)
+    def bend(self, t: int) -> float:
+        return self.diagonal[t]
+
+    @kernel(inline=True)
+    def linear_value(self, values: Vector, origin: Vector) -> float:
+        total = 0.0
+        for t in range(values.size):
+            total += (values[t] - origin[t]) * self.slopes[t]
+        return total
+
+
+class ResidualForm(ColumnForm):
+    """The state is, for each output, `roots` * (X move) and then its product with the roots.
 
     With an intercept, each column counts as centred by its curvature-weighted mean, which frees it from the
     intercept and keeps it sparse.
     """
 
-    columns: Rows  # of the transposed matrix
-    roots: Table  # for each output
-    rows: Indices
-    outputs: Indices
-    gains: Vector
+    roots: Table  # of the rows' curvatures, for each output
     means: Vector  # of the columns, times the gains
-    diagonal: Vector  # of the model's Hessian
     totals: Vector  # of each output's curvatures; infinite without an intercept
-    state: Vector  # for each output, roots * (X move) and then its product with the roots
-    slopes: Vector  # each coordinate's, at the start
-    parts: Given[int]
 
     @kernel(inline=True)
     def slope(self, t: int) -> float:
@@ -61,24 +82,13 @@ class ResidualForm(Record):
     @kernel
     def value(self, values: Vector, origin: Vector) -> float:
         """The model's change from `origin` to `values`, where the state stands."""
-        total, height = 0.0, self.roots.shape[1]
-        for t in range(values.size):
-            total += (values[t] - origin[t]) * self.slopes[t]
+        total, height = self.linear_value(values, origin), self.roots.shape[1]
         for output in range(self.totals.size):
             residual = self.state[output * (height + 1) :]
             total += 0.5 * (
                 dot(residual[:height], residual) - residual[height] * residual[height] / self.totals[output]
             )
         return total
-
-    @kernel
-    def begin(self, slopes: Vector) -> None:
-        fill(self.state, 0.0)
-        copy(slopes, self.slopes)
-
-    @kernel(inline=True)
-    def bend(self, t: int) -> float:
-        return self.diagonal[t]
 
     @kernel
     def measure(self, part: int) -> None:

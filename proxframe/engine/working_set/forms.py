@@ -111,7 +111,8 @@ class Forms:
         if chosen.features is not None and isinstance(sample.matrix, Sparse):  # no sparse column is typical
             own = problem.model.restricted(chosen.features, self.residual_sets >= _SIEVES).sample
         size = chosen.n_features if self.loss.quadratic else chosen.coordinates.size
-        estimate = costs.estimate(own, self.loss, chosen.n_features, size, self.care)
+        coupled = costs.coupling_fits(sample, self.loss, size)
+        estimate = costs.estimate(own, self.loss, chosen.n_features, size, self.care, coupled)
         # Residual updates copy the set's columns, which a memory-mapped file may have no room for.
         wanted = (
             sample.remote
@@ -137,9 +138,7 @@ class Forms:
         self.residual_sets += 1
         if last:
             last.release()
-        sub = (CoupledSubproblem if costs.coupling_fits(sample, self.loss, size) else ResidualSubproblem)(
-            problem, chosen
-        )
+        sub = (CoupledSubproblem if coupled else ResidualSubproblem)(problem, chosen)
         if self.updates == "auto":
             sub.minimiser.limit_epochs(_BROKEN_OFF * self.epochs)
         return sub
