@@ -46,16 +46,16 @@ class Face(Record):
         fill(self.factored_bends, -1.0)
 
     @kernel
-    def solve(self, cycle: CoordinateCycle, pivots: int, base: int) -> float:
-        """Call it straight after a round. It pins about `pivots` coordinates at most, and never raises the objective.
+    def solve(self, cycle: CoordinateCycle, pivots: int, members: Indices) -> float:
+        """Straight after a round, find the goal of these coordinates, pinning about `pivots` of them at most.
 
-        Outputs that share a Gram matrix are independent, so it moves only the one with this `base` in the form.
+        Outputs that share a Gram matrix are independent, and are solved for one at a time. The `members` are one's.
         Returns the least pivot of those left free, as a share of its diagonal entry.
         """
         factor, order, goal, residual, step = self.factor, self.order, self.goal, self.residual, self.step
-        values, before = cycle.values, cycle.objective()
-        self._read_face(cycle, base)
-        self._refactor(cycle)
+        values = cycle.values
+        self._read_face(cycle, members)
+        self._refactor(cycle, members)
         for i in range(factor.size):
             t = order[i]
             residual[i] = -cycle.form.slope(t) - self.slopes[t] - (t >= cycle.lead) * cycle.ridge * values[t]
@@ -80,17 +80,22 @@ class Face(Record):
             goal[order[blocker]] = kink
             self._remove(blocker)
         self.patience = 1 if blocker < 0 else 4 * self.patience
+        least = 1.0
+        for i in range(factor.size):
+            pivot = factor.upper[i, i] * factor.upper[i, i] / cycle.bends[order[i]]
+            least = pivot if pivot < least else least
+        return least
+
+    @kernel
+    def go(self, cycle: CoordinateCycle) -> None:
+        """Move every coordinate to its goal, unless that raises the objective."""
+        values, goal, before = cycle.values, self.goal, cycle.objective()
         for _ in range(2):  # the second time is to undo the first
             for t in range(values.size):
                 goal[t], value = values[t], goal[t]
                 cycle.move(t, value)
             if cycle.objective() <= before + 1e-15 * abs(before):
                 break
-        least = 1.0
-        for i in range(factor.size):
-            pivot = factor.upper[i, i] * factor.upper[i, i] / cycle.bends[order[i]]
-            least = pivot if pivot < least else least
-        return least
 
     @kernel
     def _drop_drift(self, cycle: CoordinateCycle) -> None:
@@ -109,13 +114,13 @@ class Face(Record):
                 step[i] -= drift[i]
 
     @kernel(reorders=False)
-    def _read_face(self, cycle: CoordinateCycle, base: int) -> None:
-        for t in range(cycle.values.size):
+    def _read_face(self, cycle: CoordinateCycle, members: Indices) -> None:
+        for i in range(self.factor.size):  # they may be another output's
+            self.bends[self.order[i]] = -1.0
+        for t in members:
             value, landing, bend = cycle.values[t], cycle.landings[t], cycle.bends[t]
             self.goal[t], self.slopes[t], self.bends[t] = value, 0.0, 0.0
-            if cycle.form.bases[t] != base:
-                self.bends[t] = -1.0
-            elif t >= cycle.lead:
+            if t >= cycle.lead:
                 j, nudge = cycle.units[t - cycle.lead], 1e-3 * abs(landing) + 1e-150
                 up = cycle.prox.prox_at(landing + nudge, 1.0 / bend, j) - value
                 down = value - cycle.prox.prox_at(landing - nudge, 1.0 / bend, j)
@@ -127,7 +132,7 @@ class Face(Record):
                     self.bends[t] = (1.0 / gain - 1.0) * bend
 
     @kernel
-    def _refactor(self, cycle: CoordinateCycle) -> None:
+    def _refactor(self, cycle: CoordinateCycle, members: Indices) -> None:
         factor, order, bends, factored, stale = self.factor, self.order, self.bends, self.factored_bends, 0
         for i in range(factor.size):
             t = order[i]
@@ -141,7 +146,7 @@ class Face(Record):
             elif factored[order[i]] < 0.0:
                 self._remove(i)
         size = factor.size
-        for t in range(cycle.values.size):
+        for t in members:
             if bends[t] >= 0.0 and factored[t] < 0.0:
                 order[size], factored[t], size = t, bends[t], size + 1
         for a in range(size):

@@ -53,6 +53,8 @@ class GramSubproblem(CycledSubproblem):
             if not (face and face.goal.size >= count and face.order.size >= size):
                 face = Face.with_room(count + count // 2, size + size // 2)
         self._make_minimiser(self.lead, face, extrapolates=face is None or count > _EXTRAPOLATED)
+        if face and self.outputs > 1 and self.quadratic:
+            self.minimiser.go_by_outputs(outputs, self.outputs)
         loss = self.model.loss
         self.complete = self.measured or loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)
 

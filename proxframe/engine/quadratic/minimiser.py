@@ -38,7 +38,7 @@ class Minimiser(Record):
     places: Indices  # of the cycle's coordinates among those
     behind: Vector  # the cycle's values, and its form's state, one epoch back
     state_behind: Vector
-    runs: Indices = _ONE_RUN  # bounds within the cycle's order, which a shuffle keeps to
+    runs: Indices = _ONE_RUN  # bounds within the cycle's order, which shuffles and exact solves keep to
     most_rounds: Given[int] = _ROUNDS
     keeps_face: bool = False  # the next refresh is of a Hessian that has only gained rows
     doubtful: bool = False  # a rough Hessian is nearly singular on the free coordinates
@@ -91,6 +91,11 @@ class Minimiser(Record):
         self.rounds, self.hardest = 0, self.epochs if self.epochs > self.hardest else self.hardest
         copy(cycle.values, out)
         return True
+
+    def go_by_outputs(self, output_of: Indices, outputs: int) -> None:
+        """Given each coordinate's."""
+        self.cycle.order = order = output_of.argsort(kind="stable")
+        self.runs = output_of[order].searchsorted(np.arange(outputs + 1))
 
     def limit_epochs(self, epochs: float) -> None:
         self.most_rounds = min(int(epochs) // _EPOCHS + 1, _ROUNDS)
@@ -167,9 +172,11 @@ class Minimiser(Record):
         if cost > needed + (cycle.updates - self.solved_at) / outputs:
             return False
         self.doubtful = False
-        for base in range(0, form.state.size, form.size):
-            pivot = face.solve(cycle, int(20 + surplus + free / 10), base)  # type: ignore[arg-type]
+        for run in range(self.runs.size - 1):
+            members = cycle.order[self.runs[run] : self.runs[run + 1]]
+            pivot = face.solve(cycle, int(20 + surplus + free / 10), members)  # type: ignore[arg-type]
             self.doubtful |= self.rough and pivot < _ROUGH_PIVOT
+        face.go(cycle)  # type: ignore[arg-type]
         return True
 
 

@@ -24,8 +24,7 @@ class ResidualSubproblem(CycledSubproblem):
         self.form = self._make_form()
         self._make_minimiser(0, None, extrapolates=True)
         if self.outputs > 1 and chosen.starts is None and isinstance(self.model.sample.matrix, Sparse):
-            self.cycle.order = order = chosen.output_of.argsort(kind="stable")  # an output's rows then stay in cache
-            self.minimiser.runs = chosen.output_of[order].searchsorted(np.arange(self.outputs + 1))
+            self.minimiser.go_by_outputs(chosen.output_of, self.outputs)  # an output's rows then stay in cache
 
     def _coordinate_fields(self) -> dict[str, Any]:
         chosen, (diagonal, slopes) = self.chosen, np.empty((2, self.chosen.coordinates.size))
