@@ -40,7 +40,9 @@ class Grams:
     gain: Vector
     team: Team
     slots: NDArray
+    loss: Any
     objective: Any
+    write_couplings: Any
     squares: Any
     restricted: Any
     _part: Any
@@ -84,18 +86,19 @@ class Grams:
         outputs wants, whose places come with it.
         """
         model, features = self._gram_source(features)
-        diagonal, bends = self.row_curvatures(weights.floor), self.slots[seam.DIRECTION]
+        diagonal = self.row_curvatures(weights.floor)
         # One sample serves every pair, or the whole would not be positive semi-definite.
         traces, factors = diagonal.sum(axis=0) + 1e-300, np.ones(diagonal.shape[1])
         if is_a_sample(weights.sample, traces.size):
             sample_rows(traces, model._leverages, weights.sample, factors)
             factors /= traces
+        kept = slice(None) if factors.all() else factors.nonzero()[0]
+        between, factors = np.zeros(traces.size), factors[kept]
         everything, spanned = np.arange(wanted.shape[1]), np.zeros(0, bool)
         whole = gram_cost(model.sample.matrix, everything.size) < _WORTH_NARROWING
-        for d in range(self.shape[1]):
-            bends[:], bends[d] = 0.0, 1.0
-            self.objective.hessian_product(NOTHING, NOTHING)
-            for c, between in enumerate([*(bends[:d] * factors), diagonal[d] * factors]):
+        for d, earlier in enumerate(self._cross_bends(kept)):
+            for c, bends in enumerate([*earlier, diagonal[d, kept]]):
+                between[kept] = bends * factors
                 marks = wanted[c] | wanted[d]
                 marks |= whole or not marks.any()
                 if not np.array_equal(marks, spanned):
@@ -105,6 +108,19 @@ class Grams:
                     out = np.empty((places.size + self.intercept,) * 2)
                     job = source._job(np.empty(traces.size), RowWeights(rough=weights.rough), out, 0, own)
                 yield c, d, places, job.signed(between)
+
+    def _cross_bends(self, rows: Any) -> Iterator[Table]:
+        """For each output, these rows' second derivatives between it and each earlier output."""
+        table = self.slots[seam.DIRECTION]
+        if self.loss.has_coupling:
+            self.write_couplings(table)
+            couplings = table[:, rows]
+            yield from (couplings[:d] * -couplings[d] for d in range(len(table)))
+            return
+        for d in range(len(table)):
+            table[:], table[d] = 0.0, 1.0
+            self.objective.hessian_product(NOTHING, NOTHING)
+            yield table[:d, rows]
 
     def row_gram(self, spreads: Vector, out: Table) -> None:
         """Write Z diag(spreads) Z'. Z is the matrix in the engine's coordinates, with no column for the intercept."""
