@@ -41,6 +41,17 @@ def test_gradient_steps_finish_a_dear_set_that_is_well_conditioned():
     assert result.objective == pytest.approx(newton_alone.objective, rel=2e-6)
 
 
+def test_gradient_steps_take_over_wide_sparse_groups():
+    rng = np.random.default_rng(0)
+    X = generated.text(rng, 2000, 6000)
+    y, prox = generated.target(rng, X, "squared", 600), "group-lasso:0.001,groups=100"
+    result = pf.solve(X, y, prox=prox)
+    assert result.parts["method"] == "gradient"
+    slopes, x = (X.T @ (y - X @ result.x - result.intercept) / len(y)).reshape(-1, 100), result.x.reshape(-1, 100)
+    sizes = np.linalg.norm(x, axis=1, keepdims=True)
+    np.testing.assert_allclose(slopes * sizes, 0.001 * x, atol=1e-6 * sizes.max())
+
+
 def test_newton_steps_keep_a_small_set_and_a_fit_that_names_them(classes):
     assert pf.solve(*classes, "multinomial", "l1:0.03").parts["method"] == "newton"
     assert pf.solve(*classes, "multinomial", "l1:0.002", method="newton", tol=1e-2).parts["method"] == "newton"

@@ -57,7 +57,8 @@ def refine_method(parts: Parts, sample: Sample, fits: int) -> Method | None:
         patience = _SIFTED_FACTORS * factoring(sample, parts.loss).passes + _SIFTED_PASSES
         return PrimalDual(successor=Successor(primal if primal and patience == math.inf else _NEWTON, patience))
     if prox.separable or prox.block_separable or prox.sparsifying:
-        return _YIELDING_NEWTON if prox.convex and not (parts.loss.diagonal_hessian or sample.remote) else None
+        plain = prox.separable and parts.loss.diagonal_hessian
+        return _YIELDING_NEWTON if prox.convex and not (plain or sample.remote) else None
     return None if not sample.remote and newton_pays(sample, parts.loss, GRADIENT_PASSES) else Gradient()
 
 

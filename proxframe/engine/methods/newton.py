@@ -66,15 +66,16 @@ class Newton(Coordinate):
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
         run = WorkingSetRun(problem, x, self.updates, self.exact)
+        reserved = _with_splitting_in_reserve(run, parts, seed) if parts.automatic else run
         if not self.yields:
-            return _with_splitting_in_reserve(run, parts, seed) if parts.automatic else run
+            return reserved
         run.yields, cheap = True, with_defaults(replace(parts, method=Gradient()))
 
         def first_order(latest: Problem, reached: Vector) -> Run:
             steps = cheap.method.start(latest, cheap, reached, seed)
             return Successor(Newton(), min(run.gradient_allowance(), _MOST_PASSES)).after(steps, latest, parts)
 
-        return Handover(run, problem, lambda *_: run.gradient_allowance() > 0, first_order, cheap)
+        return Handover(reserved, problem, lambda *_: run.gradient_allowance() > 0, first_order, cheap)
 
 
 def _with_splitting_in_reserve(run: WorkingSetRun, parts: Parts, seed: int) -> Run:

@@ -12,6 +12,7 @@ from proxframe.engine.history import Log
 from proxframe.engine.parts import Run
 from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
+from proxframe.engine.quadratic.block_cycle import WIDEST
 from proxframe.engine.quadratic.costs import cycling_over_gradient, largest_gram
 from proxframe.engine.quadratic.coupled_subproblem import CoupledSubproblem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
@@ -41,6 +42,7 @@ _COPYING_PAYS = 80_000  # nanoseconds a pass
 _ROOMY = 0.8  # the share of the largest Gram matrix that a support may fill
 # A coupled step that costs this many gradient steps is dear, and each of those earns them this many passes.
 _DEAR, _TRIAL_PASSES = 3.0, 15.0
+_WIDE_DEAR = 5.0
 _EASY = 12.0  # epochs for a step
 _BLOCK_READS = 3.0  # how many times as long a block's visit takes as those of its coordinates
 _MOST_CUTS = 7  # steps that are cut short, before a loss that is mostly straight counts as too much for them
@@ -85,18 +87,24 @@ class WorkingSetRun(Run):
         return self
 
     def gradient_allowance(self) -> float:
-        """For how many passes plain gradient steps deserve a try, under a loss that couples its scores.
+        """For how many passes plain gradient steps deserve a try, in the place of residual updates.
 
-        Residual updates that leave the coupling out take about as many steps, each at the cost of several epochs.
+        Those that leave out how a loss couples its scores take about as many steps, each at the cost of several epochs.
         Those that follow it need far fewer, unless the problem is so well conditioned that few are needed anyway.
+        An epoch over one block, or over wide sparse ones, gains little more than a gradient step.
         """
         sub = self.sub
         if not isinstance(sub, ResidualSubproblem):
             return 0.0
         sample, part = self.problem.model.sample, sub.part.sample.matrix
         ratio = cycling_over_gradient(sample, sub.places.size * part.entries / part.n_columns)
+        wide = (starts := sub.chosen.starts) is not None and starts[-1] > WIDEST * (starts.size - 1)
+        if wide and (self.planner.selector.jointly or isinstance(part, Sparse)) and ratio > _WIDE_DEAR:
+            return math.inf
+        if sub.model.loss.diagonal_hessian:
+            return 0.0
         if isinstance(sub, CoupledSubproblem):
-            ratio *= 1 if sub.chosen.starts is None else _BLOCK_READS
+            ratio *= 1 if starts is None else _BLOCK_READS
             return _TRIAL_PASSES * ratio if ratio > _DEAR and self.planner.forms.epochs < _EASY else 0.0
         largest = largest_gram(sample)
         if sub.places.size > largest and np.count_nonzero(self.point) < _ROOMY * largest:
