@@ -12,7 +12,6 @@ prepare() {
     cmp -s "$root/pyproject.toml" "$done_for" && return
     echo "installing proxframe[$1] in $venv" >&2
     [[ -x $venv/bin/pip ]] || "$python" -m venv "$venv" >&2
-    # Most of the libraries' modules are never imported, and compiling them all would take most of the time.
-    "$venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check --editable "${root}[$1]" >&2
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "${root}[$1]" >&2
     cp "$root/pyproject.toml" "$done_for"
 }
