@@ -25,7 +25,7 @@ class Handover(Wrapper):
         parts: Parts | None = None,
     ) -> None:
         super().__init__(run)
-        self.problem, self.parts, self.successor = problem, parts, successor
+        self.problem, self.successor, self.parts = problem, successor, parts
         self.is_due: Callable[[float, float], bool] | None = is_due
 
     def assess(self, certifier: Certifier) -> Assessment:

@@ -12,9 +12,6 @@ from proxframe.engine.history import Log
 from proxframe.engine.parts import Run
 from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.block_cycle import WIDEST
-from proxframe.engine.quadratic.costs import cycling_over_gradient, largest_gram
-from proxframe.engine.quadratic.coupled_subproblem import CoupledSubproblem
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.residual_subproblem import ResidualSubproblem
@@ -28,6 +25,7 @@ from proxframe.engine.working_set.sprint import Sprint, enough_decrease
 from proxframe.engine.working_set.stepper import Stepper
 from proxframe.engine.working_set.steps import Position
 from proxframe.engine.working_set.watch import Watch
+from proxframe.engine.working_set.yielding import passes_to_yield
 from proxframe.fusion import Link
 from proxframe.matrix import Sparse
 
@@ -39,12 +37,6 @@ _SOLVE_GOAL = 1e-4  # where there is no gap: a Newton solve that refutes a point
 _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
-_ROOMY = 0.8  # the share of the largest Gram matrix that a support may fill
-# A coupled step that costs this many gradient steps is dear, and each of those earns them this many passes.
-_DEAR, _TRIAL_PASSES = 3.0, 15.0
-_WIDE_DEAR = 5.0
-_EASY = 12.0  # epochs for a step
-_BLOCK_READS = 3.0  # how many times as long a block's visit takes as those of its coordinates
 _MOST_CUTS = 7  # steps that are cut short, before a loss that is mostly straight counts as too much for them
 _SCREENING_PAYS = 200  # entries a column
 
@@ -87,29 +79,10 @@ class WorkingSetRun(Run):
         return self
 
     def gradient_allowance(self) -> float:
-        """For how many passes plain gradient steps deserve a try, in the place of residual updates.
-
-        Those that leave out how a loss couples its scores take about as many steps, each at the cost of several epochs.
-        Those that follow it need far fewer, unless the problem is so well conditioned that few are needed anyway.
-        An epoch over one block, or over wide sparse ones, gains little more than a gradient step.
-        """
-        sub = self.sub
-        if not isinstance(sub, ResidualSubproblem):
+        """For how many passes plain gradient steps deserve a try, in the place of steps on the present set."""
+        if not isinstance(self.sub, ResidualSubproblem):
             return 0.0
-        sample, part = self.problem.model.sample, sub.part.sample.matrix
-        ratio = cycling_over_gradient(sample, sub.places.size * part.entries / part.n_columns)
-        wide = (starts := sub.chosen.starts) is not None and starts[-1] > WIDEST * (starts.size - 1)
-        if wide and (self.planner.selector.jointly or isinstance(part, Sparse)) and ratio > _WIDE_DEAR:
-            return math.inf
-        if sub.model.loss.diagonal_hessian:
-            return 0.0
-        if isinstance(sub, CoupledSubproblem):
-            ratio *= 1 if starts is None else _BLOCK_READS
-            return _TRIAL_PASSES * ratio if ratio > _DEAR and self.planner.forms.epochs < _EASY else 0.0
-        largest = largest_gram(sample)
-        if sub.places.size > largest and np.count_nonzero(self.point) < _ROOMY * largest:
-            return 0.0  # the set was larger than it need be, and the next will fit in a Gram matrix again
-        return math.inf if ratio > 1 else 0.0
+        return passes_to_yield(self.sub, self.point, self.planner.forms.epochs)
 
     def is_at_kinks(self) -> bool:
         """Whether steps have proved slow under a loss that is straight on most rows, which a model cannot foresee."""
