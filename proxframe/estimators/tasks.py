@@ -106,7 +106,8 @@ class Regressor(RegressorMixin, LinearEstimator):
         several = loss.target in ("vector", "survival")
         X, y = self._validated(X, y, y_numeric=True, multi_output=several)
         self._fit(X, y, [y], loss, sample_weight, offset)
-        self._flat = getattr(y, "ndim", 1 + isinstance(y, list | tuple)) == 1 or self.result_.x.ndim == 1
+        one_column = isinstance(y, str) or getattr(y, "ndim", None) == 1  # on Dask, y may be one name or several
+        self._flat = one_column or self.result_.x.ndim == 1
         if self._flat:
             self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
         return self
@@ -137,10 +138,8 @@ class Classifier(ClassifierMixin, LinearEstimator):
             classes, weights = self._classes_and_weights(y, sample_weight)
         elif self.class_weight is None:
             labels = X[y] if isinstance(y, str) and y in getattr(X, "columns", ()) else y
-            classes, weights = (
-                np.asarray(labels.unique() if hasattr(labels, "unique") else np.unique(labels)),
-                sample_weight,
-            )
+            distinct = labels.unique() if hasattr(labels, "unique") else np.unique(labels)
+            classes, weights = np.asarray(distinct), sample_weight
         else:
             raise InputError("class_weight is not available for Dask input; pass sample_weight")
         automatic = catalogue().defaults["classes loss" if len(classes) > 2 else "binary loss"]
