@@ -79,6 +79,7 @@ def _findings(plugins: list[Plugin], quick: bool, time_limit: float) -> Generato
         given.seek(0)
         # Numba's own cache ignores the bounds setting, so a helper with cache=True must neither read nor write it.
         settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": scratch, "PROXFRAME_CACHE_DIR": str(store.folder())}
+        settings["NUMBA_OPT"] = "0"  # on problems this small, optimising would take longer than all the checks
         command, running = [sys.executable, "-c", _BOOT, *map(str, sys.path)], "the plugin loads in another process"
         with subprocess.Popen(
             command, stdin=given, stdout=subprocess.PIPE, stderr=log, env=os.environ | settings

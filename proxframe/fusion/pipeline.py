@@ -13,7 +13,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import bytecode, codegen, compiler, compiler_machinery, typed_passes, untyped_passes
+from numba.core import bytecode, codegen, compiler, compiler_machinery, config, typed_passes, untyped_passes
 from numba.core.registry import cpu_target
 
 from proxframe.fusion.lowering import WORD, LeanLower, call_type
@@ -80,10 +80,11 @@ class _EntryLibrary(_Library):
         for function in self._final_module.functions:
             if not function.is_declaration and function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
-        if "NRT_incref" in {function.name for function in self._final_module.functions}:
+        level = int(config.OPT)  # NUMBA_OPT
+        if level > 1 and "NRT_incref" in {function.name for function in self._final_module.functions}:
             # Reference counts hinder vectorising, so a first round inlines and prunes them.
             self._run_passes(level=1, vectorise=False)
-        self._run_passes(level=3, vectorise=True)
+        self._run_passes(level, vectorise=level > 1)
 
     def _get_module_for_linking(self) -> Any:
         """Nothing links to an entry point, so the cache needs only its symbols' names, and not all its IR."""
