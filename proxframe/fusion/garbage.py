@@ -5,15 +5,15 @@ import gc
 import time
 from collections.abc import Iterator
 
-_BETWEEN_COLLECTIONS = 30.0  # seconds of compiling, which leave about 100 MB of garbage
+_UNCOLLECTED = 30.0  # seconds of compiling, which leave about 100 MB of garbage
 
-_uncollected = 0.0
+_compiled = 0.0
 
 
 @contextlib.contextmanager
 def rare_collections() -> Iterator[None]:
-    """Nothing is collected meanwhile. What was made then counts as old, and waits for a full collection."""
-    global _uncollected
+    """Nothing is collected meanwhile. A process's first garbage then counts as old, and the rest is freed at once."""
+    global _compiled
     if not gc.isenabled():
         yield
         return
@@ -22,10 +22,9 @@ def rare_collections() -> Iterator[None]:
     try:
         yield
     finally:
-        _uncollected += time.perf_counter() - started
-        if _uncollected > _BETWEEN_COLLECTIONS:
-            _uncollected = 0.0
-            gc.collect()
+        _compiled += time.perf_counter() - started
+        if _compiled > _UNCOLLECTED:
+            gc.collect(0)
         elif not gc.get_freeze_count():  # or the program has frozen objects of its own
             gc.freeze()
             gc.unfreeze()  # into the oldest generation

@@ -13,7 +13,8 @@ from proxframe.engine.descent.geometry import Iterates
 from proxframe.engine.descent.metric import REFIT_GROWTH, can_fit, first_metric, fitted_metric
 from proxframe.engine.descent.narrowing import NarrowingRun, can_narrow
 from proxframe.engine.descent.run import DescentRun, geometry_for
-from proxframe.engine.descent.scaled import EVERYWHERE, Scaled
+from proxframe.engine.descent.scaled import Scaled
+from proxframe.engine.linked_prox import LinkedProx
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
 
@@ -75,7 +76,8 @@ class _FittedRun(NarrowingRun):
     def move_geometry(self, places: Indices | None) -> None:
         geometry, (scales, tilt), own = self.geometry, self.metric, slice(None) if places is None else places
         geometry.scales, geometry.tilt = scales[own], tilt[own] if tilt.size else tilt
-        geometry.places = EVERYWHERE if places is None else places[: places.size - self.problem.model.intercept]
+        penalised = None if places is None else places[: places.size - self.problem.model.intercept]
+        geometry.prox = LinkedProx.of(self.problem.penalty.prox, penalised)
 
 
 class _FadingRun(NarrowingRun):

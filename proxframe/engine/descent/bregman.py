@@ -52,7 +52,7 @@ class Bregman(Geometry):
     def of(cls, problem: Problem, mirror: Mirror, bregman: BregmanProx, iterates: Iterates) -> Bregman:
         leads, duals = np.zeros((2, 4, problem.null.size))
         shared = cls.shared_fields(problem, Metric(np.ones(problem.null.size)), folded=False)
-        geometry = cls(**shared, mirror=mirror, bregman=bregman, leads=leads, duals=duals)
+        geometry = cls(**shared, prox=problem.penalty.prox, mirror=mirror, bregman=bregman, leads=leads, duals=duals)
         geometry._place(iterates.points[iterates.current], 0)
         return geometry
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from proxframe.arrays import Table, Vector
-from proxframe.contracts import Prox, Search
+from proxframe.contracts import Search
 from proxframe.engine.descent.first_step import lipschitz_step, local_step
 from proxframe.engine.descent.metric import Metric
 from proxframe.engine.problem import Problem
@@ -56,7 +56,7 @@ class Geometry(Record):
     natural_length = False  # every search starts afresh from a length of 1
     leeway = 1.0  # how much more curvature than the geometry's own a trial may meet, and still pass the bound
 
-    prox: Prox
+    prox: Any  # a `LinkedProx`, unless a kernel needs the plugin itself
     ridge: float
     size: int  # of the penalised part of x
     scales: Vector  # 1 / the weight of each coordinate that has a quadratic h
@@ -68,7 +68,7 @@ class Geometry(Record):
     @staticmethod
     def shared_fields(problem: Problem, metric: Metric, folded: bool) -> dict[str, Any]:
         penalty, (scratch, spare) = problem.penalty, np.empty((2, metric.scales.size))
-        terms = {"prox": penalty.prox, "ridge": penalty.ridge, "size": penalty.size}
+        terms = {"ridge": penalty.ridge, "size": penalty.size}
         return terms | metric._asdict() | {"folded": folded, "scratch": scratch, "spare": spare}
 
     @property
@@ -129,12 +129,7 @@ class Geometry(Record):
         """g at x + gamma (x - behind), unless it is folded."""
         v = self.scratch[: self.size]
         extrapolate(x, behind, gamma, v)
-        return 0.0 if self.folded else self.value(v)
-
-    @kernel(inline=True)
-    def value(self, x: Vector) -> float:
-        """g"""
-        return self.prox.value(x)
+        return 0.0 if self.folded else self.prox.value(v)
 
     @kernel
     def secant_products(self, s: Vector, r: Vector) -> tuple[float, float, float]:

@@ -8,6 +8,7 @@ from proxframe.arrays import Table, Vector
 from proxframe.contracts import QuadraticMirror, Search
 from proxframe.engine.descent.geometry import Geometry, Iterates, Move
 from proxframe.engine.descent.metric import Metric, first_metric
+from proxframe.engine.linked_prox import LinkedProx
 from proxframe.engine.problem import Problem
 from proxframe.fusion import kernel
 from proxframe.maths import dot
@@ -42,6 +43,7 @@ class QuasiNewton(Geometry):
         shared = cls.shared_fields(problem, metric, folded=True)
         return cls(
             **shared,
+            prox=LinkedProx.of(problem.penalty.prox),
             bold=mirror.preconditions,
             moves=moves,
             changes=changes,

@@ -2,16 +2,14 @@
 
 import math
 
-import numpy as np
-
-from proxframe.arrays import EPSILON, Indices, Vector
+from proxframe.arrays import EPSILON, Vector
 from proxframe.contracts import Search
 from proxframe.engine.descent.geometry import Geometry, Iterates, Move, differences
 from proxframe.engine.descent.metric import Metric
+from proxframe.engine.linked_prox import LinkedProx
 from proxframe.engine.problem import Problem
 from proxframe.fusion import kernel
 
-EVERYWHERE = np.empty(0, np.int64)
 # A tilted step may be out by this share of its length.
 _TILT_ERROR = 0.01
 _TILT_ATTEMPTS = 400
@@ -21,13 +19,12 @@ class Scaled(Geometry):
     """h(x) = sum x_j^2 / (2 scales_j) + (tilt.x)^2 / 2."""
 
     has_subgradient: bool
-    places: Indices = EVERYWHERE  # if x is only some of the coordinates, which those are
     response: float = 1.0  # the slope of the secant that `_land` last took
 
     @classmethod
     def of(cls, problem: Problem, metric: Metric, folded: bool) -> Scaled:
-        shared = cls.shared_fields(problem, metric, folded)
-        return cls(**shared, has_subgradient=problem.penalty.prox.has_subgradient)
+        shared, prox = cls.shared_fields(problem, metric, folded), problem.penalty.prox
+        return cls(**shared, prox=LinkedProx.of(prox), has_subgradient=prox.has_subgradient)
 
     @kernel
     def step(self, iterates: Iterates, length: float, move: Move) -> None:
@@ -35,7 +32,7 @@ class Scaled(Geometry):
         x, behind, trial = points[iterates.current], points[iterates.previous], points[iterates.trial]
         beta, gamma = iterates.beta, iterates.gamma
         lean = self._land(iterates, length)
-        move.penalty = 0.0 if self.folded else self.value(trial[: self.size])
+        move.penalty = 0.0 if self.folded else self.prox.value(trial[: self.size])
         linear = distance = reach = alignment = drift = height = 0.0
         for j in range(x.size):
             from_x, from_v, from_anchor = differences(trial[j], x[j], behind[j], beta, gamma)
@@ -106,21 +103,8 @@ class Scaled(Geometry):
     @kernel
     def shrink(self, x: Vector, length: float) -> None:
         """Take the prox in place, unless g is folded."""
-        prox, scales, places = self.prox, self.scales, self.places
-        if hasattr(prox, "prox_at") and places.size:
-            for j in range(places.size):
-                x[j] = prox.prox_at(x[j], length * scales[j], places[j])
-        elif not self.folded:
-            prox.scaled_prox(x[: self.size], length, scales)
-
-    @kernel
-    def value(self, x: Vector) -> float:
-        prox, places, total = self.prox, self.places, 0.0
-        if hasattr(prox, "prox_at") and places.size:
-            for j in range(places.size):
-                total += prox.value_at(x[j], places[j])  # type: ignore[attr-defined]
-            return total
-        return prox.value(x)
+        if not self.folded:
+            self.prox.scaled_prox(x[: self.size], length, self.scales)
 
     @kernel
     def measure_secant(self, iterates: Iterates, before: Vector, after: Vector, search: Search) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.combinators.as_blocks import as_blocks
 from proxframe.contracts import Prox
+from proxframe.engine.linked_prox import LinkedBlocks
 from proxframe.engine.objective import Objective
 from proxframe.engine.penalty import Penalty
 from proxframe.engine.problem import Problem
@@ -205,6 +206,6 @@ class CycledSubproblem(Subproblem):
         return 15 + 0.15 * self.form.state.size / self.outputs
 
 
-def _for_cycle(penalty: Penalty) -> Prox:
+def _for_cycle(penalty: Penalty) -> Prox | LinkedBlocks:
     """A prox that is not separable is the only block of its cycle."""
-    return penalty.prox if penalty.separable else as_blocks(penalty.prox, penalty.size)
+    return penalty.prox if penalty.separable else LinkedBlocks.of(as_blocks(penalty.prox, penalty.size))
