@@ -1,9 +1,11 @@
 """Passes over stored rows that serve several outputs at once.
 
-A feature's coefficients lie side by side, as they do in x, padded to whole lanes. So an entry of the matrix is read
-once for eight outputs, and a sparse one fetches one cache line where it would fetch eight.
+A feature's coefficients for a panel of eight outputs lie side by side. So an entry of the matrix is read once for
+them all, and a sparse one fetches one cache line where it would fetch eight. For sparse rows a feature's panels
+follow one another, and for dense rows a panel's features do.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,9 @@ from numpy.typing import NDArray
 from proxframe.arrays import Table, Vector
 from proxframe.engine.linear.server import Server, sweep_over
 from proxframe.engine.linear.sweep import RowActions, Sweep
-from proxframe.fusion import kernel
+from proxframe.fusion import Given, kernel
 from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, stack_buffer, store, times
-from proxframe.matrix import Matrix, Sparse
+from proxframe.matrix import Dense, Matrix, Sparse
 from proxframe.matrix.gram import aligned
 from proxframe.matrix.vectors import fill
 
@@ -23,6 +25,7 @@ _PAYS = 100_000  # entries times outputs, below which a pass is too quick to be 
 # Dense rows this short stay in the first level of cache from one output to the next, so the lanes must be this full.
 _SHORT, _FULL = 256, 0.75
 _BLOCK_ENTRIES = 2**15  # in the second level of cache: a loss of many scores is slow on a few rows
+_WHOLE_TABLE, _SPAN = 2**14, 384  # coefficients, beyond which dense rows are read this many columns at a time
 _FETCHING_PAYS, _LOOKAHEAD = 2**17, 24  # coefficients, and entries
 
 
@@ -37,29 +40,44 @@ def goes_across(matrix: Matrix, outputs: int) -> bool:
 
 
 def sweep_across(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
-    shape = matrix.n_columns, _lanes_for(actions.slots.shape[1])
-    table, kind = aligned(shape), _SparseSweep if isinstance(matrix, Sparse) else _DenseSweep
-    table.fill(0.0)
-    own = {"matrix": matrix, "table": table, "lane_sums": aligned((parts, table.size))}
-    sweep = sweep_over(matrix, actions, parts, kind, **own)
-    sweep.block_rows = max(sweep.block_rows, min(_BLOCK_ENTRIES // matrix.n_columns // WIDTH * WIDTH, 256))
+    width, lanes = matrix.n_columns, _lanes_for(actions.slots.shape[1])
+    tables = aligned((1 + parts, width * lanes))
+    tables[0] = 0.0
+    own, span = {"matrix": matrix, "table": tables[0], "lane_sums": tables[1:]}, width
+    if isinstance(matrix, Dense) and width * lanes > _WHOLE_TABLE:
+        span = math.ceil(width / math.ceil(width / _SPAN))
+    height = max(matrix.block_rows, min(_BLOCK_ENTRIES // span // WIDTH * WIDTH, 256))
+    if isinstance(matrix, Dense):
+        doubles = matrix.values if matrix.values.dtype == np.float64 else np.empty((0, 0))
+        own.update(along=WIDTH, across=width, span=span, doubles=doubles, copies=np.empty((parts, height, span)))
+    else:
+        own.update(along=lanes, across=1)
+    sweep = sweep_over(matrix, actions, parts, _DenseSweep if isinstance(matrix, Dense) else _SparseSweep, **own)
+    sweep.block_rows = height
     return sweep
 
 
 @kernel(inline=True)
-def _entry(value: Any, squared: bool) -> Any:
-    return splat(np.float64(value) * value if squared else np.float64(value))
+def _entry(value: Any, squared: bool) -> float:
+    return np.float64(value) * value if squared else np.float64(value)
 
 
 class _AcrossSweep(Sweep):
     """Its own two tables stand in for `coefficients` and for the outputs' rows of `sums`, which are left out."""
 
     matrix: Any
-    table: Table  # features by lanes
-    lane_sums: Table  # for each part, the same but flat
+    table: Vector
+    lane_sums: Table  # for each part
+    along: Given[int]  # the tables' strides, for a feature and for a panel's first output
+    across: Given[int]
+
+    @kernel(inline=True)
+    def place_of(self, j: int, first: int) -> int:
+        """Of feature j in the panel that starts at output `first`."""
+        return j * self.along + first * self.across
 
     def first_sums(self) -> Vector:
-        return self.lane_sums[:, :: self.table.shape[1]].sum(axis=0)
+        return self.lane_sums[:, :: self.along].sum(axis=0)
 
     @kernel
     def clear(self, part: int, first: int, last: int) -> None:
@@ -95,67 +113,92 @@ def _fetch(table: NDArray, positions: NDArray, k: Any, lanes: int, first: int) -
 
 class _SparseSweep(_AcrossSweep):
     @kernel
-    def add_products(self, start: int, stop: int) -> None:
+    def add_products(self, part: int, start: int, stop: int) -> None:
         values, positions, starts = self.matrix.values, self.matrix.positions, self.matrix.starts
-        table, lanes, squared = self.table, self.table.shape[1], self.squares()
+        table, lanes, squared = self.table, self.along, self.squares()
         for i in range(start, stop):
             for first in range(0, lanes, WIDTH):
                 total = splat(0.0)
                 for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                     _fetch(table, positions, k, lanes, first)
                     place = np.int64(positions[k]) * lanes + first
-                    total = fma(_entry(values[k], squared), load(table, place, WIDTH), total)
+                    total = fma(splat(_entry(values[k], squared)), load(table, place, WIDTH), total)
                 self._add_scores(i, first, total)
 
     @kernel
     def add_sums(self, part: int, _first: int, _last: int, start: int, stop: int) -> None:
         values, positions, starts = self.matrix.values, self.matrix.positions, self.matrix.starts
-        sums, lanes, squared = self.lane_sums[part], self.table.shape[1], self.squares()
+        sums, lanes, squared = self.lane_sums[part], self.along, self.squares()
         for i in range(start, stop):
             for first in range(0, lanes, WIDTH):
                 weights, counts = self._sources(i, first)
                 for k in range(np.uint64(starts[i]), np.uint64(starts[i + counts])):
                     _fetch(sums, positions, k, lanes, first)
                     place = np.int64(positions[k]) * lanes + first
-                    store(sums, place, WIDTH, fma(_entry(values[k], squared), weights, load(sums, place, WIDTH)))
+                    store(sums, place, WIDTH, fma(splat(_entry(values[k], squared)), weights, load(sums, place, WIDTH)))
 
 
 class _DenseSweep(_AcrossSweep):
-    """Four rows share each load from a table. Where there are fewer, some are repeated to no effect."""
+    """Four rows share each load from a table. Where there are fewer, some are repeated to no effect.
+
+    A `span` of the block's columns stays in the second level of cache while each panel in turn stays in the first.
+    """
+
+    span: Given[int]
+    doubles: Table  # the matrix, or nothing if it is in single precision
+    copies: NDArray  # parts by rows by span
 
     @kernel
-    def add_products(self, start: int, stop: int) -> None:
-        values, table, lanes, squared = self.matrix.values, self.table, self.table.shape[1], self.squares()
-        for i in range(start, stop, 4):
-            a, b, c = values[i], values[i + (i + 1 < stop)], values[i + 2 * (i + 2 < stop)]
-            d = values[i + 3 * (i + 3 < stop)]
-            for first in range(0, lanes, WIDTH):
-                p = q = r = s = splat(0.0)
-                for j in range(a.size):
-                    own = load(table, j * lanes + first, WIDTH)
-                    p, q = fma(_entry(a[j], squared), own, p), fma(_entry(b[j], squared), own, q)
-                    r, s = fma(_entry(c[j], squared), own, r), fma(_entry(d[j], squared), own, s)
-                for row in range(i, i + 4 if i + 4 < stop else stop):
-                    self._add_scores(row, first, p)
-                    p, q, r = q, r, s
+    def _tile(self, part: int, start: int, stop: int, left: int) -> tuple[Table, int, int]:
+        """Rows in which the span's entries are ready to be multiplied, and its first column and its width in them."""
+        width = self.span if left + self.span < self.matrix.n_columns else self.matrix.n_columns - left
+        if self.doubles.size and not self.squares():
+            return self.doubles[start:stop], left, width
+        copies, squared = self.copies[part], self.squares()
+        for i in range(stop - start):
+            given, own = self.matrix.values[start + i, left:], copies[i]
+            for j in range(width):
+                own[j] = _entry(given[j], squared)
+        return copies[: stop - start], 0, width
+
+    @kernel
+    def add_products(self, part: int, start: int, stop: int) -> None:
+        table = self.table
+        for left in range(0, self.matrix.n_columns, self.span):
+            (rows, at, width), height = self._tile(part, start, stop, left), stop - start
+            for first in range(0, self.bias.size, WIDTH):
+                origin = self.place_of(left, first)
+                for i in range(0, height, 4):
+                    a, b = rows[i, at:], rows[i + (i + 1 < height), at:]
+                    c, d = rows[i + 2 * (i + 2 < height), at:], rows[i + 3 * (i + 3 < height), at:]
+                    p = q = r = s = splat(0.0)
+                    for j in range(width):
+                        own = load(table, origin + j * WIDTH, WIDTH)
+                        p, q = fma(splat(a[j]), own, p), fma(splat(b[j]), own, q)
+                        r, s = fma(splat(c[j]), own, r), fma(splat(d[j]), own, s)
+                    for row in range(i, i + 4 if i + 4 < height else height):
+                        self._add_scores(start + row, first, p)
+                        p, q, r = q, r, s
 
     @kernel
     def add_sums(self, part: int, _first: int, _last: int, start: int, stop: int) -> None:
-        values, sums, lanes, squared = self.matrix.values, self.lane_sums[part], self.table.shape[1], self.squares()
-        for first in range(0, lanes, WIDTH):
-            held, a, p = 0, values[start], splat(0.0)
-            b, c, d, q, r, s = a, a, a, p, p, p
-            for i in range(start, stop):
-                weights, counts = self._sources(i, first)
-                if counts:
-                    a, b, c, d = (b, c, d, values[i]) if held else (values[i], values[i], values[i], values[i])
-                    p, q, r, s, held = q, r, s, weights, held + 1
-                if held == 4 or (held and i + 1 == stop):
-                    for j in range(a.size):
-                        total = fma(_entry(a[j], squared), p, load(sums, j * lanes + first, WIDTH))
-                        total = fma(_entry(c[j], squared), r, fma(_entry(b[j], squared), q, total))
-                        store(sums, j * lanes + first, WIDTH, fma(_entry(d[j], squared), s, total))
-                    held, q, r, s = 0, splat(0.0), splat(0.0), splat(0.0)
+        for left in range(0, self.matrix.n_columns, self.span):
+            rows, at, width = self._tile(part, start, stop, left)
+            for first in range(0, self.bias.size, WIDTH):
+                sums = self.lane_sums[part, self.place_of(left, first) :]
+                held, a, p = 0, rows[0], splat(0.0)
+                b, c, d, q, r, s = a, a, a, p, p, p
+                for i in range(len(rows)):
+                    (weights, counts), row = self._sources(start + i, first), rows[i, at:]
+                    if counts:
+                        a, b, c, d = (b, c, d, row) if held else (row, row, row, row)
+                        p, q, r, s, held = q, r, s, weights, held + 1
+                    if held == 4 or (held and i + 1 == len(rows)):
+                        for j in range(width):
+                            total = fma(splat(a[j]), p, load(sums, j * WIDTH, WIDTH))
+                            total = fma(splat(c[j]), r, fma(splat(b[j]), q, total))
+                            store(sums, j * WIDTH, WIDTH, fma(splat(d[j]), s, total))
+                        held, q, r, s = 0, splat(0.0), splat(0.0), splat(0.0)
 
 
 class AcrossServer(Server):
@@ -163,24 +206,27 @@ class AcrossServer(Server):
 
     @kernel
     def place(self, x: Vector) -> bool:
-        gain, centre, bias, table, non_zeros = self.gain, self.centre, self.sweep.bias, self.sweep.table, 0
+        gain, centre, sweep, non_zeros = self.gain, self.centre, self.sweep, 0
+        bias, table = sweep.bias, sweep.table
         for j in range(gain.size):
-            given, own, scale, mean = x[j * bias.size :], table[j], gain[j], centre[j]
-            for c in range(bias.size):
-                own[c] = coefficient = given[c] * scale
-                bias[c] -= coefficient * mean
-                non_zeros += coefficient != 0.0
+            scale, mean = gain[j], centre[j]
+            for first in range(0, bias.size, WIDTH):
+                given, own, shifts = x[j * bias.size + first :], table[sweep.place_of(j, first) :], bias[first:]
+                for c in range(shifts.size if shifts.size < WIDTH else WIDTH):
+                    own[c] = coefficient = given[c] * scale
+                    shifts[c] -= coefficient * mean
+                    non_zeros += coefficient != 0.0
         return non_zeros > 0
 
     @kernel
     def collect(self, out: Vector) -> None:
         gain, centre, sweep = self.gain, self.centre, self.sweep
-        sums, totals, outputs, lanes = sweep.lane_sums, sweep.totals[0], sweep.bias.size, sweep.table.shape[1]
+        sums, totals, outputs = sweep.lane_sums, sweep.totals[0], sweep.bias.size
         for j in range(gain.size):
             for first in range(0, outputs, WIDTH):
                 found = times(load(totals, 2 + first, WIDTH), splat(-centre[j]))
                 for part in range(len(sums)):
-                    found = fma(load(sums[part], j * lanes + first, WIDTH), splat(1.0), found)
+                    found = fma(load(sums[part], sweep.place_of(j, first), WIDTH), splat(1.0), found)
                 # Lanes that spill over are written again with the next feature.
                 left = WIDTH if (gain.size - j) * outputs - first >= WIDTH else outputs - first
                 store(out, j * outputs + first, left, times(found, splat(gain[j])))

@@ -140,7 +140,7 @@ class Sweep(Record):
         for start in range(self.row_bounds[part], last, size):
             stop = start + size if start + size < last else last
             if stages & MULTIPLY:
-                self._multiply(start, stop)
+                self._multiply(part, start, stop)
             if stages & APPLY:
                 self.apply(start, stop, self.totals[part])
             for c in range(self.bias.size if stages & TRANSPOSE else 0):
@@ -153,23 +153,23 @@ class Sweep(Record):
         return self.sums[0, 0]
 
     @kernel
-    def _multiply(self, start: int, stop: int) -> None:
+    def _multiply(self, part: int, start: int, stop: int) -> None:
         for c in range(self.bias.size):
             z = self.slots[self.request.slot, c, start:stop]
             fill(z, self.bias[c])
             if self.offset.size and self.request.action <= seam.GRADIENT:
                 add_scaled(z, 1.0, self.offset[c, start:stop])
         if self.forward:
-            self.add_products(start, stop)
+            self.add_products(part, start, stop)
 
     @kernel
-    def add_products(self, start: int, stop: int) -> None:
+    def add_products(self, part: int, start: int, stop: int) -> None:
         """Add X x to the scores of these rows."""
         for c in range(self.bias.size):
             z = self.slots[self.request.slot, c]
             if self.column_bounds.size:
-                for part in range(self.products.shape[0]):
-                    add_scaled(z[start:stop], 1.0, self.products[part, c, start:stop])
+                for share in range(self.products.shape[0]):
+                    add_scaled(z[start:stop], 1.0, self.products[share, c, start:stop])
             elif self.by_rows:
                 self.dots(start, stop, 0, self.coefficients.shape[1], self.coefficients[c], z, self.squares())
             else:
