@@ -52,9 +52,7 @@ class Partitions:
         return self.shape[1]
 
 
-def distribute(
-    X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, baselines: bool = False
-) -> Dataset:
+def _distribute(X: Any, y: Any, sample_weight: Any, offset: Any, baselines: bool) -> Dataset:
     """As `io.inputs.unwrap`, for a Dask array or frame, or for what `read_partitions` returned."""
     given = {"y": y, "sample_weight": sample_weight, "offset": offset}
     if isinstance(X, Dataset) and dask.is_dask_collection(X.X):
@@ -80,8 +78,8 @@ def distribute(
 
 @contextlib.contextmanager
 def distributed_for_fit(X: Any, y: Any, sample_weight: Any, offset: Any, baselines: bool) -> Iterator[Dataset]:
-    """As `distribute`, and frees the partitions afterwards unless the caller had loaded them."""
-    data = distribute(X, y, sample_weight, offset, baselines)
+    """As `_distribute`, and frees the partitions afterwards unless the caller had loaded them."""
+    data = _distribute(X, y, sample_weight, offset, baselines)
     try:
         yield data
     finally:

@@ -98,7 +98,8 @@ class Prox(Plugin):
             elif values.shape == shape[:1]:
                 spread[name] = np.repeat(values, shape[1])
             elif values.shape != (shape[0] * shape[1],):
-                raise SpecError(f"{self.label}: {name} has {values.size} entries for {shape[0]} features")
+                count = " by ".join(map(str, values.shape))
+                raise SpecError(f"{self.label}: {name} has {count} entries for {shape[0]} features")
         return self.replace(**spread)
 
     def standardised(self, deviations: Vector) -> Self:

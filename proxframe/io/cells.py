@@ -1,7 +1,7 @@
 """What a column of text holds: numbers, with a decimal point or a decimal comma, or the levels of a factor."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import polars as pl
@@ -59,15 +59,15 @@ def as_truths(texts: pl.Series) -> pl.Series | None:
     words = list(TRUTHS)
     if not texts.head(20).str.to_lowercase().is_in([*words, *map(str.lower, MISSING)]).all():
         return None
-    lowered = blank_missing(texts, False).str.to_lowercase()
+    lowered = blank_missing(texts).str.to_lowercase()
     if not lowered.count() or not lowered.is_in(words).all():
         return None
     return (lowered == "true").cast(pl.Float64)
 
 
-def blank_missing(texts: pl.Series, is_factor: bool) -> pl.Series:
-    """A column that is declared a factor may have a level called NA."""
-    return texts.set(texts.is_in([""] if is_factor else MISSING).fill_null(False), None)
+def blank_missing(texts: pl.Series, levels: Collection[str] = ()) -> pl.Series:
+    """A word such as NA is no gap if it is among the `levels`."""
+    return texts.set(texts.is_in([word for word in MISSING if not (word and word in levels)]).fill_null(False), None)
 
 
 def decimal_mark(columns: list[pl.Series], separator: str | None, places: Places) -> str:

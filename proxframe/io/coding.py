@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from proxframe.io.cells import (
     first,
     is_partly_numbers,
 )
+from proxframe.io.layout import MISSING
 from proxframe.io.request import Request
 from proxframe.io.roles import Roles
 from proxframe.io.schema import Column, Dataset, Schema, sorted_levels
@@ -37,10 +39,11 @@ _DENSE_LEVELS = 64  # more than this, and than there are numeric columns, and X 
 def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool = False) -> Dataset:
     if frame.is_empty():
         raise NoRowsError(f"{places.origin} has no rows")
-    if roles.target_is_optional and not all(_is_filled(frame[name], roles) for name in roles.target):
+    for_scoring = filter(None, [*roles.target, roles.weight])
+    if roles.target_is_optional and not all(_is_filled(frame[name], roles) for name in for_scoring):
         roles = roles._replace(target=[], weight=None)
     frame = _settled(_pick(frame, roles.used), roles, request, places, from_text)
-    kept = _complete_rows(frame, request.drop_missing, places)
+    kept = _complete_rows(frame, request, places)
     if kept is not None:
         frame, places = frame.filter(kept), places._replace(rows=np.flatnonzero(kept))
     kinds = frame.schema
@@ -51,7 +54,7 @@ def code_frame(frame: pl.DataFrame, roles: Roles, request: Request, places: Plac
             Column(name) if kinds[name].is_float() else _factor(frame[name], places, request.is_part)
             for name in roles.features
         )
-        if from_text and columns[0].levels is None:
+        if from_text and columns[0].levels is None and not request.is_array:
             _warn_of_counter(frame[columns[0].name], places)
     subjects = [f"column {quote(name)}" if name else "the first column" for name in roles.row_names]
     notes = [f"{subject} names the rows, so it is no feature" for subject in subjects]
@@ -79,14 +82,14 @@ def _is_filled(series: pl.Series, roles: Roles) -> bool:
     if series.dtype != pl.String:
         return not (series.fill_nan(None) if series.dtype.is_float() else series).has_nulls()
     has_stand_ins = series.name not in roles.factors and is_partly_numbers(series)
-    return not (has_stand_ins or blank_missing(series, False).has_nulls())
+    return not (has_stand_ins or blank_missing(series).has_nulls())
 
 
 def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places, from_text: bool) -> pl.DataFrame:
     """Every column as floats, or as text or an Enum if it holds categories. A lone target keeps whole numbers."""
     numeric = {roles.weight, roles.offset}
-    if request.like and request.like.columns is not None:
-        numeric.update(column.name for column in request.like.columns if column.levels is None)
+    known = {column.name: column.levels for column in (request.like and request.like.columns) or ()}
+    numeric.update(name for name, levels in known.items() if levels is None)
     # A lone target may be labels, and predictions spell those as the data does.
     lone_target = set(roles.target if len(roles.target) == 1 else ()) - numeric
     as_spelled = roles.factors | lone_target
@@ -105,10 +108,10 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
         elif kind == pl.String and name not in numeric and are_plain_words(series):
             settled[name] = series
         elif name in roles.factors or is_category or (name in may_be_codes and are_codes(series)):
-            settled[name] = _as_levels(series)
+            settled[name] = _as_levels(series, (from_text and known.get(name)) or MISSING)
         elif kind in (pl.String, pl.Categorical, pl.Enum):
             texts = series.cast(pl.String)
-            undecided.append(blank_missing(texts, False) if from_text else texts)
+            undecided.append(blank_missing(texts) if from_text else texts)
         else:
             settled[name] = series if name in lone_target and kind in _LABEL_TYPES else series.cast(pl.Float64)
     decimal = request.decimal or "."
@@ -122,12 +125,13 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
     return pl.DataFrame([settled[name] for name in frame.columns])
 
 
-def _as_levels(series: pl.Series) -> pl.Series:
+def _as_levels(series: pl.Series, levels: Collection[str]) -> pl.Series:
+    """A word for a missing value counts as a level only if it is among the `levels`."""
     if series.dtype == pl.Enum:
         return series
     if series.dtype.is_float():
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return _composed(blank_missing(series.cast(pl.String), True))
+    return _composed(blank_missing(series.cast(pl.String), levels))
 
 
 def _composed(texts: pl.Series) -> pl.Series:
@@ -135,7 +139,7 @@ def _composed(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFC") if (texts.str.len_bytes() != texts.str.len_chars()).any() else texts
 
 
-def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArray | None:
+def _complete_rows(frame: pl.DataFrame, request: Request, places: Places) -> NDArray | None:
     """The rows with no missing value, or None if that is all of them."""
     kept, fault = np.ones(frame.height, bool), None
     for series in frame.get_columns():
@@ -150,7 +154,9 @@ def _complete_rows(frame: pl.DataFrame, may_drop: bool, places: Places) -> NDArr
     if fault is None:
         return None
     lost = f"{frame.height - np.count_nonzero(kept):,} of {counted(frame.height, 'row')}"
-    if not may_drop:
+    if request.is_array:
+        raise places.error(*fault, "the value is missing; fill it in")
+    if not request.drop_missing:
         level = "; if a word such as NA is a level, pass --factor" * (frame[fault[1]].dtype == pl.String)
         raise places.error(*fault, f"the value is missing. Fill it in, or pass --drop-missing to drop {lost}{level}")
     if not kept.any():

@@ -21,7 +21,9 @@ def is_frame(X: Any) -> bool:
 
 
 def as_frame(X: Any) -> Any:
-    """A frame of a pandas row, a dictionary or a list of them. Anything else passes through."""
+    """A frame of a lazy one, a pandas row, a dictionary or a list of them. Anything else passes through."""
+    if type(X).__name__ == "LazyFrame" and is_frame(X):
+        return X.collect()
     if hasattr(X, "iloc") and X.ndim == 1 and len(X) > 0 and all(isinstance(name, str) for name in X.index):
         X = X.to_dict()
     if not isinstance(X[0] if isinstance(X, list) and X else X, dict):
@@ -36,7 +38,6 @@ def as_frame(X: Any) -> Any:
 
 def read_frame(frame: Any, request: Request) -> Dataset:
     from_pandas = hasattr(frame, "iloc")
-    frame = frame if from_pandas else frame.lazy().collect()
     names = list(map(str, frame.columns))
     if len(set(names)) < len(names):
         raise InputError(f"X has several columns named {quote(Counter(names).most_common(1)[0][0])}")
@@ -82,6 +83,7 @@ def _from_pandas(series: Any, is_target: bool) -> Any:
     """`polars.from_pandas` would need pyarrow."""
     import polars as pl
 
+    series = series.infer_objects()
     kind = series.dtype
     if kind.name == "category" and is_target and kind.categories.dtype.kind in "biuf":
         return series.to_numpy(np.float64 if series.hasnans else None)  # as text, the label 10 would come before 9

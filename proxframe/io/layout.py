@@ -66,7 +66,7 @@ def default_names(width: int) -> list[str]:
 def find_layout(source: Source, request: Request) -> Layout:
     above = request.skip_rows
     lines = source.head_below(above)
-    separator = request.separator or max(_SEPARATORS, key=lambda candidate: _fitness(source, lines, candidate))
+    separator = request.separator or _separator_of(source, lines, request.decimal)
     rows = [(above + line, fields) for line, fields in records(source, lines, separator)]
     if not rows:
         raise source.error("it has no rows", kind=NoRowsError)
@@ -180,6 +180,14 @@ def _all_plain(cells: Iterable[str], decimal: str, missing: str | None) -> bool:
 def _usual_length(rows: list[list[str]]) -> int:
     """The commonest number of fields. A tie goes to the later rows, which are less likely to be titles."""
     return Counter(map(len, reversed(rows))).most_common(1)[0][0]
+
+
+def _separator_of(source: Source, lines: list[str], decimal: str | None) -> str:
+    one_column = decimal == "," and all(_is_number(line.strip()) for line in lines if "," in line)
+    return max(
+        _SEPARATORS.replace(",", "") if one_column else _SEPARATORS,
+        key=lambda candidate: _fitness(source, lines, candidate),
+    )
 
 
 def _fitness(source: Source, lines: list[str], separator: str) -> float:

@@ -66,7 +66,7 @@ def read_data(
         drop_missing=drop_missing,
         n_features=n_features,
         index_base=index_base,
-        separator={"tab": "\t", r"\t": "\t", "space": " ", None: None}.get(separator, separator),
+        separator={"tab": "\t", r"\t": "\t", "space": " "}.get(str(separator), separator),
         decimal=decimal,
         header=header,
         skip_rows=skip_rows,
@@ -119,7 +119,7 @@ def read_array(path: str, encoding: str | None = None, decimal: str | None = Non
         return load_npy(source)
     from proxframe.io.table import read_table
 
-    data = read_table(source, Request(decimal=decimal))
+    data = read_table(source, Request(decimal=decimal, is_array=True))
     if any(column.levels for column in data.schema.columns or ()):
         raise source.error("it must hold numbers only")
     return data.X.ravel() if 1 in data.X.shape else data.X

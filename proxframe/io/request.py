@@ -25,3 +25,4 @@ class Request:
     like: Schema | None = None
     has_text_labels: bool = False  # as `like` has, even where they look like numbers
     is_part: bool = False
+    is_array: bool = False  # it holds an option's numbers, so none of its rows or columns can be dropped

@@ -1,4 +1,4 @@
-"""From names to plugins: what is installed, what a spec means, and which parts fit together."""
+"""From names to plugins: what is installed, and what a spec means."""
 
 from proxframe.registry.catalogue import Catalogue, catalogue
 from proxframe.registry.files import load_file

@@ -18,6 +18,7 @@ from proxframe.registry.catalogue import catalogue
 Spec = str | Plugin | type[Plugin]
 
 _NUMBER = re.compile(r"""["']?[+-]?([.0-9]|(inf|infinity|nan|na)\b)""", re.IGNORECASE)  # or a faulty one
+_OTHER_SEPARATOR = re.compile(r";|[0-9]\t+[+-]?[0-9]")  # beside which a comma is a decimal mark
 
 
 def plugin(spec: Spec, kind: str | None = None, **parameters: Any) -> Any:
@@ -110,11 +111,13 @@ def _read_array(path: str) -> Any:
         if path.lower().endswith(".npy"):
             return np.load(path, allow_pickle=False)
         with open(path, encoding="utf-8-sig") as file, warnings.catch_warnings(action="error"):
-            lines = (line.replace(",", "." if ";" in line else " ").replace(";", " ") for line in file)
+            lines = (
+                line.replace(",", "." if _OTHER_SEPARATOR.search(line) else " ").replace(";", " ") for line in file
+            )
             return np.loadtxt(itertools.dropwhile(_is_heading, lines), ndmin=1)
     except (OSError, ValueError, EOFError, UserWarning) as error:
         raise SpecError(f"cannot read an array from {path}: {error}") from None
 
 
 def _is_heading(line: str) -> bool:
-    return not any(map(_NUMBER.match, line.split()))
+    return not _NUMBER.match(line.lstrip())

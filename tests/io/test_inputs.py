@@ -184,3 +184,9 @@ def test_a_named_column_of_labels_keeps_its_type(frame, labels):
     named = pf.solve(frame(COLUMNS | {"y": labels}), "y", "logistic", "l2:0.01").predict(frame(COLUMNS))
     apart = pf.solve(frame(COLUMNS), labels, "logistic", "l2:0.01").predict(frame(COLUMNS))
     np.testing.assert_array_equal(named, apart, strict=True)
+
+
+def test_numbers_in_a_column_of_objects_stay_numbers():
+    plain = pd.DataFrame({"rooms": np.resize([2, 3, 5], len(Y)), "y": Y})
+    data = unwrap(plain.astype(object), "y")
+    assert (data.feature_names, data.X[:, 0].tolist(), data.y.tolist()) == (["rooms"], list(plain.rooms), list(Y))

@@ -354,3 +354,41 @@ def test_a_gzipped_table_is_read_whole_or_not_at_all(tmp_path, end, capfd):
 )
 def test_levels_go_by_value_only_if_all_are_plain_numbers(given, order):
     assert sorted_levels(given) == order
+
+
+def test_a_word_for_a_gap_is_a_level_of_new_data_only_if_it_was_one_in_training(read):
+    content = CSV + "7,NA,20,1\n"
+    with pytest.warns(pf.ProxframeWarning, match="dropped 1 of 5"):
+        assert read(content, like=read(CSV), drop_missing=True).X.tolist() == X
+    declared = read(content, factors="town")
+    assert read(content, like=declared).X.tolist() == declared.X.tolist()
+
+
+def test_a_gap_in_the_weights_does_not_stop_a_prediction(read):
+    training = read(CSV, weight="age")
+    new = read(CSV.replace("41", ""), target=None, like=training)
+    assert (new.X.tolist(), new.y) == (training.X.tolist(), None)
+
+
+def test_many_rows_may_start_with_a_hash(read, monkeypatch):
+    monkeypatch.setattr("proxframe.io.source._HEAD_CHARACTERS", 500)
+    data = read("order,a,y\n" + "".join(f"#{k},{k % 7},{k % 3}\n" for k in range(600)), drop="order")
+    assert data.y.tolist() == [k % 3 for k in range(600)]
+
+
+@pytest.mark.parametrize("content", ["2,25\n3,0\n-1,0\n0,5\n", "y\n2,25\n3\n-1\n0,5\n"])
+def test_a_side_file_takes_the_decimal_mark_and_the_encoding(read, tmp_path, content):
+    (tmp_path / "y.txt").write_text(content, encoding="utf-16")
+    data = read(joined(";").replace(".", ",").encode("utf-16"), f"@{tmp_path}/y.txt", decimal=",", encoding="utf-16")
+    assert data.y.tolist() == Y
+
+
+def test_a_gap_in_a_side_file_must_be_filled(read, tmp_path):
+    (tmp_path / "y.txt").write_text("1\nNA\n2\n3\n")
+    with pytest.raises(pf.InputError, match=r"y.txt, line 2.*missing; fill it in$"):
+        read(CSV, f"@{tmp_path}/y.txt", drop_missing=True)
+
+
+def test_a_separator_that_is_no_text_is_refused(read):
+    with pytest.raises(pf.InputError, match="separator must be"):
+        read(CSV, separator=["a"])

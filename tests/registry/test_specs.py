@@ -94,3 +94,8 @@ def test_every_default_names_a_plugin():
     assert catalogue().defaults
     for role, spec in catalogue().defaults.items():
         assert pf.plugin(spec, role.split()[-1]).name == spec
+
+
+def test_an_array_below_a_title_with_decimal_commas_between_tabs(tmp_path):
+    (tmp_path / "w.txt").write_text("Weights for 2024\n0,5\t1,5\n")
+    assert pf.plugin(f"l1:weights=@{tmp_path}/w.txt").weights.tolist() == [0.5, 1.5]
