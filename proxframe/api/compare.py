@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from proxframe import text
 from proxframe.api.choose import choose_parts, named_method
-from proxframe.api.options import listener, number, whole
+from proxframe.api.options import listener, number, time_limit, whole
 from proxframe.api.solve import solve
 from proxframe.contracts import Plugin, QuadraticMirror
 from proxframe.engine.certificates.certifier import SHARE_OF_DECREASE
@@ -175,8 +175,8 @@ def _shown(value: Any) -> Any:
 
 class _Budget(NamedTuple):
     passes: float | None
-    iterations: int | None
-    seconds: float | None
+    iterations: int
+    seconds: float
 
     @classmethod
     def of(cls, passes: Any, iterations: Any, seconds: Any) -> _Budget:
@@ -184,12 +184,12 @@ class _Budget(NamedTuple):
             seconds = _SECONDS
         return cls(
             None if passes is None else number("max_passes", passes),
-            None if iterations is None else whole("max_iter", iterations),
-            None if seconds is None or seconds == math.inf else number("max_time", seconds),
+            _ITERATIONS if iterations is None else whole("max_iter", iterations),
+            time_limit(seconds),
         )
 
     def spend(self, fit: Callable[..., Result], keywords: dict[str, Any]) -> Result:
-        iterations, passes = _ITERATIONS if self.iterations is None else self.iterations, self.passes
+        iterations, passes = self.iterations, self.passes
         if passes is not None:
             # A callback slows a run, so a first one only counts the iterations for the one that is timed.
             pilot = fit(**keywords, max_iter=iterations, max_time=self.seconds, callback=lambda s: s.passes >= passes)
@@ -204,10 +204,10 @@ class _Budget(NamedTuple):
     def __str__(self) -> str:
         limits = [
             self.passes is not None and f"{self.passes:g} passes",
-            self.iterations is not None and text.counted(self.iterations, "iteration"),
-            self.seconds is not None and f"{self.seconds:g} s",
+            text.counted(self.iterations, "iteration"),
+            self.seconds < math.inf and f"{self.seconds:g} s",
         ]
-        return (" or ".join(limit for limit in limits if limit) or f"{_ITERATIONS:,} iterations") + " a run"
+        return " or ".join(limit for limit in limits if limit) + " a run"
 
 
 def _test_curve(
@@ -224,8 +224,9 @@ def _test_curve(
         if state.iteration % stride == 0 or state.iteration < min(stride, _SCORED):
             score(state.iteration, state.x, state.intercept)
 
-    if result.iterations and result.status != "interrupted":
-        fit(**keywords, max_iter=result.iterations, callback=watch)
+    replays = result.iterations and result.status != "interrupted"
+    if replays and fit(**keywords, max_iter=result.iterations, callback=watch).status == "interrupted":
+        raise KeyboardInterrupt
     score(result.iterations, result.x, result.intercept)
     names = next(iter(rows.values()), ())
     scores = {name: np.array([row[name] for row in rows.values()]) for name in names}

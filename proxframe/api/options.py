@@ -30,6 +30,11 @@ def whole(name: str, value: Any, least: int = 0) -> int:
     return int(value)
 
 
+def time_limit(max_time: Any) -> float:
+    endless = max_time is None or (isinstance(max_time, float) and max_time == math.inf)
+    return math.inf if endless else number("max_time", max_time)
+
+
 def truth(name: str, value: Any) -> bool:
     if not isinstance(value, (int, np.bool_, np.integer)) or value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r:.60}")
@@ -53,11 +58,10 @@ def wants_intercept(intercept: Any, loss: Loss) -> bool:
 def stopping_rule(
     method: Method, tol: Any, max_iter: Any, max_time: Any, callback: Any, progress: Any = None
 ) -> Stopping:
-    endless = max_time is None or (isinstance(max_time, float) and max_time == math.inf)
     return Stopping(
         number("tol", tol),
         method.max_iter if max_iter is None else whole("max_iter", max_iter),
-        math.inf if endless else number("max_time", max_time),
+        time_limit(max_time),
         listener("callback", callback),
         listener("progress", progress),
     )

@@ -138,3 +138,18 @@ def test_the_reference_keeps_to_the_domain_that_every_run_shares():
 def test_an_optimum_that_a_run_beats_is_doubted():
     with pytest.warns(pf.ProxframeWarning, match="below the optimum that was given"):
         pf.compare(**PROBLEM, optimum=100.0)
+
+
+def test_ctrl_c_while_the_test_data_is_scored_ends_the_comparison(monkeypatch):
+    evaluate, calls = pf.Result.evaluate, []
+
+    def interrupt(*arguments):
+        calls.append(None)
+        if len(calls) == 2:  # the first only checks the data
+            raise KeyboardInterrupt
+        return evaluate(*arguments)
+
+    monkeypatch.setattr(pf.Result, "evaluate", interrupt)
+    found = pf.compare(**PROBLEM, method="saga", seed=range(3), test=TEST)
+    assert (found.interrupted, len(found.runs)) == (True, 1)
+    assert "100,000 iterations or 10 s a run" in found.table()

@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from proxframe.cli import main
+from proxframe.errors import InputError
 from support import data_file
 
 PROBLEM = ["--loss", "logistic", "--prox", "l1:0.01"]
@@ -37,3 +38,12 @@ def test_json_holds_the_product_of_the_repeated_options():
 @pytest.mark.parametrize(("arguments", "status"), [(["--max-iter", 1], 1), (["--step", "bb", "--step", "nonsense"], 2)])
 def test_the_exit_status(arguments, status):
     assert compare("--method", "svrg", *arguments).exit_code == status
+
+
+def test_the_ranking_is_printed_even_if_its_file_cannot_be_written(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise InputError("cannot write runs.csv: No space left on device")
+
+    monkeypatch.setattr("proxframe.io.output.write_table", refuse)
+    outcome = compare("--method", "saga", "--table", tmp_path / "runs.csv")
+    assert (outcome.exit_code, "method saga" in outcome.stdout) == (2, True)

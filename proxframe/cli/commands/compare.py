@@ -50,12 +50,14 @@ def command(
         training = load_data(data, reading, loss, seed)
         held_out = load_held_out(test, reading, training, loss) if test else None
         comparison = compare(training, test=held_out, progress=show, **lists, **keywords)
-    if table:
-        write_table(table, comparison.columns())
-    if plot:
-        comparison.plot(plot)
-    if as_json:
-        print_json(comparison.as_dict() | {"data": data})
-    else:
-        click.echo(comparison.table())
+    try:  # a full disk must not cost the user the result
+        if table:
+            write_table(table, comparison.columns())
+        if plot:
+            comparison.plot(plot)
+    finally:
+        if as_json:
+            print_json(comparison.as_dict() | {"data": data})
+        else:
+            click.echo(comparison.table())
     click.get_current_context().exit(0 if comparison.best.reached and not comparison.interrupted else 1)
