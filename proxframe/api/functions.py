@@ -12,20 +12,22 @@ from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Table, Vector
 from proxframe.contracts import Function, Labels, Loss, Plugin, derived, kernel
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import code_targets
 from proxframe.errors import InputError, PluginError
 from proxframe.matrix.vectors import copy, fill
-from proxframe.registry import Spec, plugin
+from proxframe.registry import Spec, catalogue, plugin
+
+_LARGEST_MATRIX = 2**24  # entries
 
 
-def as_function(f: Any, x0: NDArray, y: Any, loss: Spec) -> Function:
+def as_function(f: Any, x0: NDArray, y: Any, loss: Spec | None) -> Function:
     if hasattr(f, "rmatvec"):
-        return _OfOperator(f, plugin(loss, "loss"), y, x0.size)
-    if y is not None:
-        raise InputError("y goes with a LinearOperator only; for a matrix of data, use solve")
+        return _OfOperator(f, plugin(loss or catalogue().defaults["least-squares loss"], "loss"), y, x0.size)
+    if y is not None or loss is not None:
+        raise InputError("y and loss go with a LinearOperator only; for a matrix of data, use solve")
     if f is None:
         return Zero()
     if isinstance(f, str | Plugin | type):
@@ -33,6 +35,15 @@ def as_function(f: Any, x0: NDArray, y: Any, loss: Spec) -> Function:
     if not callable(f):
         raise InputError(f"f must be a function plugin, a callable or a LinearOperator, not {f!r:.60}")
     return _Called(f, x0.shape)
+
+
+def matrix_behind(function: Function, x0: NDArray) -> Table | None:
+    """Of an operator under a loss with a kink, unless it is too large. An exact method needs the rows."""
+    if not isinstance(function, _OfOperator) or function.smooth or x0.ndim > 1:
+        return None
+    if math.prod(function.operator.shape) > _LARGEST_MATRIX:
+        return None
+    return np.column_stack([function.operator.matvec(np.eye(1, x0.size, j)[0]) for j in range(x0.size)])
 
 
 def compiled(function: Function, x: Vector) -> Function:
@@ -90,11 +101,13 @@ def _plugin_class(f: Any, in_place: bool) -> Any:
 
     def returning(self: Any, x: Vector, gradient: Vector) -> float:
         value, returned = f(x.copy().reshape(self.template.shape))
+        if returned is None:  # outside the domain
+            return math.inf
         slopes = np.asarray(returned)
         if slopes.size != x.size:
             raise InputError("f returned a gradient that differs from x in size")
         copy(slopes.ravel(), gradient)
-        return float(value)
+        return np.asarray(value).sum()
 
     @dataclass(frozen=True)
     class Compiled(Function):

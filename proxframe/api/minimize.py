@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from proxframe.api.choose import choose_parts
 from proxframe.api.composite import composite_method
 from proxframe.api.fit import report, run
-from proxframe.api.functions import as_function, compiled
+from proxframe.api.functions import as_function, compiled, matrix_behind
 from proxframe.api.options import stopping_rule, whole
+from proxframe.api.solve import solve
 from proxframe.contracts import Plugin
 from proxframe.data.targets import require
 from proxframe.engine.driver import State
@@ -33,7 +34,7 @@ def minimize(
     *,
     composite: tuple[Any, Any] | None = None,
     y: Any = None,
-    loss: Spec = "squared",
+    loss: Spec | None = None,
     method: Spec = "auto",
     step: Spec | None = None,
     momentum: Spec | None = None,
@@ -52,13 +53,18 @@ def minimize(
     - a function plugin or its spec, or None for f = 0;
     - a callable: f(x) returns (value, gradient), or f(x, gradient) fills the gradient and returns the value.
       One that is decorated with @njit runs in the compiled loop;
-    - a SciPy LinearOperator A, for the mean of loss((A x)_i, y_i).
+    - a SciPy LinearOperator A, for the mean of loss((A x)_i, y_i), which is the squared loss by default.
 
     The other keywords are those of `solve`. Unless f is known to be convex, `converged` speaks of a local minimum.
     """
     started = clock()
     start = _as_start(x0)
     function = as_function(f, start, y, loss)
+    if loss and composite is None and (matrix := matrix_behind(function, start)) is not None:
+        roles = {"step": step, "momentum": momentum, "restart": restart, "mirror": mirror}
+        limits = {"tol": tol, "max_iter": max_iter, "max_time": max_time, "callback": callback, "progress": progress}
+        given: dict[str, Any] = {"method": method, "intercept": False, "x0": start, "seed": seed, **roles, **limits}
+        return solve(matrix, y, loss, prox, ridge, **given)
     if composite is not None:
         method = composite_method(composite, method, start.size)
     parts = choose_parts(function, prox, ridge, method, step=step, momentum=momentum, restart=restart, mirror=mirror)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Table, Vector
+from proxframe.arrays import EPSILON, Table, Vector
 from proxframe.engine import objective as seam
 from proxframe.engine.objective import Objective, Request
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty
 from proxframe.engine.scales import calibrated
-from proxframe.fusion import Kernel, Link, Record, portable
+from proxframe.fusion import Kernel, Link, Record, kernel, portable
 from proxframe.maths import dot
 from proxframe.matrix.vectors import add_scaled, copy, extrapolate, fill, sum_of
 
@@ -75,6 +75,16 @@ class _Server(Record):
             add_scaled(point, side, direction)
             self._call(point, self.scratch)
             add_scaled(out, 0.5 / side, self.scratch)
+        if _is_within(out, 4 * EPSILON / nudge, self.scratch):  # f is straight, and the rounding would pass for a bend
+            fill(out, 0.0)
+
+
+@kernel
+def _is_within(v: Vector, share: float, sizes: Vector) -> bool:
+    within = True
+    for j in range(v.size):
+        within &= abs(v[j]) <= share * abs(sizes[j]) < math.inf
+    return within
 
 
 def function_problem(parts: Parts, x0: Any) -> Problem:

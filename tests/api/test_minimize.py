@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numba import njit
 from numpy.testing import assert_allclose
-from scipy.optimize import rosen, rosen_der
+from scipy.optimize import linprog, rosen, rosen_der
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from scipy.special import xlogy
 
@@ -201,3 +201,34 @@ def test_steps_stop_short_of_where_there_is_no_value_or_no_gradient(outside):
         found = pf.minimize(entropy, np.ones(4), prox)
         np.testing.assert_allclose(found.x, np.exp(-1 - costs), rtol=1e-2)
     assert pickle.loads(pickle.dumps(found)).objective == found.objective
+
+
+def test_a_loss_without_an_operator_is_refused():
+    with pytest.raises(pf.InputError, match="LinearOperator only"):
+        pf.minimize("rosenbrock", [0.0, 0.0], loss="logistic")
+
+
+@pytest.mark.parametrize("bend", [0, 1e-12])
+def test_a_linear_programme(bend):
+    rng = np.random.default_rng(0)
+    A, c = rng.normal(size=(100, 30)), rng.normal(size=30)
+    box = "box:lower=-1,upper=1"
+    result = pf.minimize(lambda x: (c @ x + bend * x @ x / 2, c + bend * x), np.zeros(30), composite=(box, A))
+    assert result.objective == pytest.approx(linprog(c, np.r_[A, -A], np.ones(200), bounds=(None, None)).fun, rel=1e-6)
+
+
+def test_an_operator_under_a_loss_with_a_kink_is_solved_exactly():
+    A, y = regression()
+    result = pf.minimize(aslinearoperator(A), np.zeros(5), y=y, loss="absolute")
+    # The dual of least absolute deviations.
+    assert result.objective == pytest.approx(-linprog(y / 40, A_eq=A.T, b_eq=np.zeros(5), bounds=(-1, 1)).fun, rel=1e-6)
+
+
+def test_a_compiled_function_may_return_what_a_plain_one_may():
+    @njit
+    def barrier(x):
+        if x[0] <= 0:
+            return x + np.inf, None
+        return 5 * x - np.log(x), 5 - 1 / x
+
+    assert pf.minimize(barrier, 3.0).x == pytest.approx([0.2], rel=1e-2)
