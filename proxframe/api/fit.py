@@ -50,14 +50,16 @@ def _is_outdated(problem: Problem, point: Vector) -> bool:
 
 
 def recoded(x0: Any, schema: Schema) -> Any:
-    """An earlier fit of the same table, with or without the factors' first levels, as `schema` has them."""
+    """An earlier fit of the same columns, in any order and with or without first levels, as `schema` has them."""
     if not isinstance(x0, Model) or x0.schema.columns == schema.columns:
         return x0
-    if x0.schema.with_baselines().columns != schema.with_baselines().columns:
+    if set(x0.schema.with_baselines().columns or ()) != set(schema.with_baselines().columns or ()):
         return x0
-    pieces, intercept, first = [], x0.intercept, 0
-    for old, new in zip(x0.schema.columns or (), schema.columns or (), strict=True):
-        piece, first = x0.x[first : first + len(old.keys)], first + len(old.keys)
+    olds = x0.schema.columns or ()
+    parts = np.split(x0.x, np.cumsum([len(column.keys) for column in olds[:-1]], dtype=int))
+    pieces, intercept, given = [], x0.intercept, {old.name: (old, part) for old, part in zip(olds, parts, strict=True)}
+    for new in schema.columns or ():
+        old, piece = given[new.name]
         if old.baseline:
             piece = np.insert(piece, 0, 0.0, axis=0)
         if new.baseline:

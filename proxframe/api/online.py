@@ -12,13 +12,13 @@ from proxframe.api.choose import alternatives, bregman_for
 from proxframe.api.options import truth, whole
 from proxframe.arrays import Table, Vector
 from proxframe.contracts import BregmanProx, Loss, QuadraticMirror, Search
-from proxframe.data.targets import as_finite, code_targets
+from proxframe.data.targets import as_finite, code_targets, require
 from proxframe.engine.descent.bregman import mirror_start
 from proxframe.engine.descent.online import FORMS, Learner, Weighted, WeightedProx
 from proxframe.engine.penalty import Penalty
 from proxframe.errors import InputError, SpecError, suggest
-from proxframe.io.frames import is_frame
-from proxframe.io.schema import Dataset
+from proxframe.io.frames import as_frame, is_frame
+from proxframe.io.schema import Dataset, recall
 from proxframe.maths import dot
 from proxframe.matrix import Sparse
 from proxframe.matrix.convert import as_matrix, as_numbers, is_sparse
@@ -41,7 +41,7 @@ class Online:
     A learner can be pickled, and resumes exactly.
     """
 
-    _columns: list[Any] | None = None  # of the first frame
+    _columns: list[Any] | None = None  # of the first table
 
     def __init__(
         self,
@@ -103,9 +103,11 @@ class Online:
 
     def update(self, gradient: Any) -> None:
         """Play one round, whose loss has this gradient at `x`."""
-        row = as_numbers(gradient, "gradient")
+        row = as_numbers(gradient.toarray().squeeze() if is_sparse(gradient) else gradient, "gradient")
         if row.shape != (self.n_features,):
             raise InputError(f"gradient has shape {row.shape}, not ({self.n_features},); for a stream, use run")
+        if self._columns and hasattr(gradient, "iloc") and set(gradient.index) == set(self._columns):
+            row = row[self._first_order(list(gradient.index)) or slice(None)]
         if not self._learner.play_gradients(_as_table(row[np.newaxis]), _NOWHERE):
             raise self._failure(row, "gradient")
 
@@ -115,17 +117,21 @@ class Online:
         Without a `loss`, each row is that round's gradient. With one, the round's loss is loss(row.x, y_i), and
         labels are -1 (or 0) and 1.
         """
-        if isinstance(X, Dataset):
-            if X.sample_weight is not None or X.offset is not None:
-                raise InputError("an online learner takes no sample weights or offsets; read the data without them")
-            X, y = X.X, X.y if y is None and loss is not None else y
-        rows = _checked_rows(self._in_first_order(X) if is_frame(X) else X)
+        X = as_frame(X)
+        if isinstance(X, Dataset) and y is None and loss is not None:
+            y = X.y
+        data = X if isinstance(X, Dataset) else recall(X)
+        if data.sample_weight is not None or data.offset is not None:
+            raise InputError("an online learner takes no sample weights or offsets; read the data without them")
+        order = self._first_order(list(X.columns) if is_frame(X) else data.schema.feature_names)
+        rows = _checked_rows(data.X)
         if rows.ndim != 2 or rows.shape[1] != self.n_features:
             raise InputError(f"X must have a row of {self.n_features} for each round, but its shape is {rows.shape}")
+        rows = rows[:, order] if order else rows
         if loss is None and y is not None:
             raise InputError("y needs a loss; without one, the rows of X are gradients")
         scorer = None if loss is None else plugin(loss, "loss")
-        targets = _targets(scorer, y, rows.shape[0]) if scorer else np.empty(0)
+        targets = _targets(scorer, y, rows.shape[0]) if scorer and rows.shape[0] else np.empty(0)
         played = np.empty(rows.shape) if truth("record", record) else _NOWHERE
         if scorer and is_sparse(rows) and not record and self._moves_by_gradients_alone:
             self._run_sparse(scorer, rows, targets)
@@ -151,15 +157,18 @@ class Online:
             if (row := self._learner.play_sparse_rows(loss, rows, targets, start, stop)) < stop:
                 raise self._failure(X[[row]].toarray()[0], f"row {row} of X (counting from 0)")
 
-    def _in_first_order(self, frame: Any) -> Any:
-        columns = list(frame.columns)
+    def _first_order(self, columns: list[Any] | None) -> list[int] | None:
+        """Where the first table's columns are among these, unless they are in the same places."""
+        if not columns:
+            return None
         first = self._columns or columns
         if set(columns) != set(first):
             odd = listing(sorted(map(str, set(columns) ^ set(first))))
-            raise InputError(f"X must have the columns of the learner's first frame, but differs in: {odd}")
+            raise InputError(f"X must have the columns of the learner's first table, but differs in: {odd}")
         if len(first) == self.n_features:
             self._columns = first
-        return frame if columns == first else frame[first]
+        places = {name: j for j, name in enumerate(columns)}
+        return None if columns == first else [places[name] for name in first]
 
     def regret(self, comparator: Any = None) -> float:
         """sum_k G_k.(x_k - u) + g(x_k) - g(u), against the `comparator` u or else the best fixed point in hindsight.
@@ -224,5 +233,6 @@ def _targets(loss: Loss, y: Any, rounds: int) -> Vector:
     if loss.target == "binary" and y is not None:
         # A piece of a stream may hold one class only, so the labels cannot be learnt from it.
         labels = as_finite(y, "y", rounds)
+        require(np.isin(labels, (-1, 0, 1)), labels, "y", "one of the labels -1 (or 0) and 1")
         return code_targets(loss, np.where(labels == 0, -1.0, labels), np.ones(rounds), np.array([-1.0, 1.0]))[0][0]
     return code_targets(loss, y, np.ones(rounds))[0][0]

@@ -66,6 +66,10 @@ class Pair(Prox):
     others: Indices = derived()
 
     @property
+    def label(self) -> str:
+        return f"{self.first.label} beside {self.rest.label}"
+
+    @property
     def convex(self) -> bool:  # type: ignore[override]
         return self.first.convex and self.rest.convex
 

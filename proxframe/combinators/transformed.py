@@ -49,6 +49,10 @@ class Transformed(Prox):
             raise SpecError(f"{self.label}: stretch must not be zero")
 
     @property
+    def label(self) -> str:
+        return f"the shifted or scaled {self.inner.label}"
+
+    @property
     def convex(self) -> bool:  # type: ignore[override]
         return self.inner.convex
 

@@ -9,6 +9,7 @@ import numpy as np
 from proxframe.arrays import Indices, Vector
 from proxframe.contracts.parameters import derived
 from proxframe.contracts.prox import FAR, Prox
+from proxframe.errors import SpecError
 from proxframe.fusion import kernel
 
 
@@ -24,7 +25,7 @@ class BlockProx(Prox):
     starts: Indices = derived()
 
     def block_of(self, shape: tuple[int, int]) -> Indices:
-        """A label for each coordinate of x, features by outputs. Blocks are numbered in the labels' order."""
+        """A label for each feature, or for each entry of x, features by outputs. Blocks go in the labels' order."""
         raise NotImplementedError
 
     def block_value(self, x: Vector, b: int) -> float:
@@ -59,6 +60,10 @@ class BlockProx(Prox):
 
     def bind(self, shape: tuple[int, int]) -> Self:
         labels = np.ravel(self.block_of(shape))
+        if labels.size == shape[0]:
+            labels = labels.repeat(shape[1])
+        elif labels.size != shape[0] * shape[1]:
+            raise SpecError(f"block_of of {self.label} gives {labels.size} labels for x of {shape[0]} by {shape[1]}")
         members, begins = labels.argsort(kind="stable"), np.ones(labels.size + 1, bool)
         begins[1:-1] = (ordered := labels[members])[1:] != ordered[:-1]
         starts = begins.nonzero()[0]

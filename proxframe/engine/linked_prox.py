@@ -24,7 +24,7 @@ class _Vectors(Record):
             for j in range(places.size):
                 total += prox.value_at(x[j], places[j])  # type: ignore[attr-defined]
             return total
-        return float(prox.value(x))
+        return np.float64(prox.value(x))
 
     @kernel
     def scaled_prox(self, x: Vector, step: float, scales: Vector) -> None:
@@ -57,7 +57,7 @@ class _Blocks(Record):
 
     @kernel
     def block_value(self, x: Vector, b: int) -> float:
-        return float(self.prox.block_value(x, b))
+        return np.float64(self.prox.block_value(x, b))
 
     @kernel
     def block_prox(self, x: Vector, step: float, b: int) -> None:

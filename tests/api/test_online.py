@@ -171,3 +171,31 @@ def test_a_comparator_may_miss_the_constraint_by_rounding_alone():
     assert learner.regret(np.full(6, 1 / 6, np.float32)) == pytest.approx(learner.regret(np.full(6, 1 / 6)), abs=1e-5)
     with pytest.raises(pf.InputError, match="breaks the constraint of prox 'simplex'"):
         learner.regret(np.full(6, 0.2))
+
+
+@pytest.mark.parametrize("unpacked", [False, True])
+def test_files_are_matched_by_their_column_names(tmp_path, unpacked):
+    frame, whole, pieces = pl.DataFrame(GRADIENTS), pf.Online(6), pf.Online(6)
+    whole.run(GRADIENTS)
+    for piece in frame[:100], frame[100:].select(frame.columns[::-1]):
+        piece.write_csv(tmp_path / "piece.csv")
+        data = pf.read_data(tmp_path / "piece.csv")
+        pieces.run(data.X if unpacked else data)
+    assert_allclose(pieces.x, whole.x)
+
+
+def test_an_empty_batch_plays_no_round():
+    learner = pf.Online(6, "euclidean", "none")
+    learner.run(np.empty((0, 6)), [], "squared")
+    assert learner.rounds == 0
+
+
+def test_one_gradient_may_be_sparse_or_named():
+    import pandas as pd
+
+    frame, plain, mixed = pd.DataFrame(GRADIENTS[:3], columns=list("abcdef")), pf.Online(6), pf.Online(6)
+    plain.run(GRADIENTS[:3])
+    mixed.run(frame[:1])
+    mixed.update(frame.iloc[1, ::-1])
+    mixed.update(sparse.csr_matrix(GRADIENTS[2]))
+    assert_allclose(mixed.x, plain.x)

@@ -17,3 +17,12 @@ def test_a_start_survives_the_dropping_of_first_levels(loss, proxes):
     assert len(start.x) != len(earlier.x)
     predict = "predict" if loss == "squared" else "predict_proba"
     np.testing.assert_allclose(getattr(start, predict)(frame), getattr(earlier, predict)(frame), atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::proxframe.errors.ConvergenceWarning")
+def test_a_start_follows_the_names_of_the_columns():
+    rng = np.random.default_rng(0)
+    frame, y = pl.DataFrame({"c": rng.choice(list("uvw"), 90), "a": rng.normal(size=90)}), rng.normal(size=90)
+    earlier = pf.solve(frame, y)
+    start = pf.solve(frame.select("a", "c"), y, x0=earlier, max_iter=0)
+    np.testing.assert_allclose(start.predict(frame), earlier.predict(frame), atol=1e-12)

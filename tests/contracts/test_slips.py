@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 from numba import njit
 
 import proxframe as pf
-from proxframe.contracts import Loss, SeparableProx, Step
+from proxframe.contracts import BlockProx, Loss, SeparableProx, Step
 from support import regression
 
 SQUARE = {"value": njit(lambda self, z, y: (z - y) ** 2), "derivative": njit(lambda self, z, y: 2 * (z - y))}
@@ -45,3 +46,31 @@ def test_a_branch_that_returns_nothing_is_named():
 
     with pytest.raises(pf.PluginError, match=r"prox_at.*without returning a value"):
         pf.solve(*regression(), prox=NoElse())
+
+
+class Pairs(BlockProx):
+    """A tenth of each pair's norm, with a label for each feature and a value in single precision."""
+
+    def block_of(self, shape):
+        return np.arange(shape[0]) // 2
+
+    @njit
+    def block_value(self, x, b):
+        return np.float32(0.1 * np.linalg.norm(x))
+
+    @njit
+    def block_prox(self, x, step, b):
+        x *= max(0.0, 1 - 0.1 * step / (np.linalg.norm(x) + 1e-300))
+
+
+@pytest.mark.filterwarnings("ignore::proxframe.errors.ConvergenceWarning")
+def test_a_block_prox_may_label_features_and_round_its_value():
+    X, y = regression(features=6)
+    Y = np.column_stack([y, y**2])
+    ours, built_in = (pf.solve(X, Y, "multitask", prox) for prox in (Pairs(), "group-lasso:0.1,groups=2"))
+    assert ours.objective == pytest.approx(built_in.objective, rel=1e-5)
+
+
+def test_too_few_labels_are_refused():
+    with pytest.raises(pf.SpecError, match="gives 3 labels for x of 5 by 1"):
+        pf.solve(*regression(), prox=type("Short", (Pairs,), {"block_of": lambda self, shape: np.arange(3)})())

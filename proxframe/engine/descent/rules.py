@@ -18,11 +18,11 @@ class _StepRule(Record):
 
     @kernel
     def propose(self) -> float:
-        return float(self.step.propose(self.memory, self.search))
+        return np.float64(self.step.propose(self.memory, self.search))
 
     @kernel
     def judge(self) -> float:
-        return float(self.step.judge(self.memory, self.search))
+        return np.float64(self.step.judge(self.memory, self.search))
 
 
 class _MomentumRule(Record):
