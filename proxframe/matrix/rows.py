@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from proxframe.arrays import Indices, Table, Vector
 from proxframe.fusion import Record, kernel
-from proxframe.fusion.simd import prefetch
+from proxframe.fusion.simd import WIDTH, fma, load, prefetch, splat, total
 from proxframe.matrix.base import Matrix
 from proxframe.matrix.sparse import Sparse, line_dot
 
@@ -37,6 +37,11 @@ class Rows(Record):
     def fetch(self, i: int) -> None:
         """Start loading a row that will be needed soon."""
         raise NotImplementedError
+
+    @kernel(inline=True)
+    def expect(self, i: int, following: int) -> None:
+        """Say which row's `long_dot` will follow that of row i."""
+        self.fetch(following)
 
     @kernel(inline=True, reorders=False)  # a vectorised gather is slower than this
     def dot(self, i: int, v: Vector, output: int, outputs: int) -> float:
@@ -80,8 +85,14 @@ class Rows(Record):
                     self.add(chosen[r], weights[c, r], out, c, outputs)
 
 
+@kernel(inline=True)
+def _add_product(sums: Any, values: NDArray, origin: int, v: Vector, j: int, left: int) -> Any:
+    return fma(load(values, origin + j, left), load(v, j, left), sums)
+
+
 class DenseRows(Rows):
     width: int
+    lookahead: int = 0  # how far ahead `long_dot` prefetches
 
     dot = kernel(inline=True)(Rows.dot.py_func)  # type: ignore[attr-defined]  # the same loop, free to vectorise
 
@@ -92,6 +103,28 @@ class DenseRows(Rows):
     @kernel(inline=True)
     def column(self, places: Any, k: int) -> np.uint64:
         return np.uint64(k)
+
+    @kernel(inline=True)
+    def expect(self, i: int, following: int) -> None:
+        self.lookahead = (following - i) * self.width
+
+    @kernel
+    def long_dot(self, i: int, v: Vector) -> float:
+        """The processor's own prefetching starts afresh at each row, which leaves half of the memory's speed unused."""
+        values, width, lookahead = self.values, self.width, self.lookahead
+        origin, whole = i * width, width - width % (4 * WIDTH)
+        a = b = c = d = splat(0.0)
+        for j in range(0, whole, 4 * WIDTH):
+            prefetch(values, origin + j + lookahead)
+            prefetch(values, origin + j + lookahead + 2 * WIDTH)
+            a, b = _add_product(a, values, origin, v, j, WIDTH), _add_product(b, values, origin, v, j + WIDTH, WIDTH)
+            c = _add_product(c, values, origin, v, j + 2 * WIDTH, WIDTH)
+            d = _add_product(d, values, origin, v, j + 3 * WIDTH, WIDTH)
+        for j in range(whole, width, WIDTH):
+            prefetch(values, origin + j + lookahead)
+            a = _add_product(a, values, origin, v, j, width - j)
+        one = splat(1.0)
+        return total(fma(fma(a, one, b), one, fma(c, one, d)))
 
     @kernel(inline=True)
     def fetch(self, i: int) -> None:

@@ -21,3 +21,13 @@ def test_chosen_rows_multiply_as_in_numpy(store, outputs):
     rows.combine(chosen, u, sums)
     np.testing.assert_allclose(scores, 1 + (X[chosen] @ v).T)
     np.testing.assert_allclose(sums, 1 + (u @ X[chosen]).T.ravel())
+
+
+@pytest.mark.parametrize("width", [3, 32, 77])
+def test_a_long_dot_product_is_the_same_whatever_row_is_expected_next(width):
+    rng = np.random.default_rng(0)
+    X, v = rng.normal(size=(4, width)).astype(np.float32), rng.normal(size=width)
+    rows = rows_of(as_matrix(X))
+    for i, following in (0, 3), (3, 0):
+        rows.expect(i, following)
+        assert rows.long_dot(i, v) == pytest.approx(X[i] @ v, rel=1e-12)

@@ -8,8 +8,16 @@ from proxframe.fusion import Given, kernel
 from proxframe.maths import dot
 from proxframe.matrix.vectors import copy, fill
 
-WIDEST = 16  # of the blocks that keep their own Hessian
+WIDEST = 16  # of the blocks that always keep their own Hessian
+_WIDEST_CHEAP, _WIDEST_DEAR = 256, 64  # of those that may, by how much it costs to read
 _MOST_STEPS, _GROWTH, _POWERS = 50, 1.3, 10
+_SETTLED = 0.1  # over the block's size: the share of a visit's gain that a further step must promise
+_EVEN = 0.9  # a block's mean eigenvalue over its largest, from which one step will do
+
+
+def widest_block(update_cost: float, cheap_to_read: bool) -> int:
+    """That keeps its own Hessian. Several steps on that must cost less than reading the block's columns again."""
+    return max(WIDEST, min(int(update_cost), _WIDEST_CHEAP if cheap_to_read else _WIDEST_DEAR))
 
 
 class BlockCycle(Cycle):
@@ -21,10 +29,12 @@ class BlockCycle(Cycle):
     """
 
     starts: Indices  # of each block, not counting the intercepts
-    hessians: Table  # each coordinate's row of its block's Hessian
+    hessians: Table  # each coordinate's row of its block's Hessian. Blocks that fit are narrow.
     limits: Vector  # each block's largest bend
+    steps: Vector  # how many a visit to each narrow block may take
     buffer: Vector
-    work: Table  # two more
+    work: Table  # four more
+    convex: Given[bool]  # whether the prox is, so that those steps may have momentum
     update_cost: Given[float]  # nanoseconds to read a coordinate's slope and shift it
 
     @kernel
@@ -33,16 +43,18 @@ class BlockCycle(Cycle):
         self.form.begin(self.buffer)
         for unit in range(self.starts.size - 1):
             start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
-            coupled, diagonal = False, 0.0
+            coupled, diagonal, trace, size = False, 0.0, 0.0, stop - start
             for t in range(start, stop):
-                diagonal = diagonal if self.bends[t] < diagonal else self.bends[t]
+                diagonal, trace = diagonal if self.bends[t] < diagonal else self.bends[t], trace + self.bends[t]
                 for u in range(start, start if coupled else t):
                     coupled |= self.form.couples(t, u)
-            if stop - start <= WIDEST:
+            if size <= self.hessians.shape[1]:
                 self._read_hessian(start, stop)
             largest = self._largest_eigenvalue(start, stop, 1.0 / math.sqrt(diagonal)) if coupled else 0.0
             fill(self.bends[start:stop], diagonal if largest < diagonal else largest)
             self.limits[unit] = self.bends[start] + self.ridge
+            affordable = size * self.update_cost / (100.0 + size * (8.0 + 0.15 * size))
+            self.steps[unit] = 1.0 if trace > _EVEN * size * self.bends[start] else affordable
 
     @kernel
     def _read_hessian(self, start: int, stop: int) -> None:
@@ -65,7 +77,7 @@ class BlockCycle(Cycle):
         A wide block is shifted by the vector, which is about a natural `unit` long, and in the end shifted back.
         """
         size, largest = stop - start, 0.0
-        vector, product, wide = self.work[0, :size], self.work[1, :size], size > WIDEST
+        vector, product, wide = self.work[0, :size], self.work[1, :size], size > self.hessians.shape[1]
         for i in range(size):
             vector[i], product[i] = 0.0, unit * (1.0 + (0.618 * i * i) % 1.0)
         for _ in range(_POWERS):
@@ -88,36 +100,53 @@ class BlockCycle(Cycle):
         values, decrease = self.values, 0.0
         for t in range(self.lead):
             decrease += self.move(t, values[t] - self.form.slope(t) / self.bends[t])
-        for unit in self.order:
-            start, stop = self.lead + self.starts[unit], self.lead + self.starts[unit + 1]
-            non_zeros = 0
-            for t in range(start, stop):
-                non_zeros += values[t] != 0.0
-            if non_zeros or not skip_zeros:
-                decrease += (
-                    self._visit(unit, start, stop) if stop - start <= WIDEST else self._search(unit, start, stop)
-                )
+        order, starts, form, place = self.order, self.starts, self.form, self._next_place(0, skip_zeros)
+        while place < order.size:
+            unit, place = order[place], self._next_place(place + 1, skip_zeros)
+            start, stop = self.lead + starts[unit], self.lead + starts[unit + 1]
+            if hasattr(form, "expect") and place < order.size:
+                form.expect(start, self.lead + starts[order[place]])
+            narrow = stop - start <= self.hessians.shape[1]
+            decrease += self._visit(unit, start, stop) if narrow else self._search(unit, start, stop)
         return decrease
 
     @kernel
+    def _next_place(self, first: int, skip_zeros: bool) -> int:
+        """In the order, of the next block to visit from `first` on."""
+        order, starts, own = self.order, self.starts, self.values[self.lead :]
+        for place in range(first, order.size):
+            for t in range(starts[order[place]], starts[order[place] + 1]):
+                if own[t] != 0.0 or not skip_zeros:
+                    return place
+        return order.size
+
+    @kernel
     def _visit(self, unit: int, start: int, stop: int) -> float:
-        size, bend, decrease = stop - start, self.bends[start], 0.0
-        point, slopes, block = self.work[0, :size], self.work[1, :size], self.buffer[:size]
+        """Steps on a narrow block's own Hessian, with momentum until one turns back."""
+        size, bend, work, decrease, last, age = stop - start, self.bends[start], self.work, 0.0, math.inf, 0
+        point, slopes, block = work[0, :size], work[1, :size], self.buffer[:size]
+        ahead, pull = work[2, :size], work[3, :size]  # the extrapolated point, and its slopes
         for i in range(size):
-            point[i], slopes[i] = self.values[start + i], self.form.slope(start + i)
-        affordable = size * self.update_cost / (100.0 + 2 * size * size)
+            ahead[i] = point[i] = self.values[start + i]
+            pull[i] = slopes[i] = self.form.slope(start + i)
         for taken in range(1, _MOST_STEPS):
-            copy(slopes, block)
-            self._step(unit, point, block)
-            gain = 0.0
+            copy(pull, block)
+            self._step(unit, ahead, block)
+            gain = alignment = 0.0
             for i in range(size):
-                point[i], block[i] = block[i], block[i] - point[i]
-                gain += 0.5 * bend * block[i] * block[i]
+                step, move = block[i] - ahead[i], block[i] - point[i]
+                point[i], block[i] = block[i], move
+                gain, alignment = gain + 0.5 * bend * step * step, alignment + step * move
             decrease += gain
-            if taken >= affordable or not gain > 0.02 * decrease:
+            if taken >= self.steps[unit] or not gain > _SETTLED / size * decrease:
                 break
+            # A rising gain may be the start of an oscillation, where the bend was underestimated.
+            age, last = age + 1 if alignment > 0.0 and gain < last else 1, gain
+            weight = (age - 1.0) / (age + 2.0) if self.convex else 0.0
             for i in range(size):
-                slopes[i] += dot(block, self.hessians[start + i])
+                change = dot(block, self.hessians[start + i])
+                slopes[i] += change
+                ahead[i], pull[i] = point[i] + weight * block[i], slopes[i] + weight * change
         for i in range(size):
             self.move(start + i, point[i])
         return decrease

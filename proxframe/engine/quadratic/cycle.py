@@ -58,10 +58,16 @@ class CoordinateCycle(Cycle):
 
     @kernel
     def epoch(self, skip_zeros: bool) -> float:
-        values, decrease = self.values, 0.0
-        for t in self.order:
+        values, order, decrease = self.values, self.order, 0.0
+        for place in range(order.size):
+            t = order[place]
             if skip_zeros and values[t] == 0.0:
                 continue
+            if hasattr(self.form, "expect"):
+                following = place + 1
+                while skip_zeros and following < order.size - 1 and values[order[following]] == 0.0:
+                    following += 1
+                self.form.expect(t, order[following if following < order.size else 0])
             self.landings[t], value = self._step(t, values[t], self.form.slope(t))
             decrease += self._advance(t, value)
         return decrease

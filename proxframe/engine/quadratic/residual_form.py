@@ -123,6 +123,11 @@ class WeighedForm(ResidualForm):
     units: Vector  # about each column's length, by which its copy is divided to stay in range
 
     @kernel(inline=True)
+    def expect(self, t: int, following: int) -> None:
+        """Coordinate t is about to be read, and then the `following` one."""
+        self.weighed.expect(self.rows[t], self.rows[following])
+
+    @kernel(inline=True)
     def _product(self, t: int, v: Vector) -> float:
         return self.units[t] * self.weighed.long_dot(self.rows[t], v)
 

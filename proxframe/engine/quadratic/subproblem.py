@@ -12,10 +12,11 @@ from proxframe.engine.linked_prox import LinkedBlocks
 from proxframe.engine.objective import Objective
 from proxframe.engine.penalty import Penalty
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle
+from proxframe.engine.quadratic.block_cycle import BlockCycle, widest_block
 from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle, JumpingCycle
 from proxframe.engine.quadratic.dwelling import FEW, Dwelling
 from proxframe.engine.quadratic.face import Face
+from proxframe.engine.quadratic.gram_form import GramForm
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.fusion import clock, lazy
@@ -139,10 +140,11 @@ class CycledSubproblem(Subproblem):
             bounds = problem.curvatures[self.places[self.lead - lead :]] * (steepest if steepest < math.inf else 1.0)
             self.cycle = JumpingCycle(landings=spare, bounds=bounds, stretches=np.empty(bounds.size), **fields)
         else:
-            fields.update(
-                hessians=np.empty((values.size, WIDEST)), work=np.empty((2, values.size)), limits=np.empty(order.size)
-            )
-            self.cycle = BlockCycle(starts=chosen.starts, buffer=spare, update_cost=self._update_cost(), **fields)
+            cost, (limits, steps) = self._update_cost(), np.empty((2, order.size))
+            widest = widest_block(cost * (self.outputs == 1), self.quadratic or isinstance(self.form, GramForm))
+            hessians = np.empty((values.size, min(widest, (chosen.starts[1:] - chosen.starts[:-1]).max())))
+            fields.update(hessians=hessians, limits=limits, steps=steps, buffer=spare, work=np.empty((4, values.size)))
+            self.cycle = BlockCycle(starts=chosen.starts, convex=penalty.prox.convex, update_cost=cost, **fields)
         self.minimiser = Minimiser(
             cycle=self.cycle,
             face=face,

@@ -13,6 +13,7 @@ from proxframe.engine.penalty import Penalty
 from proxframe.engine.quadratic import costs, subproblem
 from proxframe.engine.quadratic.minimiser import Minimiser
 from proxframe.engine.quadratic.selection import Selector
+from proxframe.engine.quadratic.subproblem import CycledSubproblem
 from proxframe.engine.working_set import run
 from proxframe.engine.working_set.ranking import Ranking
 from proxframe.matrix.cholesky import Cholesky
@@ -264,6 +265,18 @@ def test_groups_of_columns_in_different_units(updates, width):
     prox = pf.plugin("group-lasso:0.3", groups=width, weights=np.ones(60 // width))
     result = pf.solve(X, y, prox=prox, method=f"coordinate:{updates}", intercept=False)
     assert result.objective == pytest.approx(optimum, rel=1e-6)
+
+
+def test_wide_groups_of_correlated_columns_take_few_epochs(monkeypatch):
+    rng, epochs, real = np.random.default_rng(0), [], CycledSubproblem.minimise
+    X = rng.normal(size=(1500, 480)) + 2 * rng.normal(size=(1500, 12)).repeat(40, axis=1)
+    y = X @ rng.normal(size=480) + rng.normal(size=1500)
+    monkeypatch.setattr(CycledSubproblem, "minimise", lambda sub, *a: (real(sub, *a), epochs.append(sub.epochs))[0])
+    prox = pf.plugin("group-lasso:0.1", groups=40, weights=np.ones(12))
+    x = pf.solve(X, y, prox=prox, method="coordinate:residual", intercept=False, tol=1e-9).x.reshape(12, 40)
+    slopes = (X.T @ (y - X @ x.ravel())).reshape(12, 40) / 1500
+    np.testing.assert_allclose(slopes, 0.1 * x / np.linalg.norm(x, axis=1, keepdims=True), atol=1e-4)
+    assert max(epochs) < 30  # one step a visit takes 85
 
 
 def test_a_simplex_is_not_held_back_by_the_direction_that_it_never_moves_along():
