@@ -142,7 +142,7 @@ class CycledSubproblem(Subproblem):
         else:
             cost, (limits, steps) = self._update_cost(), np.empty((2, order.size))
             widest = widest_block(cost * (self.outputs == 1), self.quadratic or isinstance(self.form, GramForm))
-            hessians = np.empty((values.size, min(widest, (chosen.starts[1:] - chosen.starts[:-1]).max())))
+            hessians = np.empty((values.size, min(widest, int(np.diff(chosen.starts).max()))))
             fields.update(hessians=hessians, limits=limits, steps=steps, buffer=spare, work=np.empty((4, values.size)))
             self.cycle = BlockCycle(starts=chosen.starts, convex=penalty.prox.convex, update_cost=cost, **fields)
         self.minimiser = Minimiser(
