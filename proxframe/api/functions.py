@@ -43,7 +43,11 @@ def matrix_behind(function: Function, x0: NDArray) -> Table | None:
         return None
     if math.prod(function.operator.shape) > _LARGEST_MATRIX:
         return None
-    return np.column_stack([function.operator.matvec(np.eye(1, x0.size, j)[0]) for j in range(x0.size)])
+    operator, matrix = function.operator, np.empty(function.operator.shape)
+    product, lines = (operator.matvec, matrix.T) if len(matrix) >= x0.size else (operator.rmatvec, matrix)
+    for j, line in enumerate(lines):
+        line[:] = np.ravel(product(np.eye(1, len(lines), j)[0]))
+    return matrix
 
 
 def compiled(function: Function, x: Vector) -> Function:

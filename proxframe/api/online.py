@@ -103,7 +103,7 @@ class Online:
 
     def update(self, gradient: Any) -> None:
         """Play one round, whose loss has this gradient at `x`."""
-        row = as_numbers(gradient.toarray().squeeze() if is_sparse(gradient) else gradient, "gradient")
+        row = as_numbers(np.atleast_1d(gradient.toarray().squeeze()) if is_sparse(gradient) else gradient, "gradient")
         if row.shape != (self.n_features,):
             raise InputError(f"gradient has shape {row.shape}, not ({self.n_features},); for a stream, use run")
         if self._columns and hasattr(gradient, "iloc") and set(gradient.index) == set(self._columns):

@@ -224,6 +224,12 @@ def test_an_operator_under_a_loss_with_a_kink_is_solved_exactly():
     assert result.objective == pytest.approx(-linprog(y / 40, A_eq=A.T, b_eq=np.zeros(5), bounds=(-1, 1)).fun, rel=1e-6)
 
 
+def test_a_wide_operator_under_a_loss_with_a_kink_gives_its_matrixs_fit():
+    A, y = regression(6, 15)
+    result = pf.minimize(aslinearoperator(A), np.zeros(15), "l1:0.1", y=y, loss="absolute")
+    assert result.objective == pytest.approx(pf.solve(A, y, "absolute", "l1:0.1", intercept=False).objective, rel=2e-6)
+
+
 def test_a_compiled_function_may_return_what_a_plain_one_may():
     @njit
     def barrier(x):

@@ -43,16 +43,15 @@ def sweep_across(matrix: Matrix, actions: RowActions, parts: int) -> Sweep:
     width, lanes = matrix.n_columns, _lanes_for(actions.slots.shape[1])
     tables = aligned((1 + parts, width * lanes))
     tables[0] = 0.0
-    own, span = {"matrix": matrix, "table": tables[0], "lane_sums": tables[1:]}, width
-    if isinstance(matrix, Dense) and width * lanes > _WHOLE_TABLE:
-        span = math.ceil(width / math.ceil(width / _SPAN))
+    own, dense = {"matrix": matrix, "table": tables[0], "lane_sums": tables[1:]}, isinstance(matrix, Dense)
+    span = math.ceil(width / math.ceil(width / _SPAN)) if dense and width * lanes > _WHOLE_TABLE else width
     height = max(matrix.block_rows, min(_BLOCK_ENTRIES // span // WIDTH * WIDTH, 256))
     if isinstance(matrix, Dense):
         doubles = matrix.values if matrix.values.dtype == np.float64 else np.empty((0, 0))
         own.update(along=WIDTH, across=width, span=span, doubles=doubles, copies=np.empty((parts, height, span)))
     else:
         own.update(along=lanes, across=1)
-    sweep = sweep_over(matrix, actions, parts, _DenseSweep if isinstance(matrix, Dense) else _SparseSweep, **own)
+    sweep = sweep_over(matrix, actions, parts, _DenseSweep if dense else _SparseSweep, **own)
     sweep.block_rows = height
     return sweep
 

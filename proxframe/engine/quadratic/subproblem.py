@@ -12,7 +12,7 @@ from proxframe.engine.linked_prox import LinkedBlocks
 from proxframe.engine.objective import Objective
 from proxframe.engine.penalty import Penalty
 from proxframe.engine.problem import Problem
-from proxframe.engine.quadratic.block_cycle import BlockCycle, widest_block
+from proxframe.engine.quadratic.block_cycle import WIDEST, BlockCycle, widest_block
 from proxframe.engine.quadratic.cycle import CoordinateCycle, Cycle, JumpingCycle
 from proxframe.engine.quadratic.dwelling import FEW, Dwelling
 from proxframe.engine.quadratic.face import Face
@@ -141,7 +141,8 @@ class CycledSubproblem(Subproblem):
             self.cycle = JumpingCycle(landings=spare, bounds=bounds, stretches=np.empty(bounds.size), **fields)
         else:
             cost, (limits, steps) = self._update_cost(), np.empty((2, order.size))
-            widest = widest_block(cost * (self.outputs == 1), self.quadratic or isinstance(self.form, GramForm))
+            cheap = self.quadratic or isinstance(self.form, GramForm)
+            widest = widest_block(cost, cheap) if self.outputs == 1 else WIDEST  # or they might outgrow the data
             hessians = np.empty((values.size, min(widest, int(np.diff(chosen.starts).max()))))
             fields.update(hessians=hessians, limits=limits, steps=steps, buffer=spare, work=np.empty((4, values.size)))
             self.cycle = BlockCycle(starts=chosen.starts, convex=penalty.prox.convex, update_cost=cost, **fields)

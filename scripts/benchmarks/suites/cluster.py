@@ -14,6 +14,7 @@ import dask
 import dask.array as da
 import numpy as np
 import psutil
+from scipy import optimize
 
 import proxframe as pf
 from benchmarks import Contest, Figure, Race, Solver, generated
@@ -59,6 +60,8 @@ def _data(seed: int, rho: float, rows: int, partitions: int) -> tuple[Any, Any]:
 def _contest(seed: int, rho: float, prox: str) -> Contest:
     from dask_glm import algorithms
 
+    # dask-glm still passes `iprint`, which SciPy has removed.
+    algorithms.fmin_l_bfgs_b = lambda *given, iprint=None, **more: optimize.fmin_l_bfgs_b(*given, **more)
     X, y = _data(seed, rho, _ROWS, _PARTITIONS)
 
     def objective(x: np.ndarray) -> float:
