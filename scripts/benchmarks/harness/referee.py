@@ -26,6 +26,8 @@ class Referee:
     def __init__(self, contest: Contest, page: Page) -> None:
         self.contest, self.page = contest, page
         self.notes, self.budget = page.setdefault("peers", {}), BUDGET * min(1, contest.cap / CAP)
+        for name in [name for name, note in self.notes.items() if note.get("dropped", "").startswith("failed")]:
+            del self.notes[name]  # the cause may have been mended since
 
     def tune_peers(self) -> None:
         """Find the optimum and each peer's setting, unless they are known."""
