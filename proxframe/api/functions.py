@@ -17,10 +17,12 @@ from proxframe.contracts import Function, Labels, Loss, Plugin, derived, kernel
 from proxframe.data.sample import check_weights
 from proxframe.data.targets import code_targets
 from proxframe.errors import InputError, PluginError
+from proxframe.matrix.products import written_out
 from proxframe.matrix.vectors import copy, fill
 from proxframe.registry import Spec, catalogue, plugin
 
 _LARGEST_MATRIX = 2**24  # entries
+_NO_ADJOINT = "the operator needs rmatvec, its transposed product, for the gradient"
 
 
 def as_function(f: Any, x0: NDArray, y: Any, loss: Spec | None) -> Function:
@@ -43,11 +45,10 @@ def matrix_behind(function: Function, x0: NDArray) -> Table | None:
         return None
     if math.prod(function.operator.shape) > _LARGEST_MATRIX:
         return None
-    operator, matrix = function.operator, np.empty(function.operator.shape)
-    product, lines = (operator.matvec, matrix.T) if len(matrix) >= x0.size else (operator.rmatvec, matrix)
-    for j, line in enumerate(lines):
-        line[:] = np.ravel(product(np.eye(1, len(lines), j)[0]))
-    return matrix
+    try:
+        return written_out(function.operator)
+    except NotImplementedError:
+        raise InputError(_NO_ADJOINT) from None
 
 
 def compiled(function: Function, x: Vector) -> Function:
@@ -143,5 +144,5 @@ class _OfOperator(Function):
         try:
             gradient[:] = self.operator.rmatvec(derivatives[0])
         except NotImplementedError:
-            raise InputError("the operator needs rmatvec, its transposed product, for the gradient") from None
+            raise InputError(_NO_ADJOINT) from None
         return value

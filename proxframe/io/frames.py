@@ -22,7 +22,7 @@ def is_frame(X: Any) -> bool:
 
 def as_frame(X: Any) -> Any:
     """A frame of a lazy one, a pandas row, a dictionary or a list of them. Anything else passes through."""
-    if type(X).__name__ == "LazyFrame" and is_frame(X):
+    if hasattr(type(X), "collect") and is_frame(X):
         return X.collect()
     if hasattr(X, "iloc") and X.ndim == 1 and len(X) > 0 and all(isinstance(name, str) for name in X.index):
         X = X.to_dict()

@@ -118,10 +118,10 @@ class Source:
             while filled < _HEAD_LINES and (size < _HEAD_CHARACTERS or filled < 8) and (line := self.line(text)):
                 if "\0" in line:
                     raise self.error("it holds NUL bytes, so it is not text; if it is UTF-16, pass --encoding utf-16")
-                if len(lines) == _HEAD_CHARACTERS and all(map(str.isspace, lines[-_HEAD_LINES:])):
-                    raise self.error(f"it starts with more than {_HEAD_CHARACTERS:,} blank lines")
-                if len(lines) == _HEAD_CHARACTERS:  # they start with "#", as numbers of orders may
-                    break
+                if len(lines) == _HEAD_CHARACTERS:
+                    if all(map(str.isspace, lines[-_HEAD_LINES:])):
+                        raise self.error(f"it starts with more than {_HEAD_CHARACTERS:,} blank lines")
+                    break  # they start with "#", as numbers of orders may
                 lines.append(line)
                 size, filled = size + len(line), filled + (not line.isspace() and line[0] != "#")
         return lines

@@ -1,4 +1,4 @@
-"""A matrix's products with many vectors at once, which read it only once."""
+"""Products with many vectors: of a matrix, which is read only once, and of an operator."""
 
 from typing import Any
 
@@ -7,6 +7,15 @@ import numpy as np
 from proxframe.arrays import Table
 
 _WIDENED = 2**17  # entries at a time
+
+
+def written_out(operator: Any) -> Table:
+    """The matrix of a LinearOperator, from a product for each column or, if those are fewer, for each row."""
+    rows, columns = (matrix := np.empty(operator.shape)).shape
+    product, lines = (operator.matvec, matrix.T) if rows >= columns else (operator.rmatvec, matrix)
+    for j, line in enumerate(lines):
+        line[:] = np.ravel(product(np.eye(1, len(lines), j)[0]))
+    return matrix
 
 
 def lines_times(lines: Table, array: Any) -> Table:

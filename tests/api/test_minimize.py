@@ -230,6 +230,12 @@ def test_a_wide_operator_under_a_loss_with_a_kink_gives_its_matrixs_fit():
     assert result.objective == pytest.approx(pf.solve(A, y, "absolute", "l1:0.1", intercept=False).objective, rel=2e-6)
 
 
+def test_a_wide_operator_under_a_loss_with_a_kink_needs_its_adjoint():
+    A, y = regression(6, 15)
+    with pytest.raises(pf.InputError, match="needs rmatvec"):
+        pf.minimize(LinearOperator(A.shape, A.dot, dtype=float), np.zeros(15), y=y, loss="absolute")
+
+
 def test_a_compiled_function_may_return_what_a_plain_one_may():
     @njit
     def barrier(x):

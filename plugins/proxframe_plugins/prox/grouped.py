@@ -36,7 +36,7 @@ class Grouped(BlockProx):
         labels = np.arange(shape[0]) // self.groups if isinstance(self.groups, int) else self.groups
         if labels.shape != shape[:1]:
             raise SpecError(f"{self.label}: groups has {labels.size} labels for {shape[0]} features")
-        return np.repeat(labels, shape[1])
+        return labels
 
     def bind(self, shape: tuple[int, int]) -> Self:
         if isinstance(self.groups, int):

@@ -14,6 +14,7 @@ from proxframe.fusion import Team
 from proxframe.maths import dot
 from proxframe.matrix.convert import is_sparse
 from proxframe.matrix.normal_equations import NormalEquations
+from proxframe.matrix.products import written_out
 
 _MOST_COLUMNS, _MOST_ENTRIES = 1500, 2e7  # of a dense K; of that or a band
 _MOST_JOINT = 2000  # entries of a prox that is not separable
@@ -74,7 +75,7 @@ class Factors:
         whole = columns * columns * (columns / 30 + rows / 20) + 5 * rows * columns if fits else math.inf
         self.cost = whole + _jacobian_cost(inner, columns) + _jacobian_cost(outer, rows)  # nanoseconds, roughly
         if hasattr(operator, "matvec") and self.cost < math.inf:
-            operator = np.column_stack([np.ravel(operator @ unit) for unit in np.eye(columns)]).astype(np.float64)
+            operator = written_out(operator)
         if inner.separable and outer.separable and not hasattr(operator, "matvec"):
             self._try_band(operator)
         if self.banded is None and self.cost < math.inf:
