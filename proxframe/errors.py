@@ -1,7 +1,15 @@
 """The errors and warnings that proxframe raises on purpose. Each message names the cause."""
 
-from collections.abc import Iterable
+import contextlib
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+# A warning points at the first line outside these, which is the user's.
+_OWN_FILES = os.path.dirname(__file__) + os.sep, contextlib.__file__
+_held: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
 
 
 class ProxframeError(Exception):
@@ -26,6 +34,20 @@ class ProxframeWarning(UserWarning):
 
 class ConvergenceWarning(ProxframeWarning):
     """A run ended without a certificate within the tolerance."""
+
+
+def warn(message: str, kind: type[ProxframeWarning] = ProxframeWarning) -> None:
+    if (held := _held.get()) is None:
+        warnings.warn(message, kind, skip_file_prefixes=_OWN_FILES)
+    else:
+        held.append(message)
+
+
+@contextlib.contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Keep this thread's messages, for a user in another process. `warnings.catch_warnings` would hear every thread."""
+    with _held.set(held := list[str]()):
+        yield held
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -54,6 +54,10 @@ def test_a_fit_that_is_cut_off_meets_no_target(race):
     assert race("wrong", "right", target=1e-12)["met"] is False
 
 
+def test_a_target_with_no_peer_to_compare_with_is_not_met():
+    assert judge(Race("alone", None, 2), {"seconds": 1.0, "peers": {}})["met"] is False
+
+
 def test_a_report_keeps_the_suites_that_were_not_run(race):
     old, new = [race("right", "right")], [race("right", "endless")]
     page = updated(f"Method\n{MARKER}", {"race": old, "prox": old})

@@ -21,7 +21,7 @@ from proxframe.contracts import Plugin, QuadraticMirror
 from proxframe.engine.certificates.certifier import SHARE_OF_DECREASE
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
-from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning, SpecError
+from proxframe.errors import ConvergenceWarning, InputError, SpecError, warn
 from proxframe.io.schema import Dataset, recall
 from proxframe.registry import Spec, as_prox, plugin
 from proxframe.results.comparison import Comparison, Entry
@@ -114,7 +114,7 @@ def compare(
     accuracy, scale = tol or _ACCURACY, max(abs(optimum), SHARE_OF_DECREASE * (start.objective - optimum), 1e-300)
     if (lowest := min(result.objective for result in results)) < optimum - accuracy * scale:
         message = f"a run reached {lowest:.10g}, below the optimum that was given, {optimum:.10g}"
-        warnings.warn(message, ProxframeWarning, stacklevel=2)
+        warn(message)
     runs = [_entry(*run, optimum, scale, accuracy) for run in zip(chosen, results, curves, strict=False)]
     runs.sort(key=lambda run: (run.reached.get("seconds", math.inf), run.error))
     return Comparison(runs, optimum, source, accuracy, str(budget), skipped, interrupted)

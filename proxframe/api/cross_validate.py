@@ -1,7 +1,6 @@
 """`cross_validate`: choose alpha on held-out rows, and refit."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -18,7 +17,7 @@ from proxframe.api.path import as_path
 from proxframe.api.pose import Inputs, posed
 from proxframe.arrays import Table, Vector
 from proxframe.cluster import is_partitioned
-from proxframe.errors import ConvergenceWarning, InputError
+from proxframe.errors import ConvergenceWarning, InputError, warn
 from proxframe.fusion import clock
 from proxframe.registry import Spec, plugin
 from proxframe.results.path import shortfall
@@ -98,7 +97,7 @@ def cross_validate(
     fitted = sum(fold.scores.size for fold in done) + (last[0].alpha == falling[chosen])
     trouble = shortfall([point for fold in done for point in fold.failed] + last, fitted, grid.size * due + 1, "fit")
     if trouble:
-        warnings.warn(f"cross-validation: {trouble}", ConvergenceWarning, stacklevel=2)
+        warn(f"cross-validation: {trouble}", ConvergenceWarning)
     given = order[:reached].argsort()
     return Validation(
         alphas=falling[given],

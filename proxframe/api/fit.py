@@ -1,7 +1,6 @@
 """Running one prepared problem to its result."""
 
 import math
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.objective import PROBED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
-from proxframe.errors import ConvergenceWarning, InputError, ProxframeWarning
+from proxframe.errors import ConvergenceWarning, InputError, warn
 from proxframe.fusion import clock
 from proxframe.io.schema import Schema
 from proxframe.matrix.convert import as_numbers
@@ -82,7 +81,7 @@ def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, sch
         outcome, parts, clock() - started, x=x, intercept=intercept, schema=schema or Schema(), classes=classes
     )
     if not result.converged:
-        warnings.warn(result.message, ConvergenceWarning, stacklevel=3)
+        warn(result.message, ConvergenceWarning)
     if parts.step and (remark := parts.step.review(result.history["objective"].min(initial=result.objective))):
-        warnings.warn(remark, ProxframeWarning, stacklevel=3)
+        warn(remark)
     return result

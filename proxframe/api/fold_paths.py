@@ -1,7 +1,6 @@
 """Fitting and scoring the path of each fold, side by side where that is faster."""
 
 import threading
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -22,7 +21,7 @@ from proxframe.engine.objective import NOTHING
 from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare
 from proxframe.engine.problem import Problem
-from proxframe.errors import InputError, ProxframeWarning
+from proxframe.errors import InputError, warn
 from proxframe.fusion import available_threads
 from proxframe.results.path import Point, count_active
 
@@ -104,11 +103,9 @@ def run_folds(
     if not done:
         raise InputError("no fold has two classes among its training rows and one of them among its test rows")
     if lacking:
-        warnings.warn(
+        warn(
             f"some class has no training row in {len(lacking):,} of {count:,} folds, first in fold {min(lacking)}; "
-            "its test rows are not scored there, and a fold with nothing left to score is skipped",
-            ProxframeWarning,
-            stacklevel=3,
+            "its test rows are not scored there, and a fold with nothing left to score is skipped"
         )
     return [done[number] for number in sorted(done)], count if interrupted else len(done)
 

@@ -1,6 +1,5 @@
 """`path`: one model for each of many strengths of the penalty."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from proxframe.api.grid import check_grid, find_span, make_grid, tunable
 from proxframe.api.options import listener, stopping_rule, whole
 from proxframe.api.pose import Inputs, Posed, posed
 from proxframe.engine.driver import State
-from proxframe.errors import ConvergenceWarning
+from proxframe.errors import ConvergenceWarning, warn
 from proxframe.fusion import clock
 from proxframe.registry import Spec
 from proxframe.results.path import Path, Point, shortfall
@@ -69,7 +68,7 @@ def path(
 
         points = follow(problem, parts, grid[order], span, stopping, whole("seed", seed), report if progress else None)
     if trouble := shortfall(points, len(points), grid.size):
-        warnings.warn(f"path: {trouble}", ConvergenceWarning, stacklevel=2)
+        warn(f"path: {trouble}", ConvergenceWarning)
     return as_path([points[place] for place in order[: len(points)].argsort()], setting, trouble, started)
 
 

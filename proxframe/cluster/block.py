@@ -45,6 +45,17 @@ class Outline(NamedTuple):
     schema: Schema
     has_offset: bool
     labels: Tally | None  # if y holds one or two numbers, which saves a round
+    warnings: Sequence[str] = ()  # from reading it
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Stands for the block and the outline of a partition that has no rows left."""
+
+    dropped: int = 0
+
+    def describe(self, _: None) -> list[Skipped]:
+        return [self]
 
 
 @dataclass(frozen=True)
@@ -87,13 +98,14 @@ class _Survey(NamedTuple):
 class Block:
     """A partition with rows. Its weights sum to 1, and its replies are scaled by its share of the whole."""
 
-    def __init__(self, name: str, data: Dataset) -> None:
+    def __init__(self, name: str, data: Dataset, warnings: Sequence[str] = ()) -> None:
         self.name, self._lock = name, threading.Lock()
         self._stage = "", False
         self._workspace: _Workspace | None = None
         self._survey: _Survey | None = None
         with self._named():
-            self.outline, data = _checked(name, data)
+            outline, data = _checked(name, data)
+        self.outline = outline._replace(warnings=warnings)
         self._size = storage.size_of(data)
         # The slots and the labels, and a copy of X if its columns may need recoding.
         recoded = data.schema.index_base is not None or any(column.levels for column in data.schema.columns or ())
@@ -101,7 +113,7 @@ class Block:
         self._data = data if storage.reserve(self, workspace) else storage.OnDisk(data)
 
     def __reduce__(self) -> Any:
-        return Block, (self.name, self._load())
+        return Block, (self.name, self._load(), self.outline.warnings)
 
     def __sizeof__(self) -> int:
         return 4096 if isinstance(self._data, storage.OnDisk) else self._size

@@ -5,7 +5,7 @@ import functools
 import glob
 import operator
 import os
-import warnings
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,11 +13,11 @@ from typing import Any
 import dask
 import numpy as np
 
-from proxframe.cluster.block import Block, Outline
+from proxframe.cluster.block import Block, Outline, Skipped
 from proxframe.cluster.chunks import aligned_rows, as_scipy, row_blocks
 from proxframe.cluster.tally import Tally
 from proxframe.cluster.workers import Workers, start
-from proxframe.errors import InputError, ProxframeWarning
+from proxframe.errors import InputError, holding_warnings, warn
 from proxframe.io import Dataset, Schema, read_data
 from proxframe.io.frames import is_frame, read_frame
 from proxframe.io.inputs import named_roles
@@ -25,6 +25,8 @@ from proxframe.io.request import Request
 from proxframe.io.schema import Column, sorted_levels
 from proxframe.io.source import NoRowsError
 from proxframe.text import counted, label, quote
+
+_PLACE = re.compile(r"(row|line) [\d,]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,33 +105,38 @@ def _matching(pattern: str) -> list[str]:
     return files
 
 
-def _from_chunk(index: int, request: Request, X: Any, y: Any, sample_weight: Any, offset: Any) -> Block | None:
+def _from_chunk(index: int, request: Request, X: Any, y: Any, sample_weight: Any, offset: Any) -> Block | Skipped:
     name, given = f"partition {index}", {"y": y, "sample_weight": sample_weight, "offset": offset}
     for role, values in given.items():
         if values is not None and len(values) != X.shape[0]:
             raise InputError(f"the lengths differ in {name}: X has {X.shape[0]} rows and {role} has {len(values)}")
     if not X.shape[0]:
-        return None
+        return Skipped()
     try:
-        data = read_frame(X, request) if is_frame(X) else Dataset(as_scipy(X))
+        with holding_warnings() as warnings:
+            data = read_frame(X, request) if is_frame(X) else Dataset(as_scipy(X))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     changes: dict[str, Any] = {role: np.asarray(values) for role, values in given.items() if values is not None}
-    return Block(name, replace(data, **changes))
+    return Block(name, replace(data, **changes), warnings)
 
 
-def _from_file(read: Callable[[str], Dataset], path: str) -> Block | None:
+def _from_file(read: Callable[[str], Dataset], path: str) -> Block | Skipped:
     try:
-        return Block(path, read(path))
-    except NoRowsError:
-        return None
+        with holding_warnings() as warnings:
+            return Block(path, read(path), warnings)
+    except NoRowsError as error:
+        return Skipped(error.dropped)
 
 
 def _gather(loads: list[Any]) -> Dataset:
     workers = start(loads)
-    outlines: list[Outline] = sorted(workers.round(operator.add, None, "describe") or [], key=lambda one: one.name)
+    described = workers.round(operator.add, None, "describe") or []
+    outlines = sorted((one for one in described if isinstance(one, Outline)), key=lambda one: one.name)
+    dropped = sum(one.dropped for one in described)
     if not outlines:
-        raise InputError("X has no rows")
+        raise InputError("every row has a missing value" if dropped else "X has no rows")
+    _repeat_warnings(outlines)
     first, heaviest = outlines[0], max(one.heaviest for one in outlines)
     if not heaviest:
         raise InputError("sample_weight is zero for every row")
@@ -137,9 +144,8 @@ def _gather(loads: list[Any]) -> Dataset:
         raise InputError(f"y has {first.y_columns} columns in {first.name}, but {odd[0].y_columns} in {odd[0].name}")
     schema, n_features = _common_columns(outlines)
     rows, entries = sum(one.shape[0] for one in outlines), sum(one.entries for one in outlines)
-    if dropped := sum(one.dropped for one in outlines):
-        message = f"dropped {dropped:,} of {counted(rows + dropped, 'row')} with missing values"
-        warnings.warn(message, ProxframeWarning, stacklevel=3)
+    if dropped:
+        warn(f"dropped {dropped:,} of {counted(rows + dropped, 'row')} with missing values")
     weight = sum(one.heaviest / heaviest * one.weight for one in outlines)
     labels = [one.labels for one in outlines if one.labels]
     partitions = Partitions(
@@ -154,6 +160,16 @@ def _gather(loads: list[Any]) -> Dataset:
         labels=labels if all(one.labels or not one.weight for one in outlines) else None,
     )
     return Dataset(partitions, schema=schema)
+
+
+def _repeat_warnings(outlines: list[Outline]) -> None:
+    """Those that differ only in their file and their line are given once."""
+    alike: dict[str, list[str]] = {}
+    for one in outlines:
+        for message in one.warnings:
+            alike.setdefault(_PLACE.sub("", message.replace(one.name, "")), []).append(message)
+    for first, *others in alike.values():
+        warn(first + f" (and {len(others):,} more like it)" * bool(others))
 
 
 def _common_columns(outlines: list[Outline]) -> tuple[Schema, int]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import dask
 
-from proxframe.cluster.block import Block
+from proxframe.cluster.block import Block, Skipped
 from proxframe.cluster.storage import this_worker
 from proxframe.errors import ProxframeError
 from proxframe.fusion import available_threads
@@ -23,7 +23,7 @@ _PATIENCE = 0.5  # seconds before the first look at whether the workers of a rou
 
 
 class Workers:
-    """Blocks that this process holds, for a Dask collection with no cluster. An empty partition is None."""
+    """Blocks that this process holds, for a Dask collection with no cluster."""
 
     def __init__(self, loads: Sequence[Any]) -> None:
         self.blocks: list[Any] = list(dask.compute(*loads, scheduler="threads"))
@@ -155,13 +155,18 @@ def _fold(merge: Merge, results: Iterable[Any]) -> Any:
 
 
 def _serve(
-    merge: Merge, threads: int | None, method: str, arguments: tuple[Any, ...], blocks: list[Block | None], shared: Any
+    merge: Merge,
+    threads: int | None,
+    method: str,
+    arguments: tuple[Any, ...],
+    blocks: list[Block | Skipped],
+    shared: Any,
 ) -> Any:
     """A worker's whole part in a round. Its threads take a block each."""
     calls = [
         functools.partial(getattr(block, method), shared, *arguments)
         for block in blocks
-        if block and (block.outline.weight or method == "describe")
+        if method == "describe" or (isinstance(block, Block) and block.outline.weight)
     ]
     worker = this_worker()
     count = min(len(calls), threads or worker.state.nthreads)

@@ -1,6 +1,5 @@
 """Estimators with a penalty of a given strength."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from proxframe.api.solve import solve
 from proxframe.cluster import is_partitioned
 from proxframe.contracts import Loss
-from proxframe.errors import ProxframeWarning
+from proxframe.errors import warn
 from proxframe.estimators.repeats import merge_repeats
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
@@ -35,7 +34,7 @@ class _Fixed(LinearEstimator):
         if self.alpha is not None and "alpha" in prox.parameters:
             prox = prox.replace(alpha=self.alpha)
         elif self.alpha is not None:
-            warnings.warn(f"alpha has no effect, because {prox.label} has no strength", ProxframeWarning, stacklevel=4)
+            warn(f"alpha has no effect, because {prox.label} has no strength")
         earlier = getattr(self, "results_", []) if self.warm_start else []
         # The problems share X and the number of outputs, so the first speaks for all.
         suits = len(earlier) == len(problems) and _fits_shape(earlier[0], problems[0], loss)

@@ -65,6 +65,15 @@ def as_truths(texts: pl.Series) -> pl.Series | None:
     return (lowered == "true").cast(pl.Float64)
 
 
+def as_known_truths(series: pl.Series, levels: Collection[str]) -> pl.Series | None:
+    """However it stores or spells them, as a model has them: as these two `levels`, or as numbers if it has none."""
+    spellings = sorted(levels, key=str.lower) if len(levels) == len(TRUTHS) else []
+    suits = tuple(map(str.lower, spellings)) == TRUTHS if levels else series.dtype in (pl.Categorical, pl.Enum)
+    if not suits or series.dtype.is_numeric() or (truths := as_truths(series.cast(pl.String))) is None:
+        return None
+    return pl.Series(series.name, spellings).gather(truths.cast(pl.Int64)) if levels else truths
+
+
 def blank_missing(texts: pl.Series, levels: Collection[str] = ()) -> pl.Series:
     """A word such as NA is no gap if it is among the `levels`."""
     return texts.set(texts.is_in([word for word in MISSING if not (word and word in levels)]).fill_null(False), None)

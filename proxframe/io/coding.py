@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -10,11 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from proxframe.errors import InputError, ProxframeWarning
+from proxframe.errors import InputError, warn
 from proxframe.io.cells import (
     Places,
     are_codes,
     are_plain_words,
+    as_known_truths,
     as_numbers,
     as_truths,
     blank_missing,
@@ -103,6 +103,8 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
             settled[name] = series
         elif not (kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)):
             raise InputError(f"{places.origin}: column {quote(name)} holds {kind}; convert it to numbers or drop it")
+        elif name in known and (truths := as_known_truths(series, known[name] or ())) is not None:
+            settled[name] = truths
         elif kind == pl.String and name not in as_spelled and (truths := as_truths(series)) is not None:
             settled[name] = truths
         elif kind == pl.String and name not in numeric and are_plain_words(series):
@@ -160,8 +162,11 @@ def _complete_rows(frame: pl.DataFrame, request: Request, places: Places) -> NDA
         level = "; if a word such as NA is a level, pass --factor" * (frame[fault[1]].dtype == pl.String)
         raise places.error(*fault, f"the value is missing. Fill it in, or pass --drop-missing to drop {lost}{level}")
     if not kept.any():
-        raise places.error(*fault, "the value is missing, and every row has a missing value")
-    warnings.warn(f"{places.origin}: dropped {lost} with missing values", ProxframeWarning, stacklevel=2)
+        raise NoRowsError(
+            str(places.error(*fault, "the value is missing, and every row has a missing value")), kept.size
+        )
+    if not request.is_part:  # the partitions' counts are added up
+        warn(f"{places.origin}: dropped {lost} with missing values")
     return kept
 
 
@@ -188,7 +193,7 @@ def _warn_of_twins(levels: pl.Series, places: Places) -> None:
     if (twinned := keys.is_duplicated() & (keys.str.len_chars() > 1)).any():
         one, other = levels.filter(keys == keys[first(twinned)])[:2]
         message = f"column {quote(levels.name)} has both {quote(one)} and {quote(other)}, which count as two levels"
-        warnings.warn(f"{places.origin}: {message}", ProxframeWarning, stacklevel=2)
+        warn(f"{places.origin}: {message}")
 
 
 def _warn_of_counter(series: pl.Series, places: Places) -> None:
@@ -198,7 +203,7 @@ def _warn_of_counter(series: pl.Series, places: Places) -> None:
     if counts or (_IDENTIFIER.fullmatch(series.name) and series.n_unique() == len(series)):
         verb = "counts" if counts else "names"
         message = f"column {quote(series.name)} {verb} the rows, and is used as a feature; --drop leaves it out"
-        warnings.warn(f"{places.origin}: {message}", ProxframeWarning, stacklevel=2)
+        warn(f"{places.origin}: {message}")
 
 
 def _codes(series: pl.Series, column: Column, places: Places) -> NDArray:

@@ -1,12 +1,11 @@
 """pandas frames, polars frames and named arrays, as Datasets."""
 
-import warnings
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from proxframe.errors import InputError, ProxframeWarning
+from proxframe.errors import InputError, warn
 from proxframe.io.request import Request
 from proxframe.io.roles import Roles, resolve
 from proxframe.io.schema import Column, Dataset, Schema
@@ -43,7 +42,7 @@ def read_frame(frame: Any, request: Request) -> Dataset:
         raise InputError(f"X has several columns named {quote(Counter(names).most_common(1)[0][0])}")
     roles = resolve(names, request, "X")
     for name in roles.row_names:
-        warnings.warn(f"column {quote(name)} of X names the rows, so it is no feature", ProxframeWarning, stacklevel=4)
+        warn(f"column {quote(name)} of X names the rows, so it is no feature")
     if roles.features == names and not roles.factors and (X := _as_matrix(frame, from_pandas)) is not None:
         with np.errstate(all="ignore"):
             if X.size and np.isfinite(X.sum()):
@@ -93,7 +92,7 @@ def _from_pandas(series: Any, is_target: bool) -> Any:
             raise InputError(f"X: column {quote(series.name)} has categories that are spelled alike, such as 1 and '1'")
         codes = pl.Series(series.cat.codes.to_numpy().astype(np.int64)).replace(-1, None)
         return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
-    if is_target and kind.kind in "biu" and not series.hasnans:
+    if kind.kind in ("biu" if is_target else "b") and not series.hasnans:
         return series.to_numpy()
     if kind.kind in "biuf":
         return series.to_numpy(dtype=np.float32 if kind == np.float32 else np.float64, na_value=np.nan)

@@ -3,14 +3,13 @@
 import math
 import os
 import re
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from proxframe.data.targets import MAX_CLASSES
-from proxframe.errors import InputError, ProxframeWarning
+from proxframe.errors import InputError, warn
 from proxframe.io.request import Request
 from proxframe.io.scanner import Scanner
 from proxframe.io.schema import Dataset, Schema
@@ -40,11 +39,9 @@ def read_libsvm(source: Source, request: Request) -> Dataset:
         origin = "the model was fitted to a file that counts" if like else "--index-base says that it counts"
         raise source.error(f"it has feature index 0, but {origin} from 1")
     if like and request.index_base is None and lowest > 0 and 0 < highest < (request.n_features or 0):
-        warnings.warn(
+        warn(
             "the model was not fitted to LIBSVM text, and this file fits it whether its indices count from 0 or 1; "
-            "they are taken to count from 1, as is usual (--index-base sets it)",
-            ProxframeWarning,
-            stacklevel=2,
+            "they are taken to count from 1, as is usual (--index-base sets it)"
         )
     if base:
         indices -= base
@@ -67,7 +64,7 @@ def fit_width(X: Any, width: int) -> Any:
     narrow = X[:, :width]
     if lost := np.count_nonzero(X.data) - np.count_nonzero(narrow.data):
         message = f"ignored {counted(int(lost), 'value')} of features beyond the model's {width:,}"
-        warnings.warn(message, ProxframeWarning, stacklevel=2)
+        warn(message)
     return narrow
 
 
@@ -193,10 +190,8 @@ class _Reader:
         line, token = self.first_set
         if len(names) > MAX_CLASSES:
             raise self.source.error(f"{quote(token)} is a list of labels, but there are over {MAX_CLASSES:,}", line)
-        warnings.warn(
+        warn(
             f"{self.source.name}, line {line}: {quote(token)} is read as a list of labels, not as a decimal comma, "
-            f"so y has a column of 0 and 1 for each of {len(names)} labels",
-            ProxframeWarning,
-            stacklevel=2,
+            f"so y has a column of 0 and 1 for each of {len(names)} labels"
         )
         return names

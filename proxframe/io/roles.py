@@ -1,12 +1,11 @@
 """Which of a table's columns are features, and which the target, the weight and the offset."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from proxframe.errors import InputError, ProxframeWarning
+from proxframe.errors import InputError, warn
 from proxframe.io.layout import default_names
 from proxframe.io.request import Request
 from proxframe.text import listing, quote
@@ -40,7 +39,7 @@ def names_without_header(width: int, request: Request, origin: str) -> list[str]
     names = default_names(width)
     if (like := request.like) and known and names[-1] not in (*known, *like.target, like.weight, like.offset):
         message = f"{origin} has no header and {width} columns, of which the model uses only {listing(known)}"
-        warnings.warn(message, ProxframeWarning, stacklevel=2)
+        warn(message)
     return names
 
 

@@ -24,6 +24,10 @@ _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9](1AY&SY|\x17rE
 class NoRowsError(InputError):
     """The data is empty, which one partition of many may be."""
 
+    def __init__(self, message: str, dropped: int = 0) -> None:
+        super().__init__(message)
+        self.dropped = dropped  # rows, for their missing values
+
 
 class Source:
     """It can be opened many times. Every failure to read it is an InputError."""

@@ -1,11 +1,10 @@
 """The row of totals that a spreadsheet puts under a table."""
 
 import re
-import warnings
 
 import polars as pl
 
-from proxframe.errors import ProxframeWarning
+from proxframe.errors import warn
 from proxframe.text import quote
 
 _LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -24,17 +23,13 @@ def without_totals(frame: pl.DataFrame, used: list[str], origin: str, needs_labe
         labels = [cell for name, cell in words if _LABEL.fullmatch(cell) and cell not in frame[name][:row]]
         is_bare = not (labels or needs_label) and _is_bare_total(frame, row, used)
         if is_bare or (labels and _has_sums(frame, row, used, labelled=True)):
-            _warn(f"{origin}: row {row + 1:,} holds totals, so the table ends above it")
+            warn(f"{origin}: row {row + 1:,} holds totals, so the table ends above it")
             return frame[:row]
         if labels:
-            _warn(f"{origin}: row {row + 1:,} has the label {quote(labels[0])}, but holds no sums, and is read as data")
+            warn(f"{origin}: row {row + 1:,} has the label {quote(labels[0])}, but holds no sums, and is read as data")
         if sum(cell is not None for cell in cells.values()) > 1:
             break
     return frame
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ProxframeWarning, stacklevel=5)
 
 
 def _is_bare_total(frame: pl.DataFrame, row: int, used: list[str]) -> bool:

@@ -2,14 +2,13 @@
 
 import functools
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from typing import NamedTuple
 
 from proxframe.contracts import Plugin
-from proxframe.errors import PluginError, ProxframeWarning, SpecError, suggest
+from proxframe.errors import PluginError, SpecError, suggest, warn
 from proxframe.registry.hooks import Manager
 
 
@@ -51,7 +50,7 @@ class Catalogue:
                 self.defaults = defaults | self.defaults
         except (Exception, SystemExit) as error:
             self.failures.append(f"the plugins of {origin} failed to load: {type(error).__name__}: {error}")
-            warnings.warn(self.failures[-1], ProxframeWarning, stacklevel=2)
+            warn(self.failures[-1])
 
     def kinds(self) -> list[str]:
         return [kind for kind, names in self._entries.items() if names]

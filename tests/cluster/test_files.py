@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 import proxframe as pf
 from proxframe.cluster import read_partitions
+from proxframe.errors import ProxframeWarning
 from support import classification, regression
 
 CUTS = ((0, 90), (90, 90), (90, 93), (93, 200))
@@ -72,3 +73,21 @@ def test_parts_that_differ_are_named(client, table, tmp_path):
         read_partitions(tmp_path / "*.csv")
     with pytest.raises(pf.InputError, match="has no column 'why'"):
         read_partitions(tmp_path / "*.parquet", target="why")
+
+
+def test_the_workers_warnings_and_dropped_rows_reach_the_user(client, tmp_path):
+    X, y = regression(90)
+    frame = pd.DataFrame({"id": 2 * np.arange(90), "a": X[:, 0], "y": y})
+    frame.loc[[3, *range(30, 60)], "a"] = np.nan
+    for i in range(3):
+        frame[30 * i : 30 * i + 30].to_csv(tmp_path / f"{i}.csv", index=False)
+    with pytest.warns(ProxframeWarning) as heard:
+        data = read_partitions(tmp_path / "*.csv", target="y", drop_missing=True)
+    counter, dropped = (str(warning.message) for warning in heard)
+    assert "0.csv: column 'id' names the rows" in counter
+    assert counter.endswith("(and 1 more like it)")
+    assert dropped == "dropped 31 of 90 rows with missing values"
+    assert {warning.filename for warning in heard} == {__file__}
+    assert pf.solve(data).objective == pytest.approx(pf.solve(frame.dropna(), "y").objective, rel=1e-6)
+    with pytest.raises(pf.InputError, match="every row has a missing value"):
+        read_partitions(tmp_path / "1.csv", target="y", drop_missing=True)

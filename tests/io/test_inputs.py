@@ -190,3 +190,24 @@ def test_numbers_in_a_column_of_objects_stay_numbers():
     plain = pd.DataFrame({"rooms": np.resize([2, 3, 5], len(Y)), "y": Y})
     data = unwrap(plain.astype(object), "y")
     assert (data.feature_names, data.X[:, 0].tolist(), data.y.tolist()) == (["rooms"], list(plain.rooms), list(Y))
+
+
+@pytest.mark.parametrize("fitted_as", [bool, "category", str])
+def test_true_and_false_predict_alike_however_they_are_stored(fitted_as):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=30), "b": rng.random(30) < 0.5})
+    y = frame["a"] + 2 * frame["b"]
+    model = pf.solve(frame.astype({"b": fitted_as}), y)
+    shouted = frame["b"].astype(str).str.upper()
+    for column in (frame["b"], frame["b"].astype("category"), shouted, shouted.astype("category")):
+        np.testing.assert_allclose(model.predict(frame.assign(b=column)), y, atol=1e-6)
+    with pytest.raises(pf.InputError, match="column 'b'"):
+        model.predict(frame.assign(b=shouted.replace("TRUE", "maybe")))
+
+
+def test_a_subclass_of_a_lazy_frame_is_collected():
+    class Mine(pl.LazyFrame):
+        pass
+
+    result = pf.solve(Mine({"a": [0.0, 1, 2], "y": [1.0, 3, 5]}), "y")
+    np.testing.assert_allclose([*result.x, result.intercept], [2, 1])

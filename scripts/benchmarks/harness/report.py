@@ -23,9 +23,9 @@ def judge(case: Race | Figure, result: Row) -> Row:
         row["ratio"] = figure
     if least is not None or most is not None:
         row["target"] = f"at least {least:.3g}" if most is None else f"at most {most:.3g}"
-        if figure is not None:
-            within = (least or -math.inf) <= figure <= (math.inf if most is None else most)
-            row["met"] = bool(within) and "cut_off" not in result
+        # With no figure, as when every peer has failed, the target has not been shown to be met.
+        within = figure is not None and (least or -math.inf) <= figure <= (math.inf if most is None else most)
+        row["met"] = bool(within) and "cut_off" not in result
     return row
 
 
