@@ -1,5 +1,6 @@
 """`cross_validate`: choose alpha on held-out rows, and refit."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.api.fold_paths import FoldJob, run_folds
+from proxframe.api.fold_paths import FoldJob, FoldOutcome, run_folds
 from proxframe.api.folds import make_folds
 from proxframe.api.follow import follow
 from proxframe.api.grid import check_grid, make_grid, tunable
@@ -19,6 +20,7 @@ from proxframe.arrays import Table, Vector
 from proxframe.cluster import is_partitioned
 from proxframe.errors import ConvergenceWarning, InputError, warn
 from proxframe.fusion import clock
+from proxframe.io.inputs import take_column, unwrap
 from proxframe.registry import Spec, plugin
 from proxframe.results.path import shortfall
 from proxframe.results.validation import Validation
@@ -55,9 +57,10 @@ def cross_validate(
 ) -> Validation:
     """Fit a `path` to the training rows of each fold, on one grid from all the rows, and score it on the others.
 
-    `folds` is a count (shuffled by `seed`, and stratified for classes and events), a label for each row, a list of
-    (train, test) pairs or a scikit-learn splitter. `scoring` is "loss", "error" (the share misclassified), "mse"
-    or "mae". The result is fitted to all rows at the "best" alpha or the "1se" one, as `refit` says.
+    `folds` is a count (shuffled by `seed`, and stratified for classes and events), a label for each row, the name
+    of a column of those, a list of (train, test) pairs or a scikit-learn splitter. `scoring` is "loss", "error" (the
+    share misclassified), "mse" or "mae". The result is fitted to all rows at the "best" alpha or the "1se" one, as
+    `refit` says.
 
     The folds share `max_time`, and the scores cover the alphas that all of them reached. After Ctrl-C they cover
     the folds that were done.
@@ -70,6 +73,9 @@ def cross_validate(
         raise InputError(f"refit must be 'best' or '1se', not {refit!r:.60}")
     if is_partitioned(X):
         raise InputError("cross-validation needs all the rows on one machine; on partitioned data use path")
+    if isinstance(folds, str) and (table := unwrap(X, y, sample_weight, offset)).schema.columns:
+        X, folds = take_column(table, folds)
+        y = sample_weight = offset = None  # they are in X now
     inputs = Inputs(X, y, intercept, sample_weight, offset, standardize, threads, request.size)
     roles = {"step": step, "momentum": momentum, "restart": restart, "mirror": mirror}
     with posed(inputs, loss, tunable(prox), ridge, method, **roles) as setting, np.errstate(all="ignore"):
@@ -83,7 +89,7 @@ def cross_validate(
 
     reached = min(fold.scores.size for fold in done)
     fold_scores = np.array([fold.scores[:reached] for fold in done])
-    scores, errors = _mean_and_error(fold_scores, np.array([fold.weight for fold in done]))
+    scores, errors = _mean_and_error(fold_scores, done)
     best = int(np.where(np.isnan(scores), math.inf, scores).argmin())
     within = scores[:best] <= scores[best] + errors[best]
     sparse = int(within.argmax()) if within.any() else best
@@ -114,9 +120,9 @@ def cross_validate(
     )
 
 
-def _mean_and_error(fold_scores: Table, weights: Vector) -> tuple[Vector, Vector]:
+def _mean_and_error(fold_scores: Table, folds: list[FoldOutcome]) -> tuple[Vector, Vector]:
     """The error is 0 for one fold."""
+    mean = functools.partial(np.average, axis=0, weights=[fold.weight for fold in folds])
     with np.errstate(all="ignore"):
-        means = np.average(fold_scores, axis=0, weights=weights)
-        variances = np.average((fold_scores - means) ** 2, axis=0, weights=weights)
-        return means, np.sqrt(variances / max(weights.size - 1, 1))
+        excesses = fold_scores - [[fold.baseline] for fold in folds]
+        return mean(fold_scores), np.sqrt(mean((excesses - mean(excesses)) ** 2) / max(len(folds) - 1, 1))

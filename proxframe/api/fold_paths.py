@@ -44,6 +44,7 @@ class FoldJob(NamedTuple):
 
 class FoldOutcome(NamedTuple):
     scores: Vector  # for each alpha that was reached
+    baseline: float  # see `Scores`
     n_active: Indices
     weight: float  # of the test rows
     failed: list[Point]  # those that did not converge, without their coefficients
@@ -142,4 +143,4 @@ def _judge(job: FoldJob, sample: Sample, fold: Fold, fits: Fits, condensed: Samp
             scores = held_out_scores(sample, job.parts.loss, fold, fits, job.scoring)
     n_active, weight = count_active(fits.points, fits.coordinates), float(sample.labels.weights[fold.test].sum())
     failed = [point._replace(places=slice(0), values=NOTHING) for point in fits.points if point.status != "converged"]
-    return FoldOutcome(scores, n_active, weight, failed)
+    return FoldOutcome(*scores, n_active, weight, failed)

@@ -15,7 +15,7 @@ from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.errors import InputError
 
-_FORMS = "a count, a label for each row, a list of (train, test) pairs or a scikit-learn splitter"
+_FORMS = "a count, a label for each row, a column's name, a list of (train, test) pairs or a scikit-learn splitter"
 
 
 class Fold(NamedTuple):
@@ -51,10 +51,7 @@ def make_folds(folds: Any, sample: Sample, loss: Loss, seed: int) -> Folds:
         return _Labelled(rows, _dealt(whole("folds", folds, least=2), _strata(sample, loss)[rows], seed))
     if hasattr(folds, "get_n_splits"):
         y = sample.labels.targets[0] if loss.target in ("real", "positive", "non-negative") else _strata(sample, loss)
-        try:
-            folds = list(folds.split(np.empty((n_rows, 0)), y))
-        except ValueError as error:
-            raise InputError(f"folds: {error} (for groups, pass the splitter's (train, test) pairs)") from None
+        folds = split_by(folds, np.empty((n_rows, 0)), y)
     if isinstance(folds, str) or not isinstance(folds, Iterable):
         raise InputError(f"folds must be {_FORMS}, not {folds!r:.60}")
     given = np.asarray(folds) if hasattr(folds, "__array__") else list(folds)
@@ -63,6 +60,14 @@ def make_folds(folds: Any, sample: Sample, loss: Loss, seed: int) -> Folds:
     if isinstance(given[0], tuple | list | np.ndarray):
         return [_checked(pair, number, counted) for number, pair in enumerate(given)]
     return _Labelled(rows, _coded(given, rows, n_rows))
+
+
+def split_by(splitter: Any, X: Any, y: Any) -> list[Any]:
+    """The (train, test) pairs of one of scikit-learn's."""
+    try:
+        return list(splitter.split(X, y))
+    except ValueError as error:
+        raise InputError(f"folds: {error} (for groups, pass the splitter's (train, test) pairs)") from None
 
 
 def _strata(sample: Sample, loss: Loss) -> Indices:

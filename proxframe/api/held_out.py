@@ -1,9 +1,10 @@
 """Scoring the points of a path on rows that they were not fitted to."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from proxframe.data import Sample
 from proxframe.data.sample import subsample
 from proxframe.data.targets import class_of, has_classes
 from proxframe.engine.linear.model import LinearModel
+from proxframe.engine.linear.null_model import least_value
 from proxframe.engine.objective import CHECKED, NOTHING
 from proxframe.engine.problem import Coordinates
 from proxframe.errors import InputError, suggest
@@ -64,8 +66,14 @@ class Fits:
             yield from scores.reshape(len(batch), self.outputs, -1)
 
 
-def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring: str) -> Vector:
-    """The mean score of each fit on the fold's test rows."""
+class Scores(NamedTuple):
+    means: Vector  # one for each fit
+    # The part of them that comes with the targets, whatever the fit. Its spread over the folds is no error.
+    baseline: float = 0.0
+
+
+def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring: str) -> Scores:
+    """On the fold's test rows."""
     if loss.separable_rows:
         return scores_on(subsample(sample, fold.test), loss, fits, scoring)
     # Where rows depend on each other, as in risk sets, a small fold alone says little. Verweij and van Houwelingen's
@@ -74,11 +82,12 @@ def held_out_scores(sample: Sample, loss: Loss, fold: Fold, fits: Fits, scoring:
     weights, loss = both.labels.weights, loss.bind(both.labels)  # so that both sums are in the same units
     training = Labels(targets=both.labels.targets, weights=weights * (np.arange(weights.size) < fold.train.size))
     with_test, without = (scores_on(rows, loss, fits, scoring) for rows in (both, replace(both, labels=training)))
-    return (with_test - without) / weights[fold.train.size :].sum()
+    share = weights[fold.train.size :].sum()
+    return Scores((with_test.means - without.means) / share, (with_test.baseline - without.baseline) / share)
 
 
-def scores_on(sample: Sample, loss: Loss, fits: Fits, scoring: str) -> Vector:
-    """The mean score of each fit on all these rows."""
+def scores_on(sample: Sample, loss: Loss, fits: Fits, scoring: str) -> Scores:
+    """On all these rows."""
     team = Team.of(1)  # the products go to BLAS, whose threads would spin against helpers
     if fits.features.size < sample.matrix.n_columns:
         sample = replace(sample, matrix=take_columns(sample.matrix, fits.features, team))
@@ -90,7 +99,14 @@ def scores_on(sample: Sample, loss: Loss, fits: Fits, scoring: str) -> Vector:
         else:
             errors = _errors(model.slots[CHECKED], sample.labels.targets, loss, scoring)
             scores[place] = (sample.labels.weights * errors).sum()
-    return scores
+    return Scores(scores, _baseline(model) if scoring == "loss" else 0.0)
+
+
+def _baseline(model: LinearModel) -> float:
+    """The loss of a perfect fit, which makes the rest half a deviance. Where rows are coupled, that of no fit."""
+    if not model.loss.separable_rows:
+        return model.objective.value(np.zeros(model.size), CHECKED)
+    return least if math.isfinite(least := least_value(model)) else 0.0
 
 
 def _errors(z: Table, targets: Table, loss: Loss, scoring: str) -> Vector:

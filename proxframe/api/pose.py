@@ -15,7 +15,7 @@ from proxframe.engine.parts import Parts
 from proxframe.engine.prepare import prepare
 from proxframe.engine.problem import Problem
 from proxframe.io.inputs import unwrap
-from proxframe.io.schema import Schema
+from proxframe.io.schema import UNNAMED, Schema
 from proxframe.registry import Spec, plugin
 
 
@@ -51,10 +51,12 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
 
         refuse_local_parts(parts)
         with distributed_for_fit(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines) as data:
-            yield Posed(*pose_on_workers(data, parts, intercept, standardize, threads), data.schema)
+            parts, schema = _suited(parts, data.schema, data.X.has_offset)
+            yield Posed(*pose_on_workers(data, parts, intercept, standardize, threads), schema)
         return
     data = unwrap(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
     sample = check_sample(data.X, data.target_for(parts.loss), parts.loss, data.sample_weight, data.offset)
+    parts, schema = _suited(parts, data.schema, sample.offset is not None)
     width = sample.matrix.n_columns
     sample, used = (sample, None) if parts.bregman else without_empty_columns(sample, parts.prox)
     parts, team = refined(parts, sample, inputs.fits), team_for(sample, threads)
@@ -62,4 +64,11 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
         problem = prepare(sample, parts, intercept, standardize, team)
         if used is not None:
             problem = replace(problem, coordinates=replace(problem.coordinates, used=used, width=width))
-        yield Posed(problem, parts, data.schema)
+        yield Posed(problem, parts, schema)
+
+
+def _suited(parts: Parts, schema: Schema, has_offset: bool) -> tuple[Parts, Schema]:
+    """The prox hears which features are the levels of one factor, and the model remembers that it had an offset."""
+    if (column_of := schema.column_of) is not None:
+        parts = replace(parts, prox=parts.prox.on_factors(column_of, len(schema.columns or ())))
+    return parts, replace(schema, offset=UNNAMED) if has_offset and not schema.offset else schema

@@ -80,7 +80,10 @@ def _skips_title(reading: dict[str, Any]) -> bool:
 
 def load_new(path: str, reading: dict[str, Any], model: Any) -> Dataset:
     """Read a file to predict from. It need not have targets."""
-    return _read(path, like=model, **reading)
+    data = _read(path, like=model, **reading)
+    if model.schema.offset and data.offset is None:
+        raise InputError("the model was fitted with an offset; give one with --offset")
+    return data
 
 
 def load_start(path: str | None) -> Any:

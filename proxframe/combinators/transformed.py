@@ -79,6 +79,9 @@ class Transformed(Prox):
     def bind(self, shape: tuple[int, int]) -> Self:
         return Prox.bind(self, shape).replace(inner=self.inner.bind(shape))
 
+    def on_factors(self, column_of: Indices, n_columns: int) -> Self:
+        return Prox.on_factors(self, column_of, n_columns).replace(inner=self.inner.on_factors(column_of, n_columns))
+
     def standardised(self, deviations: Vector) -> Self:
         return self.replace(inner=self.inner.standardised(deviations), by=self.by * deviations)
 

@@ -102,6 +102,15 @@ class Prox(Plugin):
                 raise SpecError(f"{self.label}: {name} has {count} entries for {shape[0]} features")
         return self.replace(**spread)
 
+    def on_factors(self, column_of: Indices, n_columns: int) -> Self:
+        """The plugin for a table whose factors have a feature for each level, given each feature's column.
+
+        This one spreads a `PerFeature` parameter that has an entry for each column over the levels.
+        """
+        given = {name: getattr(self, name) for name, one in parameters_of(type(self)).items() if one.per_feature}
+        by_column = (name for name, values in given.items() if np.shape(values) == (n_columns,) != column_of.shape)
+        return self.replace(**{name: given[name][column_of] for name in by_column})
+
     def standardised(self, deviations: Vector) -> Self:
         """The plugin to apply to x * deviations. Bounds on x should stay in its original units."""
         if self.in_own_units:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -37,11 +38,21 @@ def _are_plain(X: Any, y: Any) -> bool:
 class LinearEstimator(BaseEstimator):
     """Its parameters are those of `solve`. A subclass supplies `_fit_models`."""
 
+    __metadata_request__fit = __metadata_request__score = {"offset": True}  # noqa: RUF012
     _least_rows = 1
 
     def _fit_models(self, problems: list[Dataset], loss: Loss, y: NDArray) -> list[Result]:
         """One fit for each problem. They share X, and were made from the targets `y`."""
         raise NotImplementedError
+
+    def _require_offset(self, offset: Any) -> None:
+        """A search that fitted with an offset and scored without would choose wrongly."""
+        check_is_fitted(self)
+        if offset is None and self.results_[0].schema.offset:
+            raise InputError(
+                "the model was fitted with an offset, so score needs one too. "
+                "A search passes it on after sklearn.set_config(enable_metadata_routing=True)"
+            )
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` as they are, under their own names, as scikit-learn requires."""
@@ -118,6 +129,13 @@ class Regressor(RegressorMixin, LinearEstimator):
         means = self.result_.predict(X, offset)
         return means[:, 0] if self._flat and means.ndim == 2 else means
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R^2, or Harrell's concordance for survival times."""
+        self._require_offset(offset)
+        if self.result_.loss.target == "survival":
+            return self.result_.evaluate(self._checked(X), y, sample_weight, offset)["concordance"]
+        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         target = getattr(self._named_loss(), "target", None)
@@ -167,6 +185,8 @@ class Classifier(ClassifierMixin, LinearEstimator):
             weights = np.ones(len(y)) if weights is None else weights
             labels = y[present]
             shares = compute_class_weight(self.class_weight, classes=classes, y=labels, sample_weight=weights[present])
+            if not (shares >= 0).all():
+                raise InputError(f"class_weight must not be negative, but is {self.class_weight!r:.60}")
             weights[present] *= shares[classes.searchsorted(labels)]
             classes = classes[shares > 0]
         return classes, weights
@@ -185,6 +205,11 @@ class Classifier(ClassifierMixin, LinearEstimator):
             return self.result_.predict(X, offset)
         scores = self.decision_function(X, offset)
         return self.classes_[class_of(scores)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy."""
+        self._require_offset(offset)
+        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any, offset: Any = None) -> NDArray:

@@ -1,15 +1,16 @@
 """Estimators that choose the strength of the penalty by cross-validation."""
 
-import numbers
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import check_cv
 
 from proxframe.api.cross_validate import cross_validate
+from proxframe.api.folds import split_by
 from proxframe.api.solve import solve
 from proxframe.contracts import Loss
+from proxframe.errors import warn
 from proxframe.estimators.repeats import merge_repeats, settled
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
@@ -17,18 +18,28 @@ from proxframe.registry import Spec
 from proxframe.results.result import Result
 
 _SEARCH_KEYWORDS = ("prox", "scoring", "refit", "alphas", "n_alphas", "alpha_ratio")
+_FOLDS = 5
+_STEEP = 2.0  # a curve that rises by a standard error within this multiple of its last alpha has not levelled off
 
 
 class _Validated(LinearEstimator):
     _least_rows = 2
 
     def _fit_models(self, problems: list[Dataset], loss: Loss, y: NDArray) -> list[Result]:
-        folds = self.cv if isinstance(self.cv, numbers.Integral) else list(check_cv(self.cv).split(problems[0].X, y))
+        folds = self._folds(problems[0].X, y)
         keywords = self._solver_keywords() | {name: getattr(self, name) for name in _SEARCH_KEYWORDS}
         self.validations_ = [cross_validate(data, loss=loss, folds=folds, **keywords) for data in problems]
+        if any(one.remark and one.alpha_1se < _STEEP * one.best_alpha for one in self.validations_):
+            warn("the score is still improving at the smallest alpha; try standardize=True or a smaller alpha_ratio")
         chosen = [one.best_alpha if self.refit == "best" else one.alpha_1se for one in self.validations_]
         self.alpha_ = chosen[0] if len(chosen) == 1 else np.array(chosen)
         return [self._refit(data, one.result, loss) for data, one in zip(problems, self.validations_, strict=True)]
+
+    def _folds(self, X: Any, y: NDArray) -> Any:
+        """A splitter is asked here, so that fits of one class against the rest share their folds."""
+        if not hasattr(self.cv, "get_n_splits"):
+            return _FOLDS if self.cv is None else list(self.cv) if isinstance(self.cv, Iterator) else self.cv
+        return split_by(self.cv, X, y)
 
     def _refit(self, data: Dataset, result: Result, loss: Loss) -> Result:
         """The folds need the rows as they were given, so repeats are merged for the final fit alone."""
@@ -56,8 +67,8 @@ class _Validated(LinearEstimator):
 class ProxRegressorCV(_Validated, Regressor):
     """`ProxRegressor` with alpha chosen along a path. The parameters are those of `proxframe.cross_validate`.
 
-    `cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs. A fit also sets `alpha_`,
-    `alphas_`, `scores_` and `validations_`.
+    `cv` is a number of folds, a label for each row, a scikit-learn splitter, or (train, test) pairs. A fit also sets
+    `alpha_`, `alphas_`, `scores_` and `validations_`.
     """
 
     def __init__(

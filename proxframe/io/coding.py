@@ -103,8 +103,8 @@ def _settled(frame: pl.DataFrame, roles: Roles, request: Request, places: Places
             settled[name] = series
         elif not (kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)):
             raise InputError(f"{places.origin}: column {quote(name)} holds {kind}; convert it to numbers or drop it")
-        elif name in known and (truths := as_known_truths(series, known[name] or ())) is not None:
-            settled[name] = truths
+        elif name in known and (spelled := as_known_truths(series, known[name] or ())) is not None:
+            settled[name] = spelled
         elif kind == pl.String and name not in as_spelled and (truths := as_truths(series)) is not None:
             settled[name] = truths
         elif kind == pl.String and name not in numeric and are_plain_words(series):

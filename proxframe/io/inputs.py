@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.errors import InputError
+from proxframe.errors import InputError, warn
 from proxframe.io.frames import as_frame, is_frame, read_frame
 from proxframe.io.request import Request
-from proxframe.io.schema import Column, Dataset, Schema, recall
+from proxframe.io.schema import UNNAMED, Column, Dataset, Schema, recall
 from proxframe.text import TRUTHS, listing, quote
 
 
@@ -70,7 +70,9 @@ def conform(X: Any, schema: Schema, n_features: int, offset: Any, y: Any = None,
             data = replace(data, offset=offset)
     if schema.columns is not None and data.schema.columns is None:
         data = _with_every_level(data, schema)
-    if schema.offset and data.offset is None:
+    if schema.offset == UNNAMED and data.offset is None:
+        warn("the model was fitted with an offset, which these predictions leave out; pass one as offset=")
+    elif schema.offset and data.offset is None:
         if Column(schema.offset) not in (data.schema.columns or ()):
             raise InputError(f"the model was fitted with the offset {quote(schema.offset)}; pass one as offset=")
         column = _recoded(data, (Column(schema.offset),))
@@ -113,6 +115,19 @@ def _truths(labels: NDArray) -> NDArray | None:
     false, true = TRUTHS if labels.dtype.kind == "U" else (0, 1)
     values = [value.lower() if isinstance(value, str) else value for value in distinct.tolist()]
     return np.array([value == true for value in values])[positions] if set(values) <= {false, true} else None
+
+
+def take_column(data: Dataset, name: str) -> tuple[Dataset, NDArray]:
+    """The data without this column, and a number for each row that is the same wherever the column's value is."""
+    columns = data.schema.columns or ()
+    taken, others = tuple(c for c in columns if c.name == name), tuple(c for c in columns if c.name != name)
+    if not (taken and others):
+        known = f"It has: {listing([column.name for column in columns])}" if columns else "Its columns have no names"
+        raise InputError(f"the folds are to come from {quote(name)}, but X has no such column to spare. {known}")
+    own, X = _recoded(data, taken), _recoded(data, others)
+    if hasattr(X, "nnz") and 2 * X.nnz > X.shape[0] * X.shape[1]:  # only that column's levels had made it sparse
+        X = X.toarray()
+    return replace(data, X=X, schema=replace(data.schema, columns=others)), own @ np.arange(1.0, own.shape[1] + 1)
 
 
 def _recoded(data: Dataset, wanted: tuple[Column, ...]) -> Any:

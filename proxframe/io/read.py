@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from proxframe.errors import InputError, suggest
 from proxframe.io.request import Request
-from proxframe.io.schema import Dataset, remember
+from proxframe.io.schema import UNNAMED, Dataset, remember
 from proxframe.io.source import NoRowsError, Source
 from proxframe.text import quote
 
@@ -101,7 +101,7 @@ def read_data(
         data = replace(data, schema=replace(data.schema, weight=weight))
     if "offset" in side_files:
         data = replace(data, schema=replace(data.schema, offset=offset))
-    elif request.like and request.like.offset and data.offset is None:
+    elif request.like and request.like.offset not in (None, UNNAMED) and data.offset is None:
         raise source.error(f"the model was fitted with the offset {quote(request.like.offset)}; give one with --offset")
     if request.n_features not in (None, data.X.shape[1]):
         wanted = f"the model has {request.n_features}" if request.like else f"n_features is {request.n_features}"

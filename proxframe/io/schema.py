@@ -6,9 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
+from proxframe.arrays import Indices
 from proxframe.text import counted
+
+UNNAMED = "@"  # a schema's name for an offset that was given as an array
 
 
 class Column(NamedTuple):
@@ -58,6 +62,14 @@ class Schema:
     def width(self) -> int:
         """How many features the columns give."""
         return sum(len(column.keys) for column in self.columns or ())
+
+    @property
+    def column_of(self) -> Indices | None:
+        """For each feature, the number of its column. None if each is a column of its own."""
+        if not any(column.levels for column in self.columns or ()):
+            return None
+        widths = [len(column.keys) for column in self.columns or ()]
+        return np.arange(len(widths)).repeat(widths)
 
     def with_baselines(self, dropped: bool = True) -> Schema:
         """Without a feature for the first level of each factor, or with it."""

@@ -26,7 +26,7 @@ class Entry:
     @property
     def test_score(self) -> str | None:
         """The name of the main held-out score."""
-        return next((name for name in ("accuracy", "rmse", "loss") if name in self.test), None)
+        return next((name for name in ("accuracy", "rmse", "concordance", "loss") if name in self.test), None)
 
     def row(self) -> dict[str, Any]:
         result = self.result

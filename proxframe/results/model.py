@@ -17,6 +17,7 @@ from proxframe.io.inputs import conform, spelled_as
 from proxframe.io.model_format import write_model
 from proxframe.io.schema import Schema
 from proxframe.matrix import as_matrix
+from proxframe.results.concordance import concordance
 
 SHOWN = 20  # coefficients in a display
 _SHOWN_OUTPUTS = 8
@@ -105,7 +106,7 @@ class Model:
         return probabilities
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> dict[str, float]:
-        """The mean `loss` without the penalty; also `accuracy` for classes, and `rmse` and `r2` for numbers."""
+        """The mean `loss` without the penalty; also `accuracy` (classes), `rmse` and `r2`, or `concordance`."""
         if is_partitioned(X):
             raise InputError("evaluate needs the rows on this machine; predict leaves them on the workers")
         data = conform(X, self.schema, len(self.x), offset, y, sample_weight)
@@ -121,7 +122,9 @@ class Model:
             predictions = self._predictions(scores)
             if self.classes is not None:
                 found["accuracy"] = np.average(predictions == np.asarray(y).ravel(), weights=weights / weights.max())
-            elif self.loss.target not in ("survival", "none"):
+            elif self.loss.target == "survival":
+                found["concordance"] = concordance(scores, targets, weights)
+            elif self.loss.target != "none":
                 error = (weights * (predictions.T - targets) ** 2).sum()
                 spread = (weights * (targets - (weights * targets).sum(axis=1, keepdims=True)) ** 2).sum()
                 found |= {"rmse": np.sqrt(error / len(targets)), "r2": 1 - error / spread}

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from scipy.special import logsumexp
 from sklearn.linear_model import LassoCV
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 import proxframe as pf
@@ -184,3 +186,41 @@ def test_one_light_row_does_not_set_its_fold_apart_under_cox():
         for first in (0.1, 1.0)
     )
     assert light.standard_errors[0] < 2 * even.standard_errors[0]
+
+
+def test_the_standard_error_of_a_poisson_fit_is_that_of_half_its_deviance():
+    rng = np.random.default_rng(0)
+    X, exposure, labels = rng.normal(size=(400, 8)), rng.uniform(10, 200, 400), np.arange(400) % 4
+    y = rng.poisson(exposure * np.exp(X[:, :3] @ [0.3, -0.2, 0.1]))
+    found = pf.cross_validate(X, y, "poisson", offset=np.log(exposure), folds=labels, n_alphas=20, refit="1se")
+    halves = []
+    for test in (labels == k for k in range(4)):
+        fit = pf.solve(
+            X[~test], y[~test], "poisson", f"l1:{found.best_alpha}", offset=np.log(exposure[~test]), tol=1e-9
+        )
+        halves.append(mean_poisson_deviance(y[test], fit.predict(X[test], np.log(exposure[test]))) / 2)
+    assert found.standard_errors[found.scores.argmin()] == pytest.approx(np.std(halves, ddof=1) / 2, rel=0.01)
+    assert found.result.x[:3].all()
+
+
+def test_a_negligible_weight_leaves_the_standard_errors_of_a_cox_fit():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(600, 6)), rng.lognormal(size=600)
+    y = np.c_[rng.exponential(np.exp(-X[:, :2] @ [0.8, -0.5])), rng.random(600) < 0.7]
+    without, faint = (
+        pf.cross_validate(X, y, "cox", sample_weight=np.r_[first, weights[1:]], folds=np.arange(600) % 4, n_alphas=20)
+        for first in (0, 1e-20)
+    )
+    np.testing.assert_allclose(faint.standard_errors, without.standard_errors, atol=1e-5)
+    assert without.alpha_1se < without.alphas[2]
+
+
+@pytest.mark.parametrize("sites", [LABELS * 1.5, np.array(list("dbca"))[LABELS]])
+def test_the_folds_can_be_a_column(sites):
+    X, y = regression(40, 3)
+    frame = pd.DataFrame({"a": X[:, 0], "site": sites, "b": X[:, 1], "c": X[:, 2], "y": y})
+    found = pf.cross_validate(frame, "y", folds="site", n_alphas=5)
+    np.testing.assert_allclose(found.scores, pf.cross_validate(X, y, folds=LABELS, n_alphas=5).scores, rtol=1e-5)
+    assert found.result.feature_names == ["a", "b", "c"]
+    with pytest.raises(pf.InputError, match=r"'town'.*It has: a, site, b, c"):
+        pf.cross_validate(frame, "y", folds="town")

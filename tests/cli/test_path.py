@@ -68,3 +68,22 @@ def test_a_file_of_folds_loses_the_rows_that_the_data_loses(run):
     np.savetxt("folds.txt", folds := np.arange(len(Y)) % 3)
     found = json.loads(run("cv gap.csv --target y --drop-missing --folds @folds.txt --alphas 0.1 --json").stdout)
     assert found["scores"] == pytest.approx(pf.cross_validate(X[1:, :1], Y[1:], folds=folds[1:], alphas=[0.1]).scores)
+
+
+def test_the_folds_can_be_a_column(run):
+    folds = np.arange(len(Y)) % 3
+    np.savetxt("sites.csv", np.c_[X[:, 0], folds, Y], delimiter=",", header="a,site,y", comments="")
+    found = json.loads(run("cv sites.csv --target y --folds site --alphas 0.1 --test sites.csv --json").stdout)
+    assert found["scores"] == pytest.approx(pf.cross_validate(X[:, :1], Y, folds=folds, alphas=[0.1]).scores)
+
+
+def test_a_model_remembers_an_offset_that_was_an_array(run):
+    np.save("new.npy", X)
+    np.save("offset.npy", offset := X[:, 0] ** 2)
+    pf.solve(X, Y, offset=offset).save("m.json")
+    with pytest.warns(UserWarning, match="fitted with an offset"):
+        bare = pf.load_model("m.json").predict(X)
+    assert "--offset" in run("predict m.json new.npy").stderr
+    np.testing.assert_allclose(
+        np.float64(run("predict m.json new.npy --offset @offset.npy").stdout.split()), bare + offset
+    )

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.datasets import load_iris
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -95,3 +96,28 @@ def test_a_warm_start_survives_other_units_features_and_classes():
     classifier = ProxClassifier(warm_start=True).fit(X, labels > 0).fit(X, labels)
     assert classifier.fit(X[:, :3], labels).coef_.shape == (3, 3)
     assert classifier.fit(X[:, :3], labels + (X[:, 0] > 7)).coef_.shape == (4, 3)
+
+
+def test_a_search_scores_with_the_offset_or_not_at_all():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(200, 3))
+    offset = rng.normal(size=200) + 3 * X[:, 0]
+    y = offset - 2 * X[:, 0] + rng.normal(size=200)
+    search = GridSearchCV(ProxRegressor(prox="l1"), {"alpha": [10, 0.001]}, error_score="raise")
+    with pytest.raises(pf.InputError, match="enable_metadata_routing"):
+        search.fit(X, y, offset=offset)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert search.fit(X, y, offset=offset).best_params_ == {"alpha": 0.001}
+
+
+def test_a_search_ranks_cox_fits_by_their_concordance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    y = np.c_[rng.exponential(np.exp(-X[:, 0])), rng.random(200) < 0.7]
+    scores = GridSearchCV(ProxRegressor("cox", "l1"), {"alpha": [10, 0.01]}).fit(X, y).cv_results_["mean_test_score"]
+    assert scores[0] == 0.5 < 0.65 < scores[1]
+
+
+def test_a_negative_class_weight_is_named():
+    with pytest.raises(pf.InputError, match="class_weight"):
+        ProxClassifier(class_weight={-1: -1, 1: 1}).fit(*classification())

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import check_estimator
 
+from proxframe.errors import ProxframeWarning
 from proxframe.estimators import ProxClassifier, ProxClassifierCV, ProxRegressorCV
 from support import classification, regression
 
@@ -39,3 +41,20 @@ def test_each_class_gets_its_own_alpha_under_a_two_class_loss():
     X, y = classification()
     fitted = ProxClassifierCV("logistic", n_alphas=5, cv=KFold(3)).fit(X, y + (y > 0) * (X[:, 0] > 0))
     assert (fitted.alpha_.shape, fitted.coef_.shape) == ((3,), (3, 8))
+
+
+def test_cv_takes_labels_or_none():
+    X, y = classification()
+    labels = np.arange(len(y)) % 3
+    pairs = ((np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in range(3))
+    for one, other in ((labels, pairs), (None, 5)):
+        first, second = (ProxClassifierCV(cv=cv, n_alphas=5).fit(X, y).scores_ for cv in (one, other))
+        np.testing.assert_allclose(first, second)
+
+
+def test_it_warns_if_the_grid_ends_too_soon():
+    X, y = regression()
+    with pytest.warns(ProxframeWarning, match="smaller alpha_ratio"):
+        ProxRegressorCV(n_alphas=5, alpha_ratio=0.3).fit(X, y)
+    with warnings.catch_warnings(action="error"):
+        ProxRegressorCV().fit(X, y)

@@ -38,6 +38,13 @@ class Grouped(BlockProx):
             raise SpecError(f"{self.label}: groups has {labels.size} labels for {shape[0]} features")
         return labels
 
+    def on_factors(self, column_of: Indices, n_columns: int) -> Self:
+        """Sizes count columns, and there may be a label for each, so that a factor's levels stay together."""
+        labels = np.arange(n_columns) // self.groups if isinstance(self.groups, int) else self.groups
+        if labels.shape != (n_columns,) or n_columns == column_of.size:
+            return self
+        return self.replace(groups=labels[column_of], members=None, starts=None)
+
     def bind(self, shape: tuple[int, int]) -> Self:
         if isinstance(self.groups, int):
             width, members = min(self.groups, shape[0]) * shape[1], np.arange(shape[0] * shape[1])

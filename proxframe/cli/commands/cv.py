@@ -1,5 +1,6 @@
 """`proxframe cv`: choose alpha by cross-validation."""
 
+import re
 from typing import Any
 
 import click
@@ -7,15 +8,17 @@ import click
 from proxframe.cli import options
 from proxframe.cli.console import print_json, progress
 from proxframe.cli.grid_options import grid_options, settle_grid, shown_option, table_option
-from proxframe.cli.values import Count, InputFile, TableFile
+from proxframe.cli.values import ColumnOrFile, Count, TableFile
 
 
 def _folds(ctx: click.Context, param: click.Parameter, value: str) -> Any:
-    if not value.startswith("@"):
+    if re.fullmatch(r"[-+0-9.]+(e[0-9]+)?", value):
         return click.IntRange(2)(Count()(value, param, ctx), param, ctx)
+    if not (value := ColumnOrFile().convert(value, param, ctx)).startswith("@"):
+        return value
     from proxframe.io.read import read_array
 
-    labels = read_array(InputFile().convert(value[1:], param, ctx))
+    labels = read_array(value[1:])
     if labels.ndim != 1:
         raise click.BadParameter("the file must hold one number for each row")
     return labels
@@ -30,7 +33,7 @@ def _folds(ctx: click.Context, param: click.Parameter, value: str) -> Any:
     show_default=True,
     metavar="N",
     callback=_folds,
-    help="How many folds, or @FILE with the number of each row's fold.",
+    help="How many folds, or each row's fold: a column, or @FILE.",
 )
 @click.option(
     "--scoring",
@@ -71,6 +74,7 @@ def command(data: str | None, reading: dict[str, Any], test: str | None, quiet: 
     from proxframe.api.held_out import check_scoring
     from proxframe.cli.loading import load_data, load_held_out
     from proxframe.cli.reporting import data_lines
+    from proxframe.io.inputs import take_column
 
     outputs = {name: keywords.pop(name) for name in ("save", "table", "coefficients", "plot")}
     show, top, as_json = (keywords.pop(name) for name in ("show", "top", "as_json"))
@@ -78,6 +82,8 @@ def command(data: str | None, reading: dict[str, Any], test: str | None, quiet: 
     check_scoring(keywords["scoring"], keywords["loss"])
     with progress(quiet) as report:
         training = load_data(data, reading, keywords["loss"], keywords["seed"])
+        if isinstance(keywords["folds"], str):
+            training, keywords["folds"] = take_column(training, keywords["folds"])
         held_out = load_held_out(test, reading, training, keywords["loss"]) if test else None
         if training.kept is not None and getattr(keywords["folds"], "shape", None) == training.kept.shape:
             keywords["folds"] = keywords["folds"][training.kept]
