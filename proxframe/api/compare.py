@@ -18,7 +18,7 @@ from proxframe.api.choose import choose_parts, named_method
 from proxframe.api.options import listener, number, time_limit, whole
 from proxframe.api.solve import solve
 from proxframe.contracts import Plugin, QuadraticMirror
-from proxframe.engine.certificates.certifier import SHARE_OF_DECREASE
+from proxframe.engine.certificates.yardstick import SHARE_OF_DECREASE
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
 from proxframe.errors import ConvergenceWarning, InputError, SpecError, warn

@@ -85,7 +85,8 @@ def _points(
     predictor: Predictor | None = None
     # A step outside the driver could jump to another basin, and is one that a callback would not see.
     may_add_steps = whole.convex and parts.prox.convex and not stopping.callback and stopping.max_iter > 0
-    for alpha in alphas.tolist():
+    coming = enumerate(alphas.tolist(), 1)
+    for done, alpha in coming:
         started, problem = clock(), strengths.at(alpha)
         run, driver = run and run.resume(problem), _driver(problem, stopping, started, deadline, log)
         if run is None:
@@ -110,6 +111,11 @@ def _points(
         x = outcome.x
         if predictor:
             predictor.remember(alpha)
+        settled = outcome.status == "converged" and clock() < deadline
+        if predictor and predictor.run is run.worker and settled and (dial := strengths.dial(problem)) is not None:
+            for (outcome, seconds), (_, alpha) in zip(predictor.stride(alphas[done:], dial), coming, strict=False):
+                yield Point.of(alpha, outcome._replace(finisher=run.finisher), seconds)
+                x = outcome.x
 
 
 def _misses_newcomers(outcome: Outcome, stepped: Vector) -> bool:

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import NDArray
 
 from proxframe.arrays import Vector
-from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.certificates.yardstick import FINEST
 from proxframe.engine.history import SLICE_LIMIT, History, Log
 from proxframe.engine.parts import Parts, Run
 from proxframe.engine.problem import Problem

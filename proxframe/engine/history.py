@@ -6,7 +6,7 @@ from array import array
 import numpy as np
 from numpy.typing import NDArray
 
-from proxframe.arrays import Table
+from proxframe.arrays import Table, Vector
 from proxframe.engine.objective import Objective
 from proxframe.fusion import Record, portable
 
@@ -21,8 +21,8 @@ class Log(Record):
     count: int = 0
 
     @classmethod
-    def empty(cls) -> Log:
-        return cls(rows=np.empty((SLICE_LIMIT, len(_LOGGED))))
+    def empty(cls, room: int = SLICE_LIMIT) -> Log:
+        return cls(rows=np.empty((room, len(_LOGGED))))
 
     @portable
     def add(self, value: float, step: float, restarted: bool, objective: Objective) -> None:
@@ -45,6 +45,16 @@ class History:
         # Arrays of C doubles grow cheaply, and most fits have only a few rows.
         self._rows, self._seconds, self._certificates = array("d"), array("d"), array("d")
         self._certificate = math.inf
+
+    @classmethod
+    def of_one(cls, row: Vector, certificate: float, seconds: float) -> History:
+        """From a single row of a log."""
+        history = cls()
+        history._rows.frombytes(row.tobytes())
+        history._certificates.append(certificate)
+        history._seconds.append(seconds)
+        history.iterations, history._certificate = 1, certificate
+        return history
 
     def drain(self, log: Log, started: float, ended: float) -> None:
         if count := log.count:

@@ -107,9 +107,16 @@ class Objective(Record):
         """
         return self.ask(CURVATURE, slot, slot, constant, self.nothing, self.nothing)
 
+    @portable
     def hessian_product(self, direction: Vector, out: Vector, plus_gradient: bool = False) -> float:
         """out = H direction, plus the last gradient if asked. Returns direction' H direction."""
-        return self.ask(HESSIAN_PRODUCT, DIRECTION, DIRECTION, float(plus_gradient), direction, out)
+        return self.ask(HESSIAN_PRODUCT, DIRECTION, DIRECTION, 1.0 * plus_gradient, direction, out)
+
+    @portable
+    def take_counts(self, part: Objective, share: float) -> None:
+        """Count as this one's the work of an objective on a `share` of its data."""
+        self.passes, self.evaluations = self.passes + share * part.passes, self.evaluations + part.evaluations
+        part.passes, part.evaluations = 0.0, 0
 
     def multiply(self, x: Vector, out: Vector, squared: bool = False) -> None:
         """Products with a linear model's matrix alone, whose entries may be `squared` first.
@@ -118,9 +125,10 @@ class Objective(Record):
         """
         self.ask(COLUMN_SUMS, DIRECTION, DIRECTION, float(squared), x, out)
 
-    def conjugate(self, slot: int, scale: float, near: int | None = None) -> float:
+    @portable
+    def conjugate(self, slot: int, scale: float, near: int = -1) -> float:
         """The conjugate of f as a function of X x + b, at `scale` times the row vector in `slot`.
 
         A loss that has none gives a bound above it, from the point in slot `near`, whose slopes should be about those.
         """
-        return self.ask(CONJUGATE, slot, slot if near is None else near, scale, NOTHING, NOTHING)
+        return self.ask(CONJUGATE, slot, slot if near < 0 else near, scale, self.nothing, self.nothing)

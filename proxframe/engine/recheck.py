@@ -12,8 +12,9 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.contracts import QuadraticMirror
-from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.certificates.decrement import Budget, newton_decrement
+from proxframe.engine.certificates.yardstick import FINEST
 from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Method, Parts, Run, Wrapper
 from proxframe.engine.problem import Problem

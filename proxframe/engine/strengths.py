@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from proxframe.arrays import Vector
 from proxframe.contracts import Plugin, Prox
 from proxframe.engine.problem import Problem
 
@@ -29,6 +30,10 @@ class Strengths:
         vars(prox).update(self._state, alpha=float(alpha))
         self.shared.penalty.prox = prox
         return self.shared
+
+    def dial(self, problem: Problem) -> Vector | None:
+        """If the problem is the `shared` one: its alpha, for compiled code to turn until the next call of `at`."""
+        return problem.penalty.prox._cell("alpha") if problem is self.shared else None
 
     def _bound(self, alpha: float) -> Problem:
         return self.problem.with_prox(self.prox.replace(alpha=alpha))

@@ -65,6 +65,8 @@ def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _annotated_type(hint: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
+    if typing.get_origin(hint) is tuple:
+        return types.BaseTuple.from_types([_SCALARS[part] for part in typing.get_args(hint)])
     element, rank = hint.__metadata__
     return types.Array(getattr(types, element), rank, "C")
 

@@ -220,6 +220,11 @@ class Frozen(Fused):
         words = array.array("q", struct.pack(layout, *fields))
         return vars(self).setdefault("_words", words).buffer_info()[0]
 
+    def _cell(self, name: str) -> Any:
+        """An array of one number: a float field as kernels read it. Writing to it changes the field for them alone."""
+        self._address  # noqa: B018 (it makes the words)
+        return np.frombuffer(vars(self)["_words"], np.float64, 1, 8 * list(self._field_values).index(name))
+
     def _forget_compiled_form(self) -> None:
         for name in _COMPILED_FORM:
             vars(self).pop(name, None)

@@ -1,22 +1,25 @@
 """Dual points from the loss's derivatives. Shrinking one cannot make it feasible where there is no penalty."""
 
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.tangent import face
-from proxframe.engine.objective import DIRECTION
+from proxframe.engine.objective import DERIVATIVES, DIRECTION, Objective
 from proxframe.engine.penalty import FlatGroups
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.newton_system import NewtonSystem
 from proxframe.engine.quadratic.preconditioner import Preconditioner, gram_preconditioner
+from proxframe.fusion import portable
 from proxframe.maths import dot
 from proxframe.matrix.conjugate_gradients import conjugate_gradients
+from proxframe.matrix.vectors import add_scaled, fill, weighted_square
 
 _PRODUCTS = 30
 _NEGLIGIBLE, _SOLVED = 1e-26, 1e-14  # a gain, and a bound on what a solve leaves, as shares of the null model's f
+_DAMPING = 1e-14  # of the typical bend, for the intercepts
 _FURTHER = 10.0  # times x
 
 
@@ -30,12 +33,45 @@ class DualPoint(NamedTuple):
 
 def is_balanced(problem: Problem, value: float, gradient: Vector) -> bool:
     """Whether the loss's derivatives are a dual point as they stand, where f is `value`."""
-    penalty, null_value = problem.penalty, abs(problem.null_value)
+    penalty, size = problem.penalty, problem.penalty.size
     if penalty.n_unbounded or penalty.flat_groups:
         return False
+    return slopes_vanish(gradient[size:], penalty.scales[size:], value, problem.null_value)
+
+
+@portable
+def slopes_vanish(slopes: Vector, scales: Vector, value: float, null_value: float) -> bool:
+    """Those of the intercepts, given their natural steps."""
     # Where f has all but vanished, so has its curvature, and a faint slope may lead a long way.
-    share, sums = min(abs(value) / (null_value + 1e-300), 1.0), gradient[penalty.size :]
-    return sums.size == 0 or dot(sums, sums / problem.curvatures[penalty.size :]) <= _NEGLIGIBLE * null_value * share**2
+    share = abs(value / null_value) if abs(value) < abs(null_value) else 1.0
+    return slopes.size == 0 or weighted_square(slopes, scales) <= _NEGLIGIBLE * abs(null_value) * share * share
+
+
+@portable
+def dual_value(objective: Objective, dual: Any, point: DualPoint, near: int, value: float) -> tuple[float, float]:
+    """With the scale that makes the point feasible. `dual` is the penalty's, and f is `value` in slot `near`.
+
+    At f's own derivatives, Fenchel's equality saves going over the rows.
+    """
+    scale, of_penalty = dual(point.x, point.gradient, point.released)
+    if point.slot == DERIVATIVES and scale == 1:
+        of_loss = dot(point.x, point.gradient) - value
+    else:
+        of_loss = objective.conjugate(point.slot, scale, near)
+    return -of_loss - of_penalty - point.doubt, scale
+
+
+@portable
+def balance_intercept(
+    objective: Objective, point: DualPoint, slot: int, bend: float, move: Vector, balanced: Vector
+) -> DualPoint:
+    """`balance` for the only intercept, from the loss's derivatives, in these two buffers."""
+    damping = _DAMPING * bend
+    fill(move, 0.0)
+    move[-1] = -point.gradient[-1] / (objective.fix_curvature(slot) + damping)
+    objective.hessian_product(move, balanced, True)
+    add_scaled(move, 1.0, point.x)
+    return DualPoint(DIRECTION, balanced, point.released, move, balanced[-1] * balanced[-1] / damping)
 
 
 def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, allowed: float) -> DualPoint:
@@ -47,10 +83,13 @@ def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, allowed: f
         return _balance_groups(problem, x, gradient, slot, groups)
     if problem.penalty.n_unbounded:
         return _balance_coefficients(problem, x, gradient, slot)
-    size, objective = problem.penalty.size, problem.objective
+    size, objective, (move, balanced) = problem.penalty.size, problem.objective, np.zeros((2, x.size))
+    if x.size == size + 1:
+        own = DualPoint(DERIVATIVES, gradient, problem.penalty.unbounded(), x)
+        return balance_intercept(objective, own, slot, problem.bend, move, balanced)
     objective.fix_curvature(slot)
-    move, balanced, totals = np.zeros(x.size), np.empty(x.size), problem.model.curvature_totals()
-    damping, enough = 1e-14 * problem.bend, max(allowed, _SOLVED * abs(problem.null_value))
+    totals = problem.model.curvature_totals()
+    damping, enough = _DAMPING * problem.bend, max(allowed, _SOLVED * abs(problem.null_value))
     if problem.model.loss.diagonal_hessian:
         move[size:] = gradient[size:] / -(totals + damping)
     else:

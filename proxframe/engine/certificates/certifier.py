@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from proxframe.arrays import EPSILON, Vector
-from proxframe.engine.certificates.balance import DualPoint, balance, is_balanced
+from proxframe.arrays import Vector
+from proxframe.engine.certificates.balance import DualPoint, balance, dual_value, is_balanced
 from proxframe.engine.certificates.decrement import (
     Budget,
     best_along,
@@ -16,8 +16,9 @@ from proxframe.engine.certificates.decrement import (
     newton_decrement,
 )
 from proxframe.engine.certificates.few_rows import decrement_bound, longest_stride
-from proxframe.engine.certificates.rounding import Rounding
+from proxframe.engine.certificates.rounding import Rounding, typical_share
 from proxframe.engine.certificates.solve_schedule import SolveSchedule
+from proxframe.engine.certificates.yardstick import FINEST, Yardstick
 from proxframe.engine.linear.chords import needs_chords
 from proxframe.engine.objective import CHECKED, DERIVATIVES, DIRECTION, PROBED
 from proxframe.engine.pass_costs import step_cost
@@ -25,17 +26,9 @@ from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.costs import root_cost
 from proxframe.engine.quadratic.ladder import Ladder
 from proxframe.fusion import lazy
-from proxframe.maths import dot
 
 Kind = Literal["gap", "stationarity"]
 
-# No certificate is finer than the rounding of the objective.
-FINEST = 4 * EPSILON
-# Near F = 0, errors are measured against this share of the decrease from the null model.
-SHARE_OF_DECREASE = 1e-6
-# Where F is mostly a constant of the loss, they are measured against this many times its excess over a perfect fit.
-# No error is then asked for that is below this share of F.
-_EXCESSES, _RESOLVED = 100.0, 1e-11
 # The decrement is half the true distance on an exponential tail, so it is counted with a margin.
 _DECREMENT_MARGIN = 4.0
 _EXACT_MARGIN = 8.0  # that solve is the last resort, where several rows may be on such tails
@@ -43,9 +36,7 @@ _EXACT_MARGIN = 8.0  # that solve is the last resort, where several rows may be 
 _MAY_SEPARATE = 0.3
 # Under a loose tol, a Newton method gets this far in fewer passes than a solve from further off would waste.
 NEARLY_STATIONARY = 1e-6
-_CONTRADICTION = 1e-4  # by which a lower bound lies above the objective
-_TYPICAL = 0.1  # rounding, as a share of the most that there could be
-_PRECISE = 1e-3  # the same, in long doubles
+_PRECISE = 1e-3  # rounding in long doubles, as a share of the most that there could be in doubles
 _NOTICEABLE = 0.03  # the most that there could be, as a share of tol
 _UNNOTICED = 0.02  # an error in a lower bound, as a share of tol
 _FLAT, _SIGNIFICANT = 1e14, 1e-3  # a real fall in F: over the stationarity, and as a share of tol
@@ -77,7 +68,8 @@ class Certifier:
 
     def __init__(self, problem: Problem, tol: float, deadline: float = math.inf) -> None:
         self.problem, self.tol, self.deadline = problem, tol, deadline
-        penalty, loss = problem.penalty, problem.loss
+        penalty, loss, self.yardstick = problem.penalty, problem.loss, Yardstick.of(problem, tol)
+        self.scale = self.yardstick.scale
         self.convex = problem.convex and penalty.prox.convex
         self.gradient, self.stepped = np.empty(problem.null.size), np.empty(problem.null.size)
         self._unbounded = penalty.unbounded() if self.convex else np.zeros(penalty.size)
@@ -95,23 +87,13 @@ class Certifier:
         self.frugal, self.gradient = gradient is not None, self.gradient.copy() if gradient is None else gradient
         self._ladder = ladder
 
-    def scale(self, objective: float) -> float:
-        """What errors in the objective are measured against."""
-        decrease = SHARE_OF_DECREASE * (self.problem.null_value - objective)
-        rounding = 1e-22 * abs(self.problem.origin_value)
-        size = max(
-            abs(objective), decrease if decrease < math.inf else 0, rounding if rounding < math.inf else 0, 1e-300
-        )
-        excess = _EXCESSES * (objective - self.problem.least_value)
-        return max(excess, size * _RESOLVED / self.tol) if excess < size and self.tol > _RESOLVED else size
-
     def relative_gap(self, objective: float) -> float:
-        """Bounds (F - F*) / |F*| if it is below 1."""
-        gap, scale = objective - self.lower_bound, self.scale(objective)
-        if -gap > _CONTRADICTION * scale + 1e-12 * abs(self.problem.origin_value):
+        """As `Yardstick.gap`, from the best lower bound."""
+        gap = self.yardstick.gap(objective, self.lower_bound)
+        if gap == math.inf and self.lower_bound > objective:
             # A point that had blown up left a bound that was all rounding, or a plugin's conjugate is wrong.
-            self.lower_bound, self.dual_gradient, gap = -math.inf, None, math.inf
-        return max(gap / max(scale - gap, 0.5 * scale), FINEST)
+            self.lower_bound, self.dual_gradient = -math.inf, None
+        return gap
 
     def assess(self, x: Vector) -> Assessment:
         """f must be smooth; for one that is not, see `assess_with_dual`."""
@@ -180,8 +162,7 @@ class Certifier:
             if found.certificate <= self.tol and self.needs_precision(x, found.objective):
                 found = found._replace(objective=self.rounding.precise_value(x, PROBED) + self.problem.penalty.value(x))
             return found
-        # The rows' errors partly cancel, except at a kink.
-        share = _TYPICAL / math.sqrt(model.sample.matrix.n_rows) if model.loss.smooth else 1.0
+        share = typical_share(model.sample.matrix.n_rows) if model.loss.smooth else 1.0
         rounding = (_PRECISE if found.precise else share) * self._blur(x, found.objective)
         return found._replace(certificate=found.certificate + rounding, rounding=rounding)
 
@@ -236,22 +217,13 @@ class Certifier:
             self.lower_bound, self.dual_gradient = bound, None
         return better
 
-    def _raise_bound(self, point: DualPoint, near: int, value: float | None = None) -> None:
+    def _raise_bound(self, point: DualPoint, near: int, value: float = math.nan) -> None:
         bound, scale = self._dual_value(point, near, value)
         if self.offer(bound) and self.frugal:
             self.dual_gradient = scale * point.gradient
 
-    def _dual_value(self, point: DualPoint, near: int, value: float | None) -> tuple[float, float]:
-        """With the scale that makes the point feasible. It comes from the scores in slot `near`, where f is `value`.
-
-        At f's own derivatives, Fenchel's equality saves going over the rows.
-        """
-        scale, of_penalty = self.problem.penalty.dual(point.x, point.gradient, point.released)
-        if point.slot == DERIVATIVES and scale == 1 and value is not None:
-            of_loss = dot(point.x, self.gradient) - value
-        else:
-            of_loss = self.problem.objective.conjugate(point.slot, scale, near)
-        return -of_loss - of_penalty - point.doubt, scale
+    def _dual_value(self, point: DualPoint, near: int, value: float) -> tuple[float, float]:
+        return dual_value(self.problem.objective, self.problem.penalty.dual, point, near, value)
 
     def _solve(self, x: Vector, slot: int, found: Assessment, last: bool = False) -> float:
         """Estimate the distance by the Newton decrement, and try the model's minimiser as a dual point."""

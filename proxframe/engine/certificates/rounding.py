@@ -8,12 +8,28 @@ import numpy as np
 from proxframe.arrays import EPSILON, Vector
 from proxframe.engine.objective import NOTHING
 from proxframe.engine.problem import Problem
-from proxframe.fusion import lazy
+from proxframe.fusion import lazy, portable
 from proxframe.matrix.vectors import weighted_square
 
 _PERFECT = 1e-7  # of f at zero
 _HAS_LONG_DOUBLES = np.finfo(np.longdouble).eps < 1e-3 * EPSILON
 _BLOCK_ENTRIES = 2**20
+
+
+@portable
+def _score_error(x: Vector, curvatures: Vector) -> float:
+    return EPSILON * math.sqrt(weighted_square(x, curvatures))
+
+
+@portable
+def smooth_blur(x: Vector, curvatures: Vector, objective: float) -> float:
+    """The change in a smooth f if every score is out by its rounding, given the raw columns' `curvatures`."""
+    return _score_error(x, curvatures) * math.sqrt(2 * abs(objective))
+
+
+def typical_share(n_rows: int) -> float:
+    """Of that blur, since the rows' errors partly cancel."""
+    return 0.1 / math.sqrt(n_rows)
 
 
 class Rounding:
@@ -22,9 +38,10 @@ class Rounding:
 
     def blur(self, x: Vector, objective: float, scale: float) -> float:
         """The change in f, over `scale`, if every score is out by its rounding."""
-        problem, error = self.problem, EPSILON * math.sqrt(weighted_square(x, self.problem.raw_curvatures))
+        problem = self.problem
         if self.model.loss.smooth:
-            return error * math.sqrt(2 * abs(objective)) / scale
+            return smooth_blur(x, problem.raw_curvatures, objective) / scale
+        error = _score_error(x, problem.raw_curvatures)
         # At a kink the change is of the first order, and even a perfect null model would be lost in it.
         return error / math.sqrt(problem.bend) / max(scale, _PERFECT * abs(problem.origin_value))
 

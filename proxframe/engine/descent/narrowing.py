@@ -78,7 +78,7 @@ class NarrowingRun(DescentRun):
         finally:  # the loop has counted from zero, and on its own columns
             share, counts = self.part.sample.matrix.entries / model.sample.matrix.entries, log.rows[: log.count, _WORK]
             counts[:] = counts * (share, 1) + (whole.passes, whole.evaluations)
-            model.charge(self.part)
+            model.objective.take_counts(self.part.objective, model.share_of(self.part))
         if not able and math.isfinite(self.loop.search.objective):  # those left out may be what holds it back
             self.narrows, self.loop.failures, able = False, 0, True
             self._move_to(None)

@@ -6,7 +6,8 @@ import numpy as np
 
 from proxframe.arrays import Vector
 from proxframe.contracts import Search, Step
-from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
+from proxframe.engine.certificates.yardstick import FINEST
 from proxframe.engine.descent.bregman import Bregman
 from proxframe.engine.descent.geometry import Geometry, Iterates, Move
 from proxframe.engine.descent.run import evaluate_start, geometry_for

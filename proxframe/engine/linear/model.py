@@ -161,12 +161,9 @@ class LinearModel(Grams):
             self._part = features, part
         return self._part[1]
 
-    def charge(self, part: LinearModel) -> None:
-        """Count the work of a `restricted` model as this one's."""
-        own, other = self.objective, part.objective
-        own.passes += other.passes * part.sample.matrix.entries / max(self.sample.matrix.entries, 1)
-        own.evaluations += other.evaluations
-        other.passes = other.evaluations = 0
+    def share_of(self, part: LinearModel) -> float:
+        """Of a pass, that one over a `restricted` model counts as."""
+        return part.sample.matrix.entries / max(self.sample.matrix.entries, 1)
 
     def columns(self) -> Rows:
         self._part = None  # whatever needs every column has no use for a copy of some

@@ -8,8 +8,9 @@ import numpy as np
 
 from proxframe.arrays import Table, Vector
 from proxframe.contracts import Labels, Loss, Prox
-from proxframe.engine.certificates.certifier import FINEST, Assessment, Certifier
+from proxframe.engine.certificates.certifier import Assessment, Certifier
 from proxframe.engine.certificates.tangent import reach
+from proxframe.engine.certificates.yardstick import FINEST
 from proxframe.engine.objective import AHEAD, DERIVATIVES, NOTHING
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.preconditioner import gram_preconditioner

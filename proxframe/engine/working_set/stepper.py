@@ -1,17 +1,42 @@
 """Where the steps on a working set are taken: on the whole problem, or on a copy of the set's columns."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from proxframe.arrays import Vector
-from proxframe.engine.objective import NOTHING
+from proxframe.arrays import Indices, Vector
+from proxframe.engine.objective import Objective
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.product_subproblem import ProductSubproblem
 from proxframe.engine.quadratic.root_subproblem import RootSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.steps import Position, Steps, ThoroughSteps
-from proxframe.fusion import Link, lazy
+from proxframe.fusion import Given, Link, Record, kernel, lazy, portable
+
+
+class Whole(Record):
+    """The problem that a working set is part of."""
+
+    objective: Objective
+    point: Vector
+    gradient: Vector
+    places: Indices  # of the set's coordinates
+    apart: Given[bool]
+    share: Given[float]  # of the data, that the copy holds
+
+    @portable
+    def catch_up(self, steps: Steps) -> None:
+        if self.apart:
+            self.objective.take_counts(steps.objective, self.share)
+            _carry(steps.point, steps.places, self.point, self.places)
+            self.objective.gradient(self.objective.nothing, steps.position.slot, self.gradient)
+
+
+@kernel
+def _carry(source: Vector, origins: Indices, out: Vector, places: Indices) -> None:
+    for t in range(places.size):
+        out[places[t]] = source[origins[t]]
 
 
 class Stepper:
@@ -36,6 +61,12 @@ class Stepper:
         return self.steps.objective.fuse(loop) if self.compiled else loop
 
     @lazy
+    def whole(self) -> Whole:
+        sub, share = self.sub, self.sub.model.share_of(self.sub.part) if self.apart else math.nan
+        space: dict[str, Any] = {"objective": sub.problem.objective, "point": self.point, "gradient": self.gradient}
+        return Whole(places=sub.places, apart=self.apart, share=share, **space)
+
+    @lazy
     def stationarity(self) -> Any:
         """As `Subproblem.stationarity`, for a fused loop to call."""
         sub: Any = self.sub
@@ -53,8 +84,5 @@ class Stepper:
 
     def finish(self) -> None:
         """Bring the whole problem up to date with the copy."""
-        sub, steps = self.sub, self.steps
         if self.apart:
-            sub.model.charge(sub.part)
-            self.point[sub.places] = steps.point[steps.places]
-            sub.problem.objective.gradient(NOTHING, steps.position.slot, self.gradient)
+            self.whole.catch_up(self.steps)

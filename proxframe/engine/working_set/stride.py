@@ -1,0 +1,61 @@
+"""Many points of a path in one compiled call, where Python would take most of their time."""
+
+import math
+
+from proxframe.arrays import Table, Vector
+from proxframe.engine.certificates.plain_gap import PlainGap
+from proxframe.engine.history import Log
+from proxframe.engine.working_set.leap import Leap
+from proxframe.engine.working_set.sprint import OUTGROWN, TRADED
+from proxframe.engine.working_set.stepper import Whole
+from proxframe.fusion import Given, Link, Record, kernel
+from proxframe.matrix.vectors import copy
+
+
+class Stride(Record):
+    """Leaps from one alpha to the next, for as long as each lands within the tolerance."""
+
+    leap: Leap
+    whole: Whole
+    gap: PlainGap
+    penalty: Link[[Vector], float]
+    prox_step: Link[[Vector, Vector, float, Vector], float]
+    review: Link[[Vector, Vector, Vector], int]
+    stepped: Vector
+    looks_ahead: Given[bool]  # whether the set is reviewed before each leap
+    log: Log  # a row for each point
+    missed: float = math.nan  # what the last leap returned, if its point is left unfinished
+
+    @kernel
+    def run(self, alphas: Vector, dial: Vector, points: Table, certificates: Vector) -> int:
+        """`dial` holds the prox's alpha. Returns how many `points` it has written and certified."""
+        leap, x, gradient = self.leap, self.whole.point, self.whole.gradient
+        steps, trail, self.missed = leap.steps, leap.trail, math.nan
+        for k in range(alphas.size):
+            dial[0] = alphas[k]
+            if not (trail.aim(alphas[k]) and self._has_room(x, gradient)):
+                return k
+            self.missed = leap.take()
+            if self.missed == math.inf:
+                return k
+            self.whole.catch_up(steps)
+            value = steps.position.value
+            objective = value + self.penalty(x)
+            certificates[k] = self.gap.certificate(x, gradient, steps.position.slot, value, objective)
+            if not certificates[k] <= self.gap.yardstick.tol:
+                return k
+            copy(x, points[k])
+            trail.remember(alphas[k], x, gradient)
+            self.log.add(objective, 1.0, False, self.whole.objective)
+            self.missed = math.nan
+        return alphas.size
+
+    @kernel
+    def _has_room(self, x: Vector, gradient: Vector) -> bool:
+        if not self.looks_ahead:
+            return True
+        self.prox_step(x, gradient, 1.0, self.stepped)
+        verdict = self.review(x, gradient, self.stepped)
+        if verdict == TRADED:
+            self.leap.steps.approximation.age = -1
+        return verdict != OUTGROWN
