@@ -19,6 +19,7 @@ from proxframe.results.model import Model
 from proxframe.results.result import Result
 
 _OUTDATED = 10.0
+_VANISHED = 1e-5  # f, over that of the null model
 
 
 def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
@@ -73,15 +74,24 @@ def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed:
         return Driver(problem, stopping, started).drive(parts.method.start(problem, parts, start, seed))
 
 
+def _has_run_off(problem: Problem, outcome: Outcome) -> bool:
+    """Whether a prox that is not convex has let a loss with no minimum fall to nothing, which counts as stationary."""
+    penalty = problem.penalty
+    if penalty.prox.convex or penalty.ridge or problem.loss is None or problem.loss.attains_minimum:
+        return False
+    return outcome.assessment.objective - penalty.value(outcome.x) < _VANISHED * problem.null_value
+
+
 def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, schema: Schema | None = None) -> Result:
     """The result, with a warning if it has not converged."""
     parts, (x, intercept) = outcome.finisher or parts, problem.coordinates.to_user(outcome.x)
     classes = problem.model.sample.classes if problem.model else None
-    result = Result.of(
-        outcome, parts, clock() - started, x=x, intercept=intercept, schema=schema or Schema(), classes=classes
-    )
+    model = {"x": x, "intercept": intercept, "schema": schema or Schema(), "classes": classes}
+    result = Result.of(outcome, parts, clock() - started, deviations=problem.coordinates.user_deviations, **model)
     if not result.converged:
         warn(result.message, ConvergenceWarning)
+    elif _has_run_off(problem, outcome):
+        warn(f"the classes are separable where {parts.prox.label} is flat, so the size of x is arbitrary; add a ridge")
     if parts.step and (remark := parts.step.review(result.history["objective"].min(initial=result.objective))):
         warn(remark)
     return result

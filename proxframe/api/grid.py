@@ -92,7 +92,7 @@ def find_span(problem: Problem, parts: Parts, max_time: float = math.inf) -> Spa
     if span.low is not None or not span.high:
         return span
     if not parts.loss.smooth:
-        return search.by_objectives(span.high)
+        return search.by_objectives(span.high) if parts.prox.convex else search.by_supports(span.high)
     for _ in range(30 * search.moves_freely):
         # The coordinates that no alpha holds still are fitted first, and that changes the gradient of the rest.
         alpha = 4 * span.high
@@ -154,6 +154,15 @@ class _Search:
             if not self.solve(margin * span.high, span.start, 1e-6).x[: zeros.size][zeros].any():
                 break
         return span._replace(high=margin * span.high)
+
+    def by_supports(self, guess: float) -> Span:
+        """For a loss with a kink and a prox that is not convex: where a fit from the null model leaves it."""
+        size, null = self.problem.penalty.size, self.solve(1e3 * guess, self.problem.null, 1e-6).x
+
+        def stays(alpha: float) -> bool:
+            return not self.solve(alpha, null, 1e-6).x[:size][null[:size] == 0].any()
+
+        return Span(_threshold(stays, 1e-6 * guess, 1e3 * guess, guess, 0.02), None, null)
 
     def by_objectives(self, guess: float) -> Span:
         """At a kink of the loss, one subgradient decides nothing, so this goes by solving.

@@ -44,7 +44,7 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
     parts = choose_parts(plugin(loss, "loss"), prox, ridge, method, **roles)
     intercept, standardize = wants_intercept(inputs.intercept, parts.loss), truth("standardize", inputs.standardize)
     threads = None if inputs.threads is None else whole("threads", inputs.threads, least=1)
-    baselines = intercept and parts.ridge == 0 and not parts.prox.active
+    baselines = (intercept or parts.loss.absorbs_intercept) and parts.ridge == 0 and not parts.prox.active
     if is_partitioned(inputs.X):
         from proxframe.api.partitioned import pose_on_workers, refuse_local_parts
         from proxframe.cluster.partitions import distributed_for_fit

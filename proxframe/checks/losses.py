@@ -208,6 +208,17 @@ class LossSuite(SmoothPartSuite):
             straight = not loss.quadratic or close(case.gradient((a + b) / 2), (at_a + at_b) / 2)
             require(straight, "the curvature varies, so it is not quadratic", a=a, b=b, **case.given)
 
+    @check("`shift_invariant` and `absorbs_intercept` hold")
+    def shifts(self) -> None:
+        loss = self.plugin
+        if not (loss.shift_invariant or loss.absorbs_intercept):
+            raise Skip("it claims neither")
+        for case in self.cases():
+            for z in self.inside(case, 12):
+                shift = self.rng.normal(size=case.count if loss.shift_invariant else 1)
+                same = close(case.value((case.table(z) + shift).ravel()), case.value(z))
+                require(same, "a shift of the scores changes the loss", z=z, shift=shift, **case.given)
+
     @check("`mean` and `probabilities` take an array of scores")
     def predictions(self) -> None:
         loss, outputs = self.plugin, check_sample(*self.problem, self.plugin).outputs

@@ -115,6 +115,16 @@ class ProxSuite(Suite):
                 claimed = np.sum(g.strong_convexity * (p - other) ** 2) / 8
                 require(sag >= claimed or close(sag, claimed), "strong_convexity is too high", a=p, b=other)
 
+    @check("it lies below its tangents, as `concave_in_size` says")
+    def tangents(self) -> None:
+        if not getattr(self.plugin, "concave_in_size", False):
+            raise Skip("concave_in_size is false")
+        for g, x, _, p in self.trials():
+            g.subgradient(np.abs(x), slopes := np.full(x.size, np.inf))
+            tangent = g.value(x) + slopes @ (np.abs(p) - np.abs(x))
+            below = g.value(p) <= tangent or close(g.value(p), tangent)
+            require(below and slopes.min() >= 0, "g is above its tangent at x, or falls", x=x, at=p, slopes=slopes)
+
     @check("its subgradients agree with the prox and with `smooth`")
     def subgradient(self) -> None:
         if not (self.plugin.has_subgradient and self.plugin.convex):

@@ -140,6 +140,7 @@ class RemoteModel:
 
     def __init__(self, sample: RemoteSample, loss: Loss, intercept: bool) -> None:
         self.sample, self.loss, self.intercept = sample, loss, intercept
+        self.has_level = intercept
         self.shape, self.team = (sample.matrix.n_columns, sample.outputs), Team.of(1)
         self.size = math.prod(self.shape) + intercept * sample.outputs
         self._caller = caller = _Caller(sample, loss, intercept)

@@ -49,6 +49,7 @@ class Loss(Plugin):
     curvature_bound = math.inf  # an upper bound on the second derivative
     quadratic = False  # the second derivative is constant
     allows_intercept = True
+    absorbs_intercept = False  # it allows none because adding one number to every row's score changes nothing
     attains_minimum = True  # false if the loss only tends to zero, so that separable data has no best fit
     needed_prox: str | None = None  # the usual prox, if the loss falls without bound when there is none
     shift_invariant = False  # adding one number to all of a row's scores changes nothing

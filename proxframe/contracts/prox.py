@@ -144,6 +144,7 @@ class SeparableProx(Prox):
 
     required_kernels = ("value_at", "prox_at")
     separable = True
+    concave_in_size = False  # g_j is a concave, rising function of |x|; such a plugin provides `subgradient_at`
 
     def value_at(self, x: float, j: int) -> float:
         """g_j(x)."""

@@ -14,12 +14,15 @@ from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Coordinates, Problem, bind_penalty
 from proxframe.fusion import Team
+from proxframe.matrix import Dense
 from proxframe.matrix.vectors import sum_of
 
 
 def prepare(sample: Sample, parts: Parts, intercept: bool, standardize: bool, team: Team) -> Problem:
     with np.errstate(all="ignore"):  # whatever is not finite is reported by name
-        centred = intercept and parts.method.centres(parts, sample)
+        # A sparse Gram matrix is centred afterwards, through the intercept's row.
+        levelled = intercept or (parts.loss.absorbs_intercept and isinstance(sample.matrix, Dense))
+        centred = levelled and parts.method.centres(parts, sample)
         model, columns, null = _survey(sample, parts, intercept, team)
         shift = np.zeros(model.shape[0]) if centred else None
         if centred and columns.cancelling.size and not sample.matrix.mapped:
@@ -42,7 +45,7 @@ def pose(
     """`shift` is what has been subtracted from the columns already, or None if they are not to be centred."""
     (means, variances, _), outputs, loss = columns, model.shape[1], model.loss
     centred = shift is not None
-    spreads = variances if centred or not model.intercept else variances + means * means
+    spreads = variances if centred or not model.has_level else variances + means * means
     deviations = np.sqrt(np.where(variances > 0, variances, 1.0)) if standardize else None
     varies = spreads > 0
     if centred or standardize:
@@ -52,7 +55,7 @@ def pose(
         spreads = spreads * gain * gain
         if null.gradient is not None:  # it was taken on the raw columns
             own = null.gradient[: gain.size * outputs].reshape(model.shape)
-            own -= centre[:, np.newaxis] * null.gradient[-outputs:]
+            own -= centre[:, np.newaxis] * (null.gradient[-outputs:] if model.intercept else 0.0)
             own *= gain[:, np.newaxis]
     if (count := np.count_nonzero(varies)) < varies.size:
         spreads = np.where(varies, spreads, sum_of(spreads) / count if count else 1.0)
@@ -63,6 +66,7 @@ def pose(
         deviations=deviations,
         flat=not loss.several_scores,
         floating=loss.shift_invariant,
+        free=not (parts.prox.active or parts.ridge),
     )
     bend = _typical_bend(model, null.bends)
     curvatures = np.full(model.size, bend)

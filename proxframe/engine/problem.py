@@ -27,6 +27,7 @@ class Coordinates:
     deviations: Vector | None = None
     flat: bool = True  # the user's x is a vector, and the intercept a number
     floating: bool = False  # only the intercepts' differences matter, so they are reported with a sum of 0
+    free: bool = False  # nothing is penalised, so if the intercepts float, each feature's coefficients do too
     # If empty columns were left out: the user's number for each feature of the engine's, and how many there were.
     used: Indices | None = None
     width: int = 0
@@ -34,6 +35,14 @@ class Coordinates:
     @property
     def user_shape(self) -> tuple[int, int]:
         return self.shape if self.used is None else (self.width, self.shape[1])
+
+    @property
+    def user_deviations(self) -> Vector | None:
+        if self.deviations is None or self.used is None:
+            return self.deviations
+        deviations = np.ones(self.width)
+        deviations[self.used] = self.deviations
+        return deviations
 
     def user_places(self, places: Indices) -> Indices:
         """Where entries of the engine's vector are in the user's x, taken flat."""
@@ -54,6 +63,7 @@ class Coordinates:
         size = math.prod(self.shape)
         x = point[:size].reshape(self.shape)
         x = x.copy() if self.deviations is None else x / self.deviations[:, np.newaxis]
+        x = x - x.mean(axis=1, keepdims=True) if self.floating and self.free else x
         intercepts = point[size:] - self._shift(x) if self.intercept else np.zeros(self.shape[1])
         intercepts = intercepts - intercepts.mean() if self.floating else intercepts
         if self.used is not None:

@@ -104,6 +104,13 @@ class Dataset:
         """y. LIBSVM text has labels whether or not they are wanted, so a loss that takes no target gets none."""
         return None if loss.target == "none" and self.schema.index_base is not None else self.y
 
+    def y_like(self, schema: Schema) -> Any:
+        """y, with its columns in the order of the `schema`'s targets if they have the same names."""
+        own, wanted = self.schema.target, schema.target
+        if own == wanted or sorted(own) != sorted(wanted):
+            return self.y
+        return np.asarray(self.y)[:, [own.index(name) for name in wanted]]
+
     @property
     def summary(self) -> str:
         storage = f", {self.X.nnz:,} stored entries" if hasattr(self.X, "nnz") else ""

@@ -12,7 +12,8 @@ from proxframe.cluster import is_partitioned
 from proxframe.contracts import Labels
 from proxframe.data.sample import check_offset, check_weights
 from proxframe.data.targets import class_of, code_targets
-from proxframe.errors import InputError
+from proxframe.errors import InputError, warn
+from proxframe.io.frames import is_frame
 from proxframe.io.inputs import conform, spelled_as
 from proxframe.io.model_format import write_model
 from proxframe.io.schema import Schema
@@ -36,6 +37,7 @@ class Model:
     classes: NDArray | None = None
     parts: dict[str, str]  # the spec of everything that ran
     schema: Schema = field(default_factory=Schema)
+    deviations: NDArray | None = None  # of the columns, if the fit standardised them. A model file leaves them out
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -80,7 +82,10 @@ class Model:
         """Labels for a classifier, and otherwise means."""
         if is_partitioned(X):
             return self._lazily(self.predict, X, offset, self._predictions)
-        return self._predictions(self.scores(X, offset))
+        predictions = self._predictions(self.scores(X, offset))
+        if self.classes is None and np.isinf(predictions).any():
+            warn("some predictions overflow; `scores` (--scores) gives them before the inverse link")
+        return predictions
 
     def _lazily(self, method: Any, X: Any, offset: Any, from_scores: Any) -> Any:
         """A Dask array of `method` on each partition."""
@@ -109,10 +114,12 @@ class Model:
         """The mean `loss` without the penalty; also `accuracy` (classes), `rmse` and `r2`, or `concordance`."""
         if is_partitioned(X):
             raise InputError("evaluate needs the rows on this machine; predict leaves them on the workers")
+        if y is None and is_frame(X) and self.schema.target and set(self.schema.target) <= set(X.columns):
+            y = list(self.schema.target)
         data = conform(X, self.schema, len(self.x), offset, y, sample_weight)
         scores = self.scores(data.X, data.offset)
         weights = check_weights(data.sample_weight, len(scores))
-        y = spelled_as(self.classes, data.y)
+        y = spelled_as(self.classes, data.y_like(self.schema))
         targets, _ = code_targets(self.loss, y, weights, self.classes)
         z, labels = np.ascontiguousarray(np.atleast_2d(scores.T)), Labels(targets=targets, weights=weights)
         if self.loss.target == "vector" and len(targets) != len(z):
@@ -127,19 +134,20 @@ class Model:
             elif self.loss.target != "none":
                 error = (weights * (predictions.T - targets) ** 2).sum()
                 spread = (weights * (targets - (weights * targets).sum(axis=1, keepdims=True)) ** 2).sum()
-                found |= {"rmse": np.sqrt(error / len(targets)), "r2": 1 - error / spread}
+                varies = np.ptp(targets[:, weights > 0], axis=1).any()
+                found |= {"rmse": np.sqrt(error / len(targets)), "r2": 1 - error / spread if varies else np.nan}
         return {name: float(value) for name, value in found.items()}
 
     def coefficients(self, largest: int | None = None) -> dict[str, list[Any]]:
         """A table, as named columns: `feature`, then one for each output. The intercept comes first, if it is not 0.
 
-        It has every feature, or the `largest` that are not zero, by falling size. Features with no names are
-        numbered as their LIBSVM file numbers them, or else from 0.
+        It has every feature, or the `largest` that are not zero, by falling size, times the `deviations` if
+        there are any. Features with no names are numbered as their LIBSVM file numbers them, or else from 0.
         """
         x = self.x.reshape(len(self.x), -1)
         rows = np.arange(len(x))
         if largest is not None:
-            sizes = np.abs(x).max(axis=1)
+            sizes = np.abs(x).max(axis=1) * (1.0 if self.deviations is None else self.deviations)
             rows = np.flatnonzero(sizes)
             rows = rows[np.argsort(-sizes[rows], kind="stable")[:largest]]
         features, values = self.schema.names_of(rows.tolist()), x[rows]
@@ -166,6 +174,8 @@ class Model:
         facts = [(role, self.parts[role]) for role in _MAIN_ROLES if role in self.parts]
         if partners:
             facts.append(("with", partners))
+        if self.deviations is not None:
+            facts.append(("standardized", "x is in the original units, and ranked by its effect on unit columns"))
         if self.classes is not None:
             facts.append(("classes", text.listing([text.label(label) for label in self.classes.tolist()], 10)))
         return [*facts, ("non-zeros", f"{np.count_nonzero(self.x):,} of {text.counted(self.x.size, 'coefficient')}")]

@@ -170,9 +170,8 @@ class Path:
         point = self._points[index]
         parts = replace(point.finisher or self._parts, prox=self._parts.prox.replace(alpha=point.alpha))
         x, intercept = point.to_user(self._coordinates)
-        return Result.of(
-            point, parts, point.seconds, x=x, intercept=intercept, schema=self.schema, classes=self.classes
-        )
+        model = {"x": x, "intercept": intercept, "schema": self.schema, "classes": self.classes}
+        return Result.of(point, parts, point.seconds, deviations=self._coordinates.user_deviations, **model)
 
     def __iter__(self) -> Iterator[Result]:
         return (self[place] for place in range(len(self)))

@@ -108,6 +108,17 @@ class HardThreshold(Lasso):
     prox_at = njit(lambda self, x, step, j: x if x * x > 2 * step else 0.0)
 
 
+@caught_by("concave_in_size")
+class ClaimsConcavity(Lasso):
+    concave_in_size = True
+    subgradient_at = njit(lambda self, x, v, j: 2 * self.alpha)
+
+
+@caught_by("absorbs_intercept")
+class ClaimsNoLevel(type(pf.plugin("squared"))):
+    absorbs_intercept = True
+
+
 @caught_by("subgradients", "set smooth = False")
 @caught_by("strong_convexity", "too high")
 class ClaimsCurvature(Lasso):

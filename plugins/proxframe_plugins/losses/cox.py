@@ -34,6 +34,7 @@ class Cox(JointLoss, LogLink):
     name = "cox"
     target = "survival"
     allows_intercept = False
+    absorbs_intercept = True
     attains_minimum = False
     ties: Literal["breslow", "efron"] = "breslow"
 

@@ -16,6 +16,7 @@ class Concave(SizedProx):
     """g(x) = sum_j w_j cost(|x_j|). `shrink` is the global minimiser at every step length, not a local one."""
 
     convex = False
+    concave_in_size = True
     alpha: NonNegative = 1.0
     weights: Weights | None = field(default=None, kw_only=True)
 

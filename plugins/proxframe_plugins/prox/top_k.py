@@ -1,6 +1,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from numba import njit
 
 from proxframe.contracts import Count, Prox, Vector
@@ -24,8 +25,23 @@ class TopK(Prox):
 
     @njit
     def prox(self, x: Vector, step: float) -> None:
-        least, ties = kth_magnitude(x, self.k)
+        self.keep_largest(x, x)
+
+    def pool(self, curvatures: Vector) -> Vector:
+        return curvatures
+
+    @njit
+    def scaled_prox(self, x: Vector, step: float, scales: Vector) -> None:
+        """It keeps the entries that would cost most to drop, so the columns' units do not decide."""
+        sizes = np.empty(x.size)
         for j in range(x.size):
-            size = abs(x[j])
+            sizes[j] = x[j] / math.sqrt(scales[j])
+        self.keep_largest(x, sizes)
+
+    @njit
+    def keep_largest(self, x: Vector, sizes: Vector) -> None:
+        least, ties = kth_magnitude(sizes, self.k)
+        for j in range(x.size):
+            size = abs(sizes[j])
             ties -= size == least
             x[j] = 0.0 if (size < least) | ((size == least) & (ties < 0)) else x[j]

@@ -17,7 +17,7 @@ NEARLY_CONSTANT = 1e-8
 
 
 class Columns(NamedTuple):
-    means: Vector  # zero without an intercept
+    means: Vector  # zero unless the model `has_level`
     variances: Vector  # about the means; exactly 0 for a constant column
     cancelling: Indices  # columns that vary by a sliver of their mean
 

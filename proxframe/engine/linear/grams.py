@@ -49,6 +49,11 @@ class Grams:
     _by_columns: Any
     _rising = True  # the positions in each sparse row
 
+    @property
+    def has_level(self) -> bool:
+        """Whether an intercept, or the loss itself, takes up a shift of the columns, so that they may be centred."""
+        return self.intercept or self.loss.absorbs_intercept
+
     def row_curvatures(self, floor: float) -> Table:
         curvatures = self.slots[seam.CURVATURES]
         return np.maximum(curvatures, floor * self.sample.labels.weights) if floor else curvatures
@@ -161,7 +166,6 @@ class Grams:
         units, outputs = self.squares * self.gain, self.shape[1]
         x = np.zeros(self.size)
         x[: units.size * outputs : outputs] = inverse = 1 / (units + (units == 0))
-        if self.intercept:  # undoes the centring
-            x[-outputs] = dot(self.centre, inverse * self.gain)
         self.objective.multiply(x, NOTHING, squared=True)
-        return np.abs(self.slots[seam.DIRECTION, 0]) + 1.0
+        uncentred = self.slots[seam.DIRECTION, 0] + dot(self.centre, inverse * self.gain)
+        return np.abs(uncentred) + 1.0

@@ -44,7 +44,7 @@ class Moments(NamedTuple):
     """Of the raw columns."""
 
     squares: Vector  # weighted means
-    means: Vector | None  # taken only with an intercept
+    means: Vector | None  # taken only if the model `has_level`
     gradient: Vector  # of f, at the point in the CHECKED slot
 
 
@@ -83,6 +83,7 @@ class LinearModel(Grams):
             centre=self.centre,
             gain=self.gain,
             intercept=self.intercept,
+            centred=self.has_level,
             separable_rows=self.loss.separable_rows,
         )
 
@@ -93,10 +94,10 @@ class LinearModel(Grams):
     def moments(self, point: Vector) -> Moments:
         """One pass, which also takes the gradient at `point`. Ask before setting the coordinates."""
         sweep, gradient = self._server.sweep, np.empty(self.size)
-        sweep.moments = 1 + self.intercept
+        sweep.moments = count = 1 + self.has_level
         self.objective.gradient(point, seam.CHECKED, gradient)
         sweep.moments = 0
-        sums = sweep.sums[:, -MOMENTS:, : self.shape[0]][:, : 1 + self.intercept]
+        sums = sweep.sums[:, -MOMENTS:, : self.shape[0]][:, :count]
         self.squares, *means = np.add.reduce(sums)
         return Moments(self.squares, means[0] if means else None, gradient)
 

@@ -65,6 +65,7 @@ class Server(Record):
     centre: Vector
     gain: Vector
     intercept: bool
+    centred: bool  # else `centre` is zero
     separable_rows: bool
 
     @kernel
@@ -123,7 +124,7 @@ class Server(Record):
                 for j in range(gain.size):
                     coefficients[j] = strided[np.uint64(j * outputs)] * gain[j]
                     non_zeros += coefficients[j] != 0.0
-                sweep.bias[c] -= dot(coefficients, centre) if self.intercept else 0.0
+                sweep.bias[c] -= dot(coefficients, centre) if self.centred else 0.0
         return non_zeros > 0
 
     @kernel

@@ -1,7 +1,7 @@
 """The `primal-dual` method."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from proxframe.engine.saddle.couplings import Composite, DataCoupling
 from proxframe.engine.saddle.design import is_crowded
 from proxframe.engine.saddle.joint_multipliers import JointMultipliers
 from proxframe.engine.saddle.multipliers import Multipliers
+from proxframe.engine.saddle.reweighting import Reweighting
 from proxframe.engine.saddle.sifting import Sifting, can_sift
 from proxframe.engine.saddle.splitting import Splitting
 
@@ -33,6 +34,7 @@ class PrimalDual(Method):
     Under a ridge penalty alone, a loss with a kink or a margin first takes dual coordinate steps, while they are quick.
     Where Newton steps are dear, first-order ones have a trial first.
     With `composite`, first-order steps give way to the method of multipliers if they are slow and K can be factorised.
+    Under a loss with a kink, a g that is concave in each |x_j| is replaced by its tangent, again and again.
     Other problems, and all with `newton=false`, take first-order steps with restarts.
     """
 
@@ -58,7 +60,7 @@ class PrimalDual(Method):
         if not loss.provides("derivative"):
             return f"{self.label} needs a loss of one score, and {loss.label} is not; use method {other!r}"
         for part in (loss, parts.prox):
-            if not part.convex:
+            if not (part.convex or (part is parts.prox and _reweights(parts))):
                 return f"{self.label} needs a convex problem, and {part.label} is not convex; use method {other!r}"
         return None
 
@@ -66,6 +68,12 @@ class PrimalDual(Method):
         return bool(self.successor) or is_crowded(sample.matrix) or not self._takes_newton_steps(parts, sample)
 
     def start(self, problem: Problem, parts: Parts, x: Vector, seed: int) -> Run:
+        if _reweights(parts):
+
+            def convex_run(convex: Problem, start: Vector) -> Run:
+                return self.start(convex, replace(parts, prox=convex.penalty.prox), start, seed)
+
+            return Reweighting(problem, x, convex_run)
         rng = np.random.default_rng(seed)
         if self.composite:
             coupling = Composite(problem, self.composite[0], self.composite[1], rng)
@@ -91,6 +99,11 @@ class PrimalDual(Method):
     def _takes_newton_steps(self, parts: Parts, sample: Sample) -> bool:
         factorises = isinstance(parts.prox, SeparableProx) or sample.matrix.n_columns <= _MOST_JOINT
         return self.newton and factorises and sample.outputs == 1
+
+
+def _reweights(parts: Parts) -> bool:
+    prox = parts.prox
+    return not (parts.loss.smooth or prox.convex) and isinstance(prox, SeparableProx) and prox.concave_in_size
 
 
 def _on_trial(

@@ -63,6 +63,8 @@ class ResidualSubproblem(CycledSubproblem):
         np.sqrt(np.maximum(curvatures := self.model.row_curvatures(floor), 0.0, out=form.roots), out=form.roots)
         if self.lead:
             form.totals[:] = np.maximum(curvatures.sum(axis=1), self.least_bends[: self.lead])
+        elif self.model.has_level:  # the loss is flat along a shift, which its diagonal curvatures would not show
+            form.totals[:] = curvatures.sum(axis=1) + 1e-300
 
     def minimise(self, values: Vector, slopes: Vector, accuracy: float, enough: float) -> Vector:
         form, lead = self.form, self.lead
