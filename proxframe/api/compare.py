@@ -22,7 +22,7 @@ from proxframe.engine.certificates.yardstick import SHARE_OF_DECREASE
 from proxframe.engine.driver import State
 from proxframe.engine.parts import ROLES
 from proxframe.errors import ConvergenceWarning, InputError, SpecError, warn
-from proxframe.io.schema import Dataset, recall
+from proxframe.io.schema import UNNAMED, Dataset
 from proxframe.registry import Spec, as_prox, plugin
 from proxframe.results.comparison import Comparison, Entry
 from proxframe.results.result import Result
@@ -90,7 +90,7 @@ def compare(
 
     start = fit(**max(chosen, key=lambda candidate: candidate.confined).keywords, x0=x0, max_iter=0)
     if held_out:
-        _require_offset(X, shared.get("offset"), held_out[0], start)
+        _require_offset(held_out[0], start)
         start.evaluate(*held_out)  # bad test data fails now, and not after the first run
     results: list[Result] = []
     curves: list[dict[str, NDArray]] = []
@@ -120,10 +120,9 @@ def compare(
     return Comparison(runs, optimum, source, accuracy, str(budget), skipped, interrupted)
 
 
-def _require_offset(X: Any, offset: Any, test: Any, fitted: Result) -> None:
-    """A named offset is looked for by its name. Any other could be left out unnoticed."""
-    trained = offset is not None or (X if isinstance(X, Dataset) else recall(X)).offset is not None
-    if trained and not fitted.schema.offset and not (isinstance(test, Dataset) and test.offset is not None):
+def _require_offset(test: Any, fitted: Result) -> None:
+    """A named offset is looked for by its name. Without any other, the scores would be wrong."""
+    if fitted.schema.offset == UNNAMED and not (isinstance(test, Dataset) and test.offset is not None):
         raise InputError(f"the fit has an offset, so the test data needs one too; pass {_DATASET}")
 
 

@@ -121,7 +121,8 @@ class ProxSuite(Suite):
             raise Skip("concave_in_size is false")
         for g, x, _, p in self.trials():
             g.subgradient(np.abs(x), slopes := np.full(x.size, np.inf))
-            tangent = g.value(x) + slopes @ (np.abs(p) - np.abs(x))
+            moves = np.abs(p) - np.abs(x)
+            tangent = g.value(x) + slopes[moves != 0] @ moves[moves != 0]  # a slope may be infinite
             below = g.value(p) <= tangent or close(g.value(p), tangent)
             require(below and slopes.min() >= 0, "g is above its tangent at x, or falls", x=x, at=p, slopes=slopes)
 

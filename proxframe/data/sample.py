@@ -35,8 +35,6 @@ def check_sample(
     if sample_weight is not None and not weights.all():
         require_finite(matrix)
     targets, classes = code_targets(loss, y, weights, classes)
-    if loss.target == "survival" and not (targets[1] * weights).any():
-        raise InputError(f"y has no event, so {loss.label} has nothing to fit; its second column is 1 for an event")
     outputs = len(targets) if loss.several_scores else 1
     offsets = check_offset(offset, matrix.n_rows, outputs)
     return Sample(matrix, Labels(targets=targets, weights=weights), offsets, outputs, classes)

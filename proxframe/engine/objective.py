@@ -103,7 +103,7 @@ class Objective(Record):
     def fix_curvature(self, slot: int, constant: float = 0.0) -> float:
         """Take later Hessians at the point in `slot`, or with a `constant` second derivative if one is given.
 
-        Returns the mean second derivative of the loss.
+        Returns the mean second derivative of the loss, unless the rows are on a cluster.
         """
         return self.ask(CURVATURE, slot, slot, constant, self.nothing, self.nothing)
 

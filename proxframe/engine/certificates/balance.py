@@ -84,7 +84,7 @@ def balance(problem: Problem, x: Vector, gradient: Vector, slot: int, allowed: f
     if problem.penalty.n_unbounded:
         return _balance_coefficients(problem, x, gradient, slot)
     size, objective, (move, balanced) = problem.penalty.size, problem.objective, np.zeros((2, x.size))
-    if x.size == size + 1:
+    if x.size == size + 1 and not problem.model.sample.remote:  # workers send the curvature only on request
         own = DualPoint(DERIVATIVES, gradient, problem.penalty.unbounded(), x)
         return balance_intercept(objective, own, slot, problem.bend, move, balanced)
     objective.fix_curvature(slot)
