@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from proxframe.arrays import Indices, Vector
 from proxframe.fusion import Given, Record, kernel
 
@@ -91,7 +93,11 @@ class CoordinateCycle(Cycle):
         if t < self.lead:
             return value - length * slope, value - length * slope
         landing = value - length * (slope + self.ridge * value)
-        return landing, self.prox.prox_at(landing, length, self.units[t - self.lead])
+        return landing, self.prox_at(landing, length, t)
+
+    @kernel(inline=True)
+    def prox_at(self, x: float, step: float, t: int) -> float:
+        return np.float64(self.prox.prox_at(x, step, self.units[t - self.lead]))
 
     @kernel
     def penalty(self, values: Vector) -> float:

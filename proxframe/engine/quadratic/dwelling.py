@@ -13,7 +13,7 @@ from proxframe.engine.quadratic.cycle import CoordinateCycle
 from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.gram_form import GramForm
 from proxframe.engine.quadratic.minimiser import Minimiser
-from proxframe.fusion import Record, kernel
+from proxframe.fusion import Link, Record, kernel
 from proxframe.matrix.vectors import add_scaled
 
 FEW = 64
@@ -52,7 +52,8 @@ class Dwelling(Record):
         )
         own = Minimiser(
             cycle=cycle,
-            face=Face.with_room(FEW, FEW),
+            face=(face := Face.on(cycle)),
+            solve_face=Link(face.solve_all),
             extrapolates=False,
             pauses=False,
             rough=False,

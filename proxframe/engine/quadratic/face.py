@@ -11,14 +11,31 @@ import numpy as np
 
 from proxframe.arrays import Indices, Vector
 from proxframe.engine.quadratic.cycle import CoordinateCycle
-from proxframe.fusion import Record, kernel
+from proxframe.engine.quadratic.gram_form import GramForm
+from proxframe.fusion import Given, Link, Record, kernel
 from proxframe.matrix.cholesky import SHIFT, Cholesky
 from proxframe.matrix.vectors import fill
 
+_VECTORS = "factored_bends", "bends", "slopes", "goal", "residual", "step", "drift"
+
 
 class Face(Record):
-    """The factor is kept between solves, and follows the free coordinates for as long as the matrix stays."""
+    """The factor is kept between solves, and follows the free coordinates for as long as the matrix stays.
 
+    It reaches its cycle's prox through links, and is itself reached through one, so that it compiles only once.
+    """
+
+    # The cycle's:
+    form: GramForm
+    prox_at: Link[[float, float, int], float]
+    penalty: Link[[Vector], float]
+    ridge: Given[float]
+    lead: Given[int]
+    values: Vector
+    origin: Vector
+    landings: Vector
+    curvatures: Vector
+    # Its own:
     factor: Cholesky
     order: Indices  # the coordinate in each column of the factor
     factored_bends: Vector  # by coordinate: the curvature of g in the factor, or -1 if it is not in it
@@ -28,17 +45,40 @@ class Face(Record):
     residual: Vector  # by column
     step: Vector
     drift: Vector
-    patience: int  # it grows while solves end unfinished, since the next epoch may free all that they pinned
+    patience: int = 1  # it grows while solves end unfinished, since the next epoch may free all that they pinned
 
     @classmethod
-    def with_room(cls, capacity: int, columns: int) -> Face:
-        """For this many coordinates, of which as many as `columns` are solved for at a time."""
-        vectors = np.full((7, capacity), -1.0)
-        names = "factored_bends", "bends", "slopes", "goal", "residual", "step", "drift"
-        order = np.empty(columns, np.int64)
+    def on(cls, cycle: CoordinateCycle, last: Face | None = None) -> Face:
+        """For a cycle on a Gram matrix. It takes over the factor of the `last` face, if that has room."""
+        count, columns = cycle.values.size, cycle.form.size
+        if last and last.goal.size >= count and last.order.size >= columns:
+            own = {name: getattr(last, name) for name in ("factor", "order", "patience", *_VECTORS)}
+        else:
+            count, columns = count + count // 2, columns + columns // 2
+            own = dict(zip(_VECTORS, np.full((len(_VECTORS), count), -1.0), strict=True))
+            own.update(factor=Cholesky.with_room(columns), order=np.empty(columns, np.int64))
         return cls(
-            factor=Cholesky.with_room(columns), order=order, patience=1, **dict(zip(names, vectors, strict=True))
+            form=cycle.form,
+            prox_at=Link(cycle.prox_at),
+            penalty=Link(cycle.penalty),
+            ridge=cycle.ridge,
+            lead=cycle.lead,
+            values=cycle.values,
+            origin=cycle.origin,
+            landings=cycle.landings,
+            curvatures=cycle.bends,
+            **own,
         )
+
+    @kernel
+    def solve_all(self, pivots: int, order: Indices, runs: Indices) -> float:
+        """Straight after a round, solve for each run of the `order` and move there. Returns the least pivot."""
+        least = 1.0
+        for run in range(runs.size - 1):
+            pivot = self._solve(pivots, order[runs[run] : runs[run + 1]])
+            least = pivot if pivot < least else least
+        self._go()
+        return least
 
     @kernel
     def forget(self) -> None:
@@ -46,19 +86,19 @@ class Face(Record):
         fill(self.factored_bends, -1.0)
 
     @kernel
-    def solve(self, cycle: CoordinateCycle, pivots: int, members: Indices) -> float:
-        """Straight after a round, find the goal of these coordinates, pinning about `pivots` of them at most.
+    def _solve(self, pivots: int, members: Indices) -> float:
+        """Find the goal of these coordinates, pinning about `pivots` of them at most.
 
         Outputs that share a Gram matrix are independent, and are solved for one at a time. The `members` are one's.
         Returns the least pivot of those left free, as a share of its diagonal entry.
         """
         factor, order, goal, residual, step = self.factor, self.order, self.goal, self.residual, self.step
-        values = cycle.values
-        self._read_face(cycle, members)
-        self._refactor(cycle, members)
+        values = self.values
+        self._read_face(members)
+        self._refactor(members)
         for i in range(factor.size):
             t = order[i]
-            residual[i] = -cycle.form.slope(t) - self.slopes[t] - (t >= cycle.lead) * cycle.ridge * values[t]
+            residual[i] = -self.form.slope(t) - self.slopes[t] - (t >= self.lead) * self.ridge * values[t]
         blocker = -1
         for _ in range(pivots * self.patience):
             for i in range(factor.size):
@@ -66,12 +106,12 @@ class Face(Record):
             factor.solve(step)
             share, blocker, kink = 1.0, -1, 0.0
             for i in range(factor.size):
-                end = self._stop(cycle, order[i], step[i])
+                end = self._stop(order[i], step[i])
                 reach = (end - goal[order[i]]) / step[i]
                 if reach < share and reach < 1.0 - 1e-6:
                     share, blocker, kink = reach, i, end
             if blocker < 0 and factor.least_pivot < 1e4 * SHIFT:
-                self._drop_drift(cycle)
+                self._drop_drift()
             for i in range(factor.size):
                 goal[order[i]] += share * step[i]
                 residual[i] *= 1.0 - share
@@ -82,28 +122,33 @@ class Face(Record):
         self.patience = 1 if blocker < 0 else 4 * self.patience
         least = 1.0
         for i in range(factor.size):
-            pivot = factor.upper[i, i] * factor.upper[i, i] / cycle.bends[order[i]]
+            pivot = factor.upper[i, i] * factor.upper[i, i] / self.curvatures[order[i]]
             least = pivot if pivot < least else least
         return least
 
     @kernel
-    def go(self, cycle: CoordinateCycle) -> None:
+    def _go(self) -> None:
         """Move every coordinate to its goal, unless that raises the objective."""
-        values, goal, before = cycle.values, self.goal, cycle.objective()
+        values, goal, before = self.values, self.goal, self._objective()
         for _ in range(2):  # the second time is to undo the first
             for t in range(values.size):
-                goal[t], value = values[t], goal[t]
-                cycle.move(t, value)
-            if cycle.objective() <= before + 1e-15 * abs(before):
+                if goal[t] != values[t]:
+                    self.form.shift(t, goal[t] - values[t])
+                goal[t], values[t] = values[t], goal[t]
+            if self._objective() <= before + 1e-15 * abs(before):
                 break
 
     @kernel
-    def _drop_drift(self, cycle: CoordinateCycle) -> None:
+    def _objective(self) -> float:
+        return self.form.value(self.values, self.origin) + self.penalty(self.values)
+
+    @kernel
+    def _drop_drift(self) -> None:
         """Along a singular direction the step is rounding error over SHIFT. Take that out, unless it gains."""
         size, step, drift = self.factor.size, self.step, self.drift
         for _ in range(3):
             for i in range(size):
-                drift[i] = SHIFT * cycle.bends[self.order[i]] * step[i]
+                drift[i] = SHIFT * self.curvatures[self.order[i]] * step[i]
             self.factor.solve(drift)
             lost = whole = 0.0
             for i in range(size):
@@ -114,16 +159,16 @@ class Face(Record):
                 step[i] -= drift[i]
 
     @kernel(reorders=False)
-    def _read_face(self, cycle: CoordinateCycle, members: Indices) -> None:
+    def _read_face(self, members: Indices) -> None:
         for i in range(self.factor.size):  # they may be another output's
             self.bends[self.order[i]] = -1.0
         for t in members:
-            value, landing, bend = cycle.values[t], cycle.landings[t], cycle.bends[t]
+            value, landing, bend = self.values[t], self.landings[t], self.curvatures[t]
             self.goal[t], self.slopes[t], self.bends[t] = value, 0.0, 0.0
-            if t >= cycle.lead:
-                j, nudge = cycle.units[t - cycle.lead], 1e-3 * abs(landing) + 1e-150
-                up = cycle.prox.prox_at(landing + nudge, 1.0 / bend, j) - value
-                down = value - cycle.prox.prox_at(landing - nudge, 1.0 / bend, j)
+            if t >= self.lead:
+                nudge = 1e-3 * abs(landing) + 1e-150
+                up = self.prox_at(landing + nudge, 1.0 / bend, t) - value
+                down = value - self.prox_at(landing - nudge, 1.0 / bend, t)
                 gain = (up if up > down else down) / nudge
                 self.slopes[t] = (landing - value) * bend
                 if not (up > 0.0 and down > 0.0):
@@ -132,11 +177,11 @@ class Face(Record):
                     self.bends[t] = (1.0 / gain - 1.0) * bend
 
     @kernel
-    def _refactor(self, cycle: CoordinateCycle, members: Indices) -> None:
+    def _refactor(self, members: Indices) -> None:
         factor, order, bends, factored, stale = self.factor, self.order, self.bends, self.factored_bends, 0
         for i in range(factor.size):
             t = order[i]
-            if bends[t] < 0.0 or abs(bends[t] - factored[t]) > 1e-9 * cycle.bends[t]:
+            if bends[t] < 0.0 or abs(bends[t] - factored[t]) > 1e-9 * self.curvatures[t]:
                 factored[t], stale = -1.0, stale + 1
         # A few removals are cheaper than starting again.
         restart = stale > 4 + factor.size // 40
@@ -152,9 +197,9 @@ class Face(Record):
         for a in range(size):
             t, row = order[a], factor.upper[a]
             for b in range(a if a > factor.size else factor.size, size):
-                row[b] = cycle.form.entry(t, order[b])
+                row[b] = self.form.entry(t, order[b])
             if a >= factor.size:
-                row[a] = cycle.bends[t] + bends[t]
+                row[a] = self.curvatures[t] + bends[t]
         if size > factor.size:
             factor.extend(size)
 
@@ -166,12 +211,12 @@ class Face(Record):
             self.order[i], self.residual[i] = self.order[i + 1], self.residual[i + 1]
 
     @kernel(inline=True, reorders=False)
-    def _stop(self, cycle: CoordinateCycle, t: int, step: float) -> float:
+    def _stop(self, t: int, step: float) -> float:
         """Where a step ends if it stops at the first kink or bound: a long prox pulls it back there."""
         end = self.goal[t] + step
-        if t < cycle.lead:
+        if t < self.lead:
             return end
-        slope = self.slopes[t] + self.bends[t] * (end - cycle.values[t])
-        length = 1.0 / cycle.bends[t] + (100.0 * abs(step / self.slopes[t]) if self.slopes[t] != 0.0 else 0.0)
-        stopped = cycle.prox.prox_at(end + length * slope, length, cycle.units[t - cycle.lead])
+        slope = self.slopes[t] + self.bends[t] * (end - self.values[t])
+        length = 1.0 / self.curvatures[t] + (100.0 * abs(step / self.slopes[t]) if self.slopes[t] != 0.0 else 0.0)
+        stopped = self.prox_at(end + length * slope, length, t)
         return stopped if math.copysign(1.0, step) * (stopped - self.goal[t]) >= 0.0 else end

@@ -12,14 +12,12 @@ from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.problem import Problem
 from proxframe.engine.quadratic.approximation import GramApproximation
 from proxframe.engine.quadratic.costs import Costs
-from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.gram_form import GramForm
 from proxframe.engine.quadratic.selection import WorkingSet
 from proxframe.engine.quadratic.subproblem import CycledSubproblem
 from proxframe.fusion import Link, lazy
 
 _ACCURACY, _QUADRATIC_ACCURACY = 1e-3, 1e-6
-_EXTRAPOLATED = 200  # coordinates, beyond which exact solves are too rare to do without it
 
 
 class GramSubproblem(CycledSubproblem):
@@ -47,13 +45,9 @@ class GramSubproblem(CycledSubproblem):
         self.costs, self.single = costs, self.outputs == 1 or self.quadratic
         self.measured = costs is not None and costs.measured
         self.compiled = costs is not None and costs.brief and self.single and not self.measured
-        face = None
-        if costs and costs.exact and chosen.starts is None and problem.penalty.prox.convex:
-            face = last.minimiser.face if last else None
-            if not (face and face.goal.size >= count and face.order.size >= size):
-                face = Face.with_room(count + count // 2, size + size // 2)
-        self._make_minimiser(self.lead, face, extrapolates=face is None or count > _EXTRAPOLATED)
-        if face and self.outputs > 1 and self.quadratic:
+        exact = costs is not None and costs.exact and problem.penalty.prox.convex
+        self._make_minimiser(self.lead, exact, last.minimiser.face if last else None)
+        if self.minimiser.face and self.outputs > 1 and self.quadratic:
             self.minimiser.go_by_outputs(outputs, self.outputs)
         loss = self.model.loss
         self.complete = self.measured or loss.diagonal_hessian or (loss.separable_rows and not self.model.sample.remote)

@@ -6,6 +6,7 @@ fifth of the epochs that a fixed order with Anderson extrapolation does.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ _ONE_RUN = np.array([0, 2**62])
 class Minimiser(Record):
     cycle: Cycle
     face: Face | None
+    solve_face: Any  # a link to its `solve_all`
     extrapolates: Given[bool]
     pauses: Given[bool]  # after each round, so that Python can hear Ctrl-C
     rough: Given[bool]  # the Hessian was built in single precision
@@ -171,12 +173,8 @@ class Minimiser(Record):
         needed = free * (_EPOCHS - 1) * math.log(self.target / self.last_decrease) / math.log(rate)
         if cost > needed + (cycle.updates - self.solved_at) / outputs:
             return False
-        self.doubtful = False
-        for run in range(self.runs.size - 1):
-            members = cycle.order[self.runs[run] : self.runs[run + 1]]
-            pivot = face.solve(cycle, int(20 + surplus + free / 10), members)  # type: ignore[arg-type]
-            self.doubtful |= self.rough and pivot < _ROUGH_PIVOT
-        face.go(cycle)  # type: ignore[arg-type]
+        pivot = self.solve_face(int(20 + surplus + free / 10), cycle.order, self.runs)
+        self.doubtful = self.rough and pivot < _ROUGH_PIVOT
         return True
 
 

@@ -22,7 +22,7 @@ class ResidualSubproblem(CycledSubproblem):
     def __init__(self, problem: Problem, chosen: WorkingSet) -> None:
         super().__init__(problem, chosen)
         self.form = self._make_form()
-        self._make_minimiser(0, None, extrapolates=True)
+        self._make_minimiser(0)
         if self.outputs > 1 and chosen.starts is None and isinstance(self.model.sample.matrix, Sparse):
             self.minimiser.go_by_outputs(chosen.output_of, self.outputs)  # an output's rows then stay in cache
 

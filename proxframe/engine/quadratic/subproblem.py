@@ -19,10 +19,11 @@ from proxframe.engine.quadratic.face import Face
 from proxframe.engine.quadratic.gram_form import GramForm
 from proxframe.engine.quadratic.minimiser import LEAST_BEND, Minimiser
 from proxframe.engine.quadratic.selection import WorkingSet
-from proxframe.fusion import clock, lazy
+from proxframe.fusion import Link, clock, lazy
 from proxframe.matrix import Sparse
 
 _SPANS = 10.0  # times f at the start
+_EXTRAPOLATED = 200  # coordinates, beyond which exact solves are too rare to do without it
 
 
 class Subproblem:
@@ -126,8 +127,8 @@ class CycledSubproblem(Subproblem):
     minimiser: Minimiser
     _counted = 0  # updates
 
-    def _make_minimiser(self, lead: int, face: Face | None, extrapolates: bool) -> None:
-        """The cycle has this many intercepts."""
+    def _make_minimiser(self, lead: int, exact: bool = False, last: Face | None = None) -> None:
+        """The cycle has this many intercepts. With `exact` solves, it may take over the `last` face's factor."""
         problem, penalty, chosen = self.problem, self.problem.penalty, self.chosen
         values, origin, bends, spare, behind = np.zeros((5, lead + chosen.coordinates.size))
         order = np.arange(values.size if chosen.starts is None else chosen.starts.size - 1)
@@ -146,10 +147,12 @@ class CycledSubproblem(Subproblem):
             hessians = np.empty((values.size, min(widest, int(np.diff(chosen.starts).max()))))
             fields.update(hessians=hessians, limits=limits, steps=steps, buffer=spare, work=np.empty((4, values.size)))
             self.cycle = BlockCycle(starts=chosen.starts, convex=penalty.prox.convex, update_cost=cost, **fields)
+        face = Face.on(self.cycle, last) if exact and isinstance(self.cycle, CoordinateCycle) else None
         self.minimiser = Minimiser(
             cycle=self.cycle,
             face=face,
-            extrapolates=extrapolates,
+            solve_face=face and Link(face.solve_all),
+            extrapolates=face is None or values.size > _EXTRAPOLATED,
             pauses=not self.compiled,
             rough=self.rough,
             rank=self.model.sample.matrix.n_rows * (1 if self.quadratic else self.outputs),

@@ -125,6 +125,7 @@ class Predictor:
             return None
         return Stride(
             leap=leap,
+            take=Link(stepper.fuse(leap.take)),
             whole=stepper.whole,
             gap=gap,
             penalty=Link(penalty.value),

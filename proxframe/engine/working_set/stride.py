@@ -16,6 +16,7 @@ class Stride(Record):
     """Leaps from one alpha to the next, for as long as each lands within the tolerance."""
 
     leap: Leap
+    take: Link[[], float]  # the leap's, which is compiled already
     whole: Whole
     gap: PlainGap
     penalty: Link[[Vector], float]
@@ -35,7 +36,7 @@ class Stride(Record):
             dial[0] = alphas[k]
             if not (trail.aim(alphas[k]) and self._has_room(x, gradient)):
                 return k
-            self.missed = leap.take()
+            self.missed = self.take()
             if self.missed == math.inf:
                 return k
             self.whole.catch_up(steps)
