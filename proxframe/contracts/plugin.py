@@ -11,7 +11,7 @@ import numpy as np
 from proxframe.contracts.parameters import parameters_of, public_parameters
 from proxframe.contracts.slips import slips_in, works_in_place
 from proxframe.errors import PluginError, SpecError
-from proxframe.fusion import Frozen, Kernel
+from proxframe.fusion import Frozen, Kernel, lazy
 
 
 class Plugin(Frozen):
@@ -68,7 +68,11 @@ class Plugin(Frozen):
     def parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in public_parameters(type(self))}
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may be given other parameters."""
+        return {name: value for name, value in super().__getstate__().items() if name != "spec"}
+
+    @lazy
     def spec(self) -> str:
         """Its name, with the parameters that differ from their defaults. An array shows as its shape."""
         return self.spec_without()

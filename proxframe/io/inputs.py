@@ -58,7 +58,7 @@ def _with(X: Any, **given: Any) -> Dataset:
         raise InputError(f"X must be data, not a path; pass read_data({quote(os.fspath(X))})")
     given = {field: value for field, value in given.items() if value is not None}
     data = replace(X, **given) if isinstance(X, Dataset) else recall(X, **given)
-    if "y" in given and is_frame(y := given["y"]) and len(y.columns) > 1:  # the outputs take their names
+    if len(getattr(y := given.get("y"), "columns", ())) > 1:  # the outputs take their names
         return replace(data, schema=replace(data.schema, target=tuple(map(str, y.columns))))
     return data
 
