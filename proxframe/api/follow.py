@@ -111,9 +111,10 @@ def _points(
         x = outcome.x
         if predictor:
             predictor.remember(alpha)
-        settled = outcome.status == "converged" and clock() < deadline
+        settled = outcome.status == "converged"
         if predictor and predictor.run is run.worker and settled and (dial := strengths.dial(problem)) is not None:
-            for (outcome, seconds), (_, alpha) in zip(predictor.stride(alphas[done:], dial), coming, strict=False):
+            strode = predictor.stride(alphas[done:], dial, deadline)
+            for (outcome, seconds), (_, alpha) in zip(strode, coming, strict=False):
                 yield Point.of(alpha, outcome._replace(finisher=run.finisher), seconds)
                 x = outcome.x
 

@@ -160,9 +160,13 @@ class _Search:
         size, null = self.problem.penalty.size, self.solve(1e3 * guess, self.problem.null, 1e-6).x
 
         def stays(alpha: float) -> bool:
-            return not self.solve(alpha, null, 1e-6).x[:size][null[:size] == 0].any()
+            outcome = self.solve(alpha, null, 1e-6)
+            return outcome.status != "max-time" and not outcome.x[:size][null[:size] == 0].any()
 
-        return Span(_threshold(stays, 1e-6 * guess, 1e3 * guess, guess, 0.02), None, null)
+        high, least = 2 * guess, guess / 1e6
+        while high > least and stays(high / 2):  # from above, where fits are sparse and quick
+            high /= 2
+        return Span(_threshold(stays, high / 2, high, high / 1.5, 0.02), None, null)
 
     def by_objectives(self, guess: float) -> Span:
         """At a kink of the loss, one subgradient decides nothing, so this goes by solving.

@@ -97,6 +97,16 @@ class Pair(Prox):
         left, right = self.first.bind((len(own), shape[1])), self.rest.bind((len(others), shape[1]))
         return self.replace(left=left, right=right, own=own.ravel(), others=others.ravel())
 
+    def on_factors(self, column_of: Indices, n_columns: int) -> Self:
+        def side(prox: Prox, own: Indices) -> Prox:
+            columns, renumbered = np.unique(own, return_inverse=True)
+            return prox.on_factors(renumbered, columns.size) if columns.size < own.size else prox
+
+        if self.features.max() >= column_of.size:  # `bind` says so
+            return self
+        own, others = column_of[self.features], np.delete(column_of, self.features)
+        return self.replace(first=side(self.first, own), rest=side(self.rest, others))
+
     def standardised(self, deviations: Vector) -> Self:
         left, right = self.left.standardised(deviations[self.own]), self.right.standardised(deviations[self.others])
         return self.replace(left=left, right=right)
@@ -115,6 +125,10 @@ class SeparablePair(Pair, SizedProx):
     """Both sides are separable."""
 
     places: Indices = derived()  # each coordinate's number within `first`, or minus one less its number within `rest`
+
+    @property
+    def concave_in_size(self) -> bool:  # type: ignore[override]
+        return self.first.concave_in_size and self.rest.concave_in_size
 
     def bind(self, shape: tuple[int, int]) -> Self:
         bound = super().bind(shape)

@@ -172,6 +172,10 @@ class SeparableTransformed(SizedProx, Transformed):
 
     has_subgradient = Transformed.has_subgradient
 
+    @property
+    def concave_in_size(self) -> bool:  # type: ignore[override]
+        return self.inner.concave_in_size and not np.any(self.by)
+
     @kernel(inline=True)
     def require_size(self, size: int) -> None:
         require_entries(self.by, size)

@@ -47,8 +47,8 @@ def pose(
     centred = shift is not None
     spreads = variances if centred or not model.has_level else variances + means * means
     deviations = np.sqrt(np.where(variances > 0, variances, 1.0)) if standardize else None
-    varies = spreads > 0
-    if centred or standardize:
+    varies = (variances if loss.absorbs_intercept else spreads) > 0
+    if centred or standardize or loss.absorbs_intercept:
         # Centring a constant column would leave rounding noise; its gain of 0 leaves exact zeros.
         centre, gain = means * centred, varies / (1.0 if deviations is None else deviations)
         model.set_coordinates(centre, gain)

@@ -10,7 +10,7 @@ from proxframe.api.cross_validate import cross_validate
 from proxframe.api.folds import split_by
 from proxframe.api.solve import solve
 from proxframe.contracts import Loss
-from proxframe.errors import warn
+from proxframe.errors import InputError, warn
 from proxframe.estimators.repeats import merge_repeats, settled
 from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
@@ -37,6 +37,8 @@ class _Validated(LinearEstimator):
 
     def _folds(self, X: Any, y: NDArray) -> Any:
         """A splitter is asked here, so that fits of one class against the rest share their folds."""
+        if isinstance(self.cv, str):
+            raise InputError(f"cv cannot name a column, as all of X are features; pass its labels, not {self.cv!r:.60}")
         if not hasattr(self.cv, "get_n_splits"):
             return _FOLDS if self.cv is None else list(self.cv) if isinstance(self.cv, Iterator) else self.cv
         return split_by(self.cv, X, y)

@@ -58,8 +58,9 @@ def _with(X: Any, **given: Any) -> Dataset:
         raise InputError(f"X must be data, not a path; pass read_data({quote(os.fspath(X))})")
     given = {field: value for field, value in given.items() if value is not None}
     data = replace(X, **given) if isinstance(X, Dataset) else recall(X, **given)
-    if len(names := getattr(given.get("y"), "columns", ())) > 1:  # the outputs take their names
-        return replace(data, schema=replace(data.schema, target=tuple(map(str, names))))
+    names = tuple(map(str, getattr(given.get("y"), "columns", ())))
+    if len(set(names)) == len(names) > 1:  # the outputs take their names
+        return replace(data, schema=replace(data.schema, target=names))
     return data
 
 

@@ -25,6 +25,11 @@ def test_cox_standardizes_about_the_means(storage, method):
     np.testing.assert_allclose(result.x * X.std(axis=0), expected.x, atol=1e-3)
 
 
+@pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
+def test_cox_gives_a_constant_column_nothing(storage):
+    assert pf.solve(storage(np.c_[X, np.full(200, 3.0)]), SURVIVAL, "cox").x[-1] == 0
+
+
 def test_cox_takes_a_factors_first_level_as_its_baseline():
     arm = np.resize(["a", "b", "c"], 200)
     result = pf.solve(pd.DataFrame({"age": X[:, 0], "arm": arm}), SURVIVAL, "cox")

@@ -215,8 +215,13 @@ def test_a_subclass_of_a_lazy_frame_is_collected():
 
 def test_a_penalty_can_speak_of_columns(frame):
     frame = frame(COLUMNS)
+    blocked = pf.blocks(("group-lasso:0.3", range(4)), ("group-lasso:0.3", [4]))
     by_feature = pf.solve(frame, TARGET, prox=pf.plugin("group-lasso:0.3", groups=[0, 1, 1, 1, 2]))
-    for prox in ("group-lasso:0.3", pf.plugin("group-lasso:0.3", groups=[5, 3, 4]), pf.scale("group-lasso:0.3", 1.0)):
+    for prox in ("group-lasso:0.3", pf.plugin("group-lasso:0.3", groups=[5, 3, 4]), pf.scale(blocked)):
         np.testing.assert_allclose(pf.solve(frame, TARGET, prox=prox).x, by_feature.x, atol=1e-6)
+    for prox in ("l21:0.3", pf.plugin("group-lasso:0.3", weights=np.ones(5))):
+        assert pf.solve(frame, TARGET, prox=prox).objective == pytest.approx(
+            pf.solve(frame, TARGET, prox="l1:0.3").objective
+        )
     spread, each = (pf.solve(frame, TARGET, prox=pf.plugin("l1:0.3", weights=w)) for w in ([0, 2, 1], [0, 2, 2, 2, 1]))
     np.testing.assert_array_equal(spread.x, each.x)

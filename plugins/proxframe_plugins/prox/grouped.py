@@ -43,6 +43,8 @@ class Grouped(BlockProx):
         labels = np.arange(n_columns) // self.groups if isinstance(self.groups, int) else self.groups
         if labels.shape != (n_columns,) or n_columns == column_of.size:
             return self
+        if self.weights is not None and self.weights.size != np.unique(labels).size:  # they are for runs of features
+            return self
         return self.replace(groups=labels[column_of], members=None, starts=None)
 
     def bind(self, shape: tuple[int, int]) -> Self:

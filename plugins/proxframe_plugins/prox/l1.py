@@ -15,6 +15,10 @@ class L1(Bounded):
     alpha: NonNegative = 1.0
     weights: Weights | None = None
 
+    @property
+    def concave_in_size(self) -> bool:  # type: ignore[override]
+        return self.lower is None and self.upper is None
+
     @njit
     def value_at(self, x: float, j: int) -> float:
         return self.alpha * entry(self.weights, j, 1.0) * abs(x) + self.barrier_at(x, j)

@@ -1,5 +1,7 @@
 from dataclasses import dataclass
+from typing import Self
 
+from proxframe.contracts import Indices
 from proxframe_plugins.prox.group_lasso import GroupLasso
 
 
@@ -11,3 +13,7 @@ class L21(GroupLasso):
     """
 
     name = "l21"
+
+    def on_factors(self, column_of: Indices, n_columns: int) -> Self:
+        """Each level of a factor is a row of x."""
+        return self

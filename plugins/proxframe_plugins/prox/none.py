@@ -12,6 +12,7 @@ class NoPenalty(SeparableProx):
     name = "none"
     active = False
     smooth = True
+    concave_in_size = True
 
     @njit
     def value_at(self, x: float, j: int) -> float:

@@ -20,7 +20,7 @@ from proxframe.engine.objective import CHECKED
 from proxframe.engine.parts import Run
 from proxframe.engine.penalty import Penalty
 from proxframe.engine.problem import Problem
-from proxframe.fusion import clock, kernel
+from proxframe.fusion import clock, kernel, lazy
 from proxframe.maths import soft_threshold
 
 _STEEP = 1e4  # times a column's size: a slope that holds its coefficient at zero
@@ -71,10 +71,32 @@ class Reweighting(Run):
         left = before - found.objective + found.certificate * self.certifier.scale(found.objective)
         self.certificate = math.inf if by_chords else max(left, 0.0) / self.certifier.scale(self.objective)
         if moves := self.certificate > self.certifier.tol and reached < self.objective:
-            self.point, self.objective, self.certificate = outcome.x, reached, math.inf
+            self.point, self.objective = outcome.x, reached
+        if moves := self._prune() or moves:
+            self.certificate = math.inf
         self._is_first = False
         log.add(self.objective, 1.0, False, problem.objective)
         return moves or by_chords
+
+    def _prune(self) -> bool:
+        """Drop each coefficient that costs more than it gains, which a flat tangent cannot show. Says if any went."""
+        problem, before, size = self.problem, self.objective, self.problem.penalty.size
+        support = self.point[:size].nonzero()[0]
+        for j in support[np.abs(self.point[support] * self.column_sizes[support]).argsort()].tolist():
+            trial = self.point.copy()
+            trial[j] = 0.0
+            if problem.coordinates.intercept and problem.coordinates.centre is None:  # it takes the column's mean
+                trial[size:] += self.point[j] * self._means[j]
+            if (value := self._value(problem, trial)) < self.objective - problem.rounding(self.objective):
+                self.point, self.objective = trial, value
+            if clock() > self.certifier.deadline:
+                break
+        return self.objective < before
+
+    @lazy
+    def _means(self) -> Vector:
+        model = self.problem.model
+        return model.moments_under(model.sample.labels.weights)[0]
 
     def _slopes(self) -> Vector:
         """From the right, at each |x_j|."""

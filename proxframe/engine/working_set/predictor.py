@@ -12,7 +12,6 @@ from proxframe.engine.certificates.plain_gap import PlainGap
 from proxframe.engine.driver import Outcome
 from proxframe.engine.history import History, Log
 from proxframe.engine.parts import Run
-from proxframe.engine.pass_costs import step_cost
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
 from proxframe.engine.quadratic.subproblem import Subproblem
 from proxframe.engine.working_set.leap import Leap, Trail
@@ -23,7 +22,8 @@ from proxframe.fusion import Link, clock
 
 _ACCURACY = 1e-6
 _SETTLED = 0.05  # stationarity over tol^2 F, below which the gap is likely to be within tol
-_STRIDE, _STRIDE_ENTRIES = 2e7, 2**18  # nanoseconds of plain iterations, and the size of its points in all
+# One compiled call of a stride: the time that it aims at, its points and their size in all, and how fast it may grow.
+_SLICE_SECONDS, _SLICE_POINTS, _SLICE_ENTRIES, _GROWTH = 0.02, 64, 2**18, 8
 
 
 class _OnSet(NamedTuple):
@@ -38,8 +38,7 @@ class Predictor:
         self.trail = Trail.of(run.point.size, linear=self.quadratic)
         self._on_set: _OnSet | None = None
         self._missed = math.nan  # see `Stride.missed`
-        longest = min(_STRIDE / step_cost(run.problem.model.sample), _STRIDE_ENTRIES / run.point.size)
-        self._longest = int(longest)
+        self._slice, self._longest = 2, min(_SLICE_POINTS, _SLICE_ENTRIES // run.point.size)
 
     @classmethod
     def of(cls, run: Run, tol: float) -> Predictor | None:
@@ -70,23 +69,26 @@ class Predictor:
         else:  # the certificate reads the last derivatives
             run.problem.objective.gradient(run.point, run.position.slot, run.gradient)
 
-    def stride(self, alphas: Vector, dial: Vector) -> Iterator[tuple[Outcome, float]]:
+    def stride(self, alphas: Vector, dial: Vector, deadline: float) -> Iterator[tuple[Outcome, float]]:
         """The outcome and the seconds of as many of the coming `alphas` as leaps alone will solve, if they are brief.
 
         `dial` holds the alpha of the run's prox. The run must be resumed afterwards.
         """
-        sub, alphas, started = self.run.sub, alphas[: self._longest], clock()
-        if not (alphas.size > 1 and sub and sub.compiled and not (self.quadratic and sub.rough)):
-            return
-        if (stride := self._on(sub).stride) is None:
-            return
-        points, certificates = np.empty((alphas.size, self.run.point.size)), np.empty(alphas.size)
-        stride.log.count = 0
-        count = stride.run(alphas, dial, points, certificates)
-        self._missed, seconds = stride.missed, (clock() - started) / max(count, 1)
-        for x, row, certificate in zip(points[:count], stride.log.rows, certificates.tolist(), strict=False):
-            found, history = Assessment(row.item(0), certificate, "gap"), History.of_one(row, certificate, seconds)
-            yield Outcome(x, found, "converged", history, None), seconds
+        sub = self.run.sub
+        stride = self._on(sub).stride if sub and sub.compiled and not (self.quadratic and sub.rough) else None
+        while stride and alphas.size and (started := clock()) < deadline:
+            now, alphas = alphas[: self._slice], alphas[self._slice :]
+            points, certificates, stride.log.count = np.empty((now.size, self.run.point.size)), np.empty(now.size), 0
+            count = stride.run(now, dial, points, certificates)
+            self._missed, seconds = stride.missed, (clock() - started + 1e-9) / max(count, 1)
+            # The slices' lengths do not change the points.
+            aim = min(_SLICE_SECONDS, (deadline - started) / 4) / seconds
+            self._slice = max(1, int(min(aim, _GROWTH * self._slice, self._longest)))
+            for x, row, certificate in zip(points[:count], stride.log.rows, certificates.tolist(), strict=False):
+                found, history = Assessment(row.item(0), certificate, "gap"), History.of_one(row, certificate, seconds)
+                yield Outcome(x, found, "converged", history, None), seconds
+            if count < now.size:
+                return
 
     def _on(self, sub: Subproblem) -> _OnSet:
         if not (self._on_set and self._on_set.stepper.sub is sub):

@@ -27,6 +27,23 @@ def test_the_result_solves_the_lasso_of_its_own_tangent(prox):
     assert (np.diff(result.history["objective"]) <= 0).all()
 
 
+@pytest.mark.parametrize("shift", [0, 5])
+def test_coefficients_that_cost_more_than_they_gain_are_dropped(shift):
+    assert np.flatnonzero(pf.solve(X + shift, Y, "absolute", "l0:0.02").x).tolist() == [0, 1, 4, 5, 6]
+
+
+def test_combinators_keep_the_method():
+    expected = pf.solve(X, Y, "absolute", pf.plugin("mcp:0.2", weights=np.r_[0, np.ones(7)])).objective
+    prox = pf.scale(pf.blocks(("mcp:0.2", range(1, 8))), stretch=-1)
+    assert pf.solve(X, Y, "absolute", prox).objective == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_search_that_runs_out_of_time_does_not_lower_the_grid():
+    top = pf.path(X, Y, "absolute", "mcp", n_alphas=1).alphas[0]
+    with pytest.warns(pf.ConvergenceWarning):
+        assert pf.path(X, Y, "absolute", "mcp", n_alphas=1, max_time=1e-9).alphas[0] >= top
+
+
 def test_a_path_starts_where_the_first_coefficient_enters():
     path = pf.path(X, Y, "absolute", "mcp:0.2", n_alphas=3, alpha_ratio=0.8)
     assert path.n_active[0] == 0 < path.n_active[1]

@@ -25,6 +25,8 @@ def test_a_stride_certifies_as_the_driver_does(loss, prox, shape, monkeypatch):
     monkeypatch.setattr(Predictor, "stride", lambda *given: (strode.append(one) or one for one in stride(*given)))
     path = pf.path(X, y, loss, prox, n_alphas=60, alpha_ratio=0.02)
     assert len(strode) > 40
+    monkeypatch.setattr("proxframe.engine.working_set.predictor._SLICE_SECONDS", 0.0)
+    np.testing.assert_array_equal(pf.path(X, y, loss, prox, n_alphas=60, alpha_ratio=0.02).x, path.x)
     monkeypatch.setattr(Predictor, "stride", lambda *_: ())
     tight = pf.path(X, y, loss, prox, alphas=path.alphas, tol=1e-11)
     errors = path.objectives / tight.objectives - 1
