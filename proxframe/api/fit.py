@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from proxframe.api.runaways import may_run_off, warn_if_run_off
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.objective import PROBED
@@ -19,7 +20,6 @@ from proxframe.results.model import Model
 from proxframe.results.result import Result
 
 _OUTDATED = 10.0
-_VANISHED = 1e-5  # f, over that of the null model
 
 
 def starting_point(problem: Problem, parts: Parts, x0: Any) -> Vector:
@@ -74,14 +74,6 @@ def run(problem: Problem, parts: Parts, start: Vector, stopping: Stopping, seed:
         return Driver(problem, stopping, started).drive(parts.method.start(problem, parts, start, seed))
 
 
-def _has_run_off(problem: Problem, outcome: Outcome) -> bool:
-    """Whether a prox that is not convex has let a loss with no minimum fall to nothing, which counts as stationary."""
-    penalty = problem.penalty
-    if penalty.prox.convex or penalty.ridge or problem.loss is None or problem.loss.attains_minimum:
-        return False
-    return outcome.assessment.objective - penalty.value(outcome.x) < _VANISHED * problem.null_value
-
-
 def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, schema: Schema | None = None) -> Result:
     """The result, with a warning if it has not converged."""
     parts, (x, intercept) = outcome.finisher or parts, problem.coordinates.to_user(outcome.x)
@@ -90,8 +82,8 @@ def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, sch
     result = Result.of(outcome, parts, clock() - started, deviations=problem.coordinates.user_deviations, **model)
     if not result.converged:
         warn(result.message, ConvergenceWarning)
-    elif _has_run_off(problem, outcome):
-        warn(f"the classes are separable where {parts.prox.label} is flat, so the size of x is arbitrary; add a ridge")
+    elif may_run_off(problem):
+        warn_if_run_off(problem, outcome.x)
     if parts.step and (remark := parts.step.review(result.history["objective"].min(initial=result.objective))):
         warn(remark)
     return result

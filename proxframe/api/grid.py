@@ -53,7 +53,8 @@ def tunable(prox: Spec) -> Prox:
     found = plugin(prox, "prox")
     if "alpha" not in found.parameters:
         others = alternatives("prox", lambda other: "alpha" in parameters_of(other))
-        raise SpecError(f"{found.label} has no alpha to vary; use {others}, or give it one with proxframe.scale")
+        cure = "proxframe.scale gives a penalty one, but leaves a constraint as it is"
+        raise SpecError(f"{found.label} has no alpha to vary; use {others}. {cure}")
     return found
 
 

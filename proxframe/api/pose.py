@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from proxframe.api.choose import choose_parts, refined
 from proxframe.api.options import truth, wants_intercept, whole
+from proxframe.api.runaways import warn_of_lopsided_levels
 from proxframe.cluster import is_partitioned
 from proxframe.data import check_sample
 from proxframe.data.empty_columns import without_empty_columns
@@ -61,6 +62,7 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
     if unpenalised and parts.loss.target == "survival" and not sample.labels.targets[1] @ sample.labels.weights:
         raise InputError("y has no event, so every x fits it alike; its second column is 1 for an event")
     parts, schema = _suited(parts, data.schema, sample.offset is not None)
+    warn_of_lopsided_levels(sample, parts, schema)
     width = sample.matrix.n_columns
     sample, used = (sample, None) if parts.bregman else without_empty_columns(sample, parts.prox)
     parts, team = refined(parts, sample, inputs.fits), team_for(sample, threads)

@@ -16,10 +16,15 @@ from proxframe.estimators.tasks import Classifier, LinearEstimator, Regressor
 from proxframe.io import Dataset
 from proxframe.registry import Spec
 from proxframe.results.result import Result
+from proxframe.results.validation import Validation
 
 _SEARCH_KEYWORDS = ("prox", "scoring", "refit", "alphas", "n_alphas", "alpha_ratio")
 _FOLDS = 5
 _STEEP = 2.0  # a curve that rises by a standard error within this multiple of its last alpha has not levelled off
+
+
+def _ends_too_soon(found: Validation) -> bool:
+    return bool(found.alphas.max() > found.best_alpha == found.alphas.min() > found.alpha_1se / _STEEP)
 
 
 class _Validated(LinearEstimator):
@@ -29,7 +34,7 @@ class _Validated(LinearEstimator):
         folds = self._folds(problems[0].X, y)
         keywords = self._solver_keywords() | {name: getattr(self, name) for name in _SEARCH_KEYWORDS}
         self.validations_ = [cross_validate(data, loss=loss, folds=folds, **keywords) for data in problems]
-        if any(one.remark and one.alpha_1se < _STEEP * one.best_alpha for one in self.validations_):
+        if any(_ends_too_soon(one) for one in self.validations_):
             warn("the score is still improving at the smallest alpha; try standardize=True or a smaller alpha_ratio")
         chosen = [one.best_alpha if self.refit == "best" else one.alpha_1se for one in self.validations_]
         self.alpha_ = chosen[0] if len(chosen) == 1 else np.array(chosen)

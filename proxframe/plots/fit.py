@@ -42,11 +42,17 @@ def draw_convergence(axes: Any, result: Result) -> None:
     axes.set(title="Convergence", xlabel="iteration", ylabel="relative to the objective")
 
 
+def coefficient_unit(model: Model) -> str:
+    return "coefficient" if model.deviations is None else "standardized coefficient"
+
+
 def draw_coefficients(axes: Any, model: Model) -> None:
     columns, first = model.coefficients(_BARS), int(np.any(model.intercept))
     names = [literal(name, 28) for name in columns.pop("feature")[first:]]
     values, outputs = np.array(list(columns.values()))[:, first:], [literal(name, 12) for name in columns]
-    largest = f"; the {len(names)} largest" if model.n_active > len(names) else ""
+    if model.deviations is not None:  # as they are ranked
+        values = values * model.deviations[model.ranking(_BARS)]
+    unit, largest = coefficient_unit(model), f"; the {len(names)} largest" if model.n_active > len(names) else ""
     axes.set_title(f"Coefficients: {model.n_active:,} of {len(model.x):,} features in use{largest}", wrap=True)
     if not (names and np.isfinite(values).all()):
         _remark(axes, "the coefficients are not finite" if names else "every coefficient is zero")
@@ -56,7 +62,7 @@ def draw_coefficients(axes: Any, model: Model) -> None:
     if count > _BAR_OUTPUTS:
         reach, stride = np.abs(values).max(), -(-count // 15)
         image = axes.imshow(values.T, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
-        axes.figure.colorbar(image, ax=axes, label="coefficient")
+        axes.figure.colorbar(image, ax=axes, label=unit)
         axes.set_xticks(range(0, count, stride), outputs[::stride], rotation=90, fontsize="small")
         axes.set_xlabel("output" if model.classes is None else "class")
         axes.grid(False)
@@ -65,7 +71,7 @@ def draw_coefficients(axes: Any, model: Model) -> None:
             axes.barh(rows + 0.8 * ((k + 0.5) / count - 0.5), lengths, 0.8 / count, label=output)
         axes.use_sticky_edges = False
         axes.axvline(0, color="black", linewidth=0.8)
-        axes.set(xlabel="coefficient", ylim=(max(len(names), 6) - 0.4, -0.6))
+        axes.set(xlabel=unit, ylim=(max(len(names), 6) - 0.4, -0.6))
         if count > 1:
             axes.legend(title=None if model.classes is None else "class")
     axes.set_yticks(rows, names, fontsize="small")

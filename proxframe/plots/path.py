@@ -6,6 +6,7 @@ import numpy as np
 
 from proxframe.arrays import Table, Vector
 from proxframe.plots import figure, literal
+from proxframe.plots.fit import coefficient_unit
 
 _NAMED, _DRAWN = 10, 300
 
@@ -23,7 +24,7 @@ def plot_path(path: Any, file: Any) -> None:
         if names:
             left.legend(title="feature", title_fontsize="small", fontsize="x-small", framealpha=0.7)
         title = f"Coefficients: the {_DRAWN} largest of {used:,}" if used > _DRAWN else "Coefficients"
-        left.set(title=title, ylabel="coefficient")
+        left.set(title=title, ylabel=coefficient_unit(path[0]))
         right.plot(alphas, path.n_active[order], drawstyle="steps-mid", marker=marker)
         if (failed := np.array(path.statuses) != "converged").any():
             right.plot(path.alphas[failed], path.n_active[failed], "x", color="C3", label="not converged")
@@ -48,6 +49,9 @@ def alpha_axis(axes: Any, alphas: Vector) -> None:
 def _largest(path: Any) -> tuple[list[str], Table, int]:
     """The first names and the curves of the coefficients that are largest over the path, and how many are ever used."""
     rows, first = list(path.sparse_rows()), path[0]
+    if first.deviations is not None:
+        deviations = first.deviations.repeat(first.x.size // len(first.x))
+        rows = [(places, values * deviations[places]) for places, values in rows]
     sizes = np.zeros(first.x.size)
     for places, values in rows:
         sizes[places] += np.nan_to_num(np.abs(values), posinf=0.0)

@@ -141,20 +141,24 @@ class Model:
     def coefficients(self, largest: int | None = None) -> dict[str, list[Any]]:
         """A table, as named columns: `feature`, then one for each output. The intercept comes first, if it is not 0.
 
-        It has every feature, or the `largest` that are not zero, by falling size, times the `deviations` if
-        there are any. Features with no names are numbered as their LIBSVM file numbers them, or else from 0.
+        It has every feature, or the `largest` that are not zero, as in `ranking`. Features with no names are
+        numbered as their LIBSVM file numbers them, or else from 0.
         """
         x = self.x.reshape(len(self.x), -1)
-        rows = np.arange(len(x))
-        if largest is not None:
-            sizes = np.abs(x).max(axis=1) * (1.0 if self.deviations is None else self.deviations)
-            rows = np.flatnonzero(sizes)
-            rows = rows[np.argsort(-sizes[rows], kind="stable")[:largest]]
+        rows = np.arange(len(x)) if largest is None else self.ranking(largest)
         features, values = self.schema.names_of(rows.tolist()), x[rows]
         if np.any(self.intercept):
             features, values = ["(intercept)", *features], np.vstack([np.ravel(self.intercept), values])
         outputs = [f"{name} (output)" if name == "feature" else name for name in self.output_names]
         return {"feature": features, **dict(zip(outputs, values.T.tolist(), strict=True))}
+
+    def ranking(self, count: int) -> NDArray:
+        """Up to this many of the features in use, by the falling size of their coefficients, times any `deviations`."""
+        sizes = np.abs(self.x.reshape(len(self.x), -1)).max(axis=1) * (
+            1 if self.deviations is None else self.deviations
+        )
+        rows = np.flatnonzero(sizes)
+        return rows[np.argsort(-sizes[rows], kind="stable")[:count]]
 
     def save(self, path: Any) -> None:
         """Write the model as JSON, for `load_model`. A save that fails leaves the old file whole."""

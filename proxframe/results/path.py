@@ -51,10 +51,13 @@ class Point(NamedTuple):
 
     def to_user(self, coordinates: Coordinates) -> tuple[Any, Any]:
         """x and the intercept."""
+        return coordinates.to_user(self.dense(coordinates))
+
+    def dense(self, coordinates: Coordinates) -> Vector:
         features, outputs = coordinates.shape
         point = np.zeros((features + coordinates.intercept) * outputs)
         point[self.places] = self.values
-        return coordinates.to_user(point)
+        return point
 
     @property
     def message(self) -> str:

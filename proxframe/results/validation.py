@@ -45,9 +45,11 @@ class Validation:
 
     @property
     def remark(self) -> str | None:
-        """Advice, if the scores were still falling where the grid ends."""
+        """Advice, if the scores were still falling at an end of the grid."""
         if self.alphas.size > 1 and self.best_alpha == self.alphas.min() > 0:
             return "the best alpha is the smallest that was tried; a smaller one may be better"
+        if self.alphas.size > 1 and self.best_alpha == self.alphas.max() and self.n_active[self.alphas.argmax()] >= 1:
+            return "the best alpha is the largest that was tried, and the folds' fits there are not empty; try larger"
         return None
 
     def table(self) -> dict[str, Any]:

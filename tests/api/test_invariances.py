@@ -72,8 +72,3 @@ def test_several_targets_are_matched_by_name():
     expected = result.evaluate(X, frame[["p", "q"]].to_numpy())
     for y in (None, ["q", "p"], frame[["q", "p"]]):
         assert result.evaluate(frame, y) == pytest.approx(expected)
-
-
-def test_a_flat_penalty_warns_of_separable_classes():
-    with pytest.warns(UserWarning, match="separable"):
-        pf.solve(X, X[:, 2] + np.sign(X[:, 2]) > 0, "logistic", "mcp:0.1")

@@ -215,9 +215,14 @@ def test_a_subclass_of_a_lazy_frame_is_collected():
 
 def test_a_penalty_can_speak_of_columns(frame):
     frame = frame(COLUMNS)
+    roots = np.sqrt([1, 3, 1])
     blocked = pf.blocks(("group-lasso:0.3", range(4)), ("group-lasso:0.3", [4]))
-    by_feature = pf.solve(frame, TARGET, prox=pf.plugin("group-lasso:0.3", groups=[0, 1, 1, 1, 2]))
-    for prox in ("group-lasso:0.3", pf.plugin("group-lasso:0.3", groups=[5, 3, 4]), pf.scale(blocked)):
+    by_feature = pf.solve(frame, TARGET, prox=pf.plugin("group-lasso:0.3", groups=[0, 1, 1, 1, 2], weights=roots))
+    for prox in (
+        "group-lasso:0.3",
+        pf.plugin("group-lasso:0.3", groups=[5, 3, 4], weights=roots[[1, 2, 0]]),
+        pf.scale(blocked),
+    ):
         np.testing.assert_allclose(pf.solve(frame, TARGET, prox=prox).x, by_feature.x, atol=1e-6)
     for prox in ("l21:0.3", pf.plugin("group-lasso:0.3", weights=np.ones(5))):
         assert pf.solve(frame, TARGET, prox=prox).objective == pytest.approx(

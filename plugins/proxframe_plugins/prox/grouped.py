@@ -45,7 +45,9 @@ class Grouped(BlockProx):
             return self
         if self.weights is not None and self.weights.size != np.unique(labels).size:  # they are for runs of features
             return self
-        return self.replace(groups=labels[column_of], members=None, starts=None)
+        bare = self.weights is None and isinstance(self.groups, int) and self.groups == 1
+        weights = np.sqrt(np.bincount(column_of)) if bare else self.weights  # or many levels of noise would enter first
+        return self.replace(groups=labels[column_of], weights=weights, members=None, starts=None)
 
     def bind(self, shape: tuple[int, int]) -> Self:
         if isinstance(self.groups, int):

@@ -272,6 +272,9 @@ class Certifier:
         loss = self.problem.loss
         if loss is None or loss.quadratic or not (loss.has_conjugate and loss.attains_minimum):
             return False
+        # A count of zero has an exponential tail, as a class has, and there the model's slope is zero but for rounding.
+        if loss.target == "non-negative" and loss.curvature_bound == math.inf:
+            return False
         return self.problem.objective.conjugate(DIRECTION, 1.0) == math.inf
 
     def _bound_from_few_rows(self, x: Vector, slot: int, found: Assessment, target: float) -> float:

@@ -111,20 +111,21 @@ class JumpingCycle(CoordinateCycle):
     """For a prox that is not convex, under a loss that is not quadratic.
 
     Such a prox jumps to zero and from it, and the model's curvature, which may have all but vanished, does not hold
-    that far. So once it is `restrained`, the prox steps by a bound on the curvature, and only a step that keeps its
+    that far. So under `restraint`, the prox steps by a bound on the curvature, and only a step that keeps its
     sign is stretched to the model's length.
     """
 
     bounds: Vector
     stretches: Vector
-    restrained: Given[bool] = False
+    restraint: Given[float] = 0.0  # the multiple of the `bounds` to take: over 1 if they are only typical values
 
     @kernel
     def pool_bends(self) -> None:
         bends = self.bends
         for t in range(bends.size):
             ridge = self.ridge * (t >= self.lead)
-            bound = self.bounds[t] if self.restrained and self.bounds[t] > bends[t] else bends[t]
+            bound = self.restraint * (self.bounds[t] if self.bounds[t] > bends[t] else bends[t])
+            bound = bound if bound > bends[t] else bends[t]
             stretch = (bound + ridge) / (bends[t] + ridge)
             bends[t], self.stretches[t] = bound, stretch if stretch < _MOST_STRETCH else _MOST_STRETCH
 

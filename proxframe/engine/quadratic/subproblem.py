@@ -23,6 +23,7 @@ from proxframe.fusion import Link, clock, lazy
 from proxframe.matrix import Sparse
 
 _SPANS = 10.0  # times f at the start
+_MOST_DOUBLINGS = 8
 _EXTRAPOLATED = 200  # coordinates, beyond which exact solves are too rare to do without it
 
 
@@ -111,8 +112,8 @@ class Subproblem:
         """Whether it is too `rough` for columns so nearly dependent."""
         return False
 
-    def restrain(self) -> None:
-        """A step has failed, perhaps because a prox that is not convex jumped too far."""
+    def restrain(self, failures: int) -> None:
+        """This many steps have failed, perhaps because a prox that is not convex jumped too far."""
 
     def take_work(self) -> float:
         """Nanoseconds spent cycling, roughly, since it was last asked."""
@@ -200,9 +201,10 @@ class CycledSubproblem(Subproblem):
     def doubtful(self) -> bool:
         return self.minimiser.doubtful
 
-    def restrain(self) -> None:
+    def restrain(self, failures: int) -> None:
         if isinstance(self.cycle, JumpingCycle):
-            self.cycle.restrained = True
+            is_bounded = self.model.loss.curvature_bound < math.inf
+            self.cycle.restraint = 1.0 if is_bounded else 2.0 ** min(failures - 1, _MOST_DOUBLINGS)
 
     def take_work(self) -> float:
         before, self._counted = self._counted, self.cycle.updates

@@ -129,8 +129,8 @@ class WorkingSetRun(Run):
             if self.yields and self.gradient_allowance():
                 self.yields = False  # only once, in case nothing takes over
                 return True
-            if self.position.failed:
-                sub.restrain()
+            if self.position.failures:
+                sub.restrain(self.position.failures)
             covered = not missing or sub.chosen.units.size == planner.selector.n_units
             final = covered or missing < _FEW * sub.places.size
             apart = copying_pays(sub)

@@ -12,6 +12,8 @@ from proxframe.fusion import Given, Record, kernel, portable
 from proxframe.maths import dot
 
 _STEEPEST = 100
+# A step this short, whose decrease is within this many roundings of f, would only leave specks in the place of zeros.
+_SPECK, _UNSEEN = 1e-5, 1e3
 _LEVELLINGS, _NEARLY_LEVEL, _LEVEL = 3, 1e-7, 1e-28  # what the intercept may gain, as a share of f
 _NEARLY_PERFECT = 1e-6  # F over that of the null model
 
@@ -23,23 +25,21 @@ class Position(Record):
     slot: int = 0
     length: float = 1.0  # of the last step, as a share of its proposal
     floor: float = 0.0  # under the loss's second derivative, raised while steps overshoot
-    failed: bool = False  # whether any step was cut to next to nothing
+    failures: int = 0  # how many steps were cut to next to nothing
     cuts: int = 0  # how many were cut at all
-    demand: Given[float]  # the share of the predicted decrease that a step must achieve
+    convex: Given[bool]  # whether g is
     bend: Given[float]
     null_value: Given[float]
     origin_value: Given[float]
 
     @classmethod
     def of(cls, problem: Problem, value: float) -> Position:
-        # A jump in g is no slope, so a share of the prediction cannot be asked of it.
-        demand = 0.1 if problem.penalty.prox.convex else 1e-4
         # From the null model of rare events the curvature rises steeply, so that a full Newton step would overshoot.
         bound = problem.model.loss.curvature_bound if value == problem.null_value else 0.0
         return cls(
             floor=bound if 1.5 * problem.bend < bound < _STEEPEST * problem.bend else 0.0,
             value=value,
-            demand=demand,
+            convex=problem.penalty.prox.convex,
             bend=problem.bend,
             null_value=problem.null_value,
             origin_value=problem.origin_value,
@@ -47,7 +47,7 @@ class Position(Record):
 
     @portable
     def adjust_floor(self, objective: float) -> None:
-        self.failed |= self.length < 1e-3
+        self.failures += self.length < 1e-3
         self.cuts += self.length < 1
         if self.length < 0.3:
             # Near a perfect fit, the curvature that matters has fallen with the objective.
@@ -100,8 +100,12 @@ class Steps(Record):
         predicted, change = dot(self.slopes, self.move) + gain, value - before + gain
         predicted = 0.0 if predicted > 0.0 else predicted
         noise, length = rounding(before, position.origin_value) + 1e-14 * abs(base), 1.0
-        while length and not change <= length * position.demand * predicted + noise:
+        # A jump in g is no slope, so a share of the prediction cannot be asked of it.
+        demand = 0.1 if position.convex else 1e-4
+        while length and not change <= length * demand * predicted + noise:
             shorter = self._shorter(length, predicted, change, gain)
+            if not position.convex and shorter < _SPECK and shorter * abs(predicted) < _UNSEEN * noise:
+                shorter = 0.0
             self.place(shorter / length)
             length = shorter
             change = objective.along(position.slot, trial, length)[0] - before + model.penalty(proposal) - base
