@@ -77,7 +77,7 @@ def _points(
 ) -> Iterator[Point]:
     deadline = clock() + stopping.max_time
     if parts.automatic and may_condense(whole.model, alphas.size, stopping.tol):
-        model = condensed(whole.model, whole.null, stopping.tol)
+        model = condensed(whole.model, whole.null, stopping.tol, whole.null_gradient)
         whole = replace(whole, model=model, objective=model.objective)
     strengths = Strengths(whole, parts.prox)
     x, log = span.start if span else whole.null, Log.empty()

@@ -14,7 +14,7 @@ from proxframe.contracts import Labels, Loss
 from proxframe.data import Sample
 from proxframe.engine.linear.grams import RowWeights
 from proxframe.engine.linear.model import LinearModel
-from proxframe.engine.objective import CHECKED
+from proxframe.engine.objective import CHECKED, NOTHING
 from proxframe.engine.pass_costs import CALLS, SQUARE_ENTRY, product_cost
 from proxframe.engine.quadratic.costs import gram_fits
 from proxframe.maths import dot
@@ -44,14 +44,14 @@ def _pays(sample: Sample, passes: int) -> bool:
     return (passes - _CONDENSING_PASSES) * saved > gram_cost(sample.matrix, size) + factor
 
 
-def condensed(model: LinearModel, near: Vector, tol: float) -> LinearModel:
+def condensed(model: LinearModel, near: Vector, tol: float, slopes: Vector | None = None) -> LinearModel:
     """For one that `may_condense`: a model with the same f in the same coordinates, or itself if none is safe.
 
-    `near` is a point whose intercepts are about the best.
+    `near` is a point whose intercepts are about the best. Its gradient saves a pass, if it is known as `slopes`.
     """
     loss, outputs = model.loss, model.shape[1]
-    allowed, gradient = _UNNOTICED * min(tol, _LOOSEST), np.empty(model.size)
-    value = model.objective.gradient(near, CHECKED, gradient)
+    allowed, gradient = _UNNOTICED * min(tol, _LOOSEST), np.empty(model.size) if slopes is None else slopes
+    value = model.objective.gradient(near, CHECKED, gradient if slopes is None else NOTHING)
     bend = model.objective.fix_curvature(CHECKED)
     if not (found := _root_of_hessian(model, _ROUNDING / allowed)):
         return model

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from proxframe.arrays import Vector
 from proxframe.engine.certificates.certifier import NEARLY_STATIONARY, Assessment, Certifier
 from proxframe.engine.history import Log
+from proxframe.engine.linear.across import goes_across
 from proxframe.engine.parts import Run
 from proxframe.engine.pass_costs import pass_cost
 from proxframe.engine.problem import Problem
@@ -37,6 +38,7 @@ _SOLVE_GOAL = 1e-4  # where there is no gap: a Newton solve that refutes a point
 _LOOSEST = 1e-4  # tol, as far as the minimisation of models goes
 _FEW = 0.03  # a set is likely to be final if no more than this share of it was missing from the last
 _COPYING_PAYS = 80_000  # nanoseconds a pass
+_NARROW_COPY = 0.125  # of the columns
 _MOST_CUTS = 7  # steps that are cut short, before a loss that is mostly straight counts as too much for them
 _SCREENING_PAYS = 200  # entries a column
 
@@ -48,8 +50,10 @@ def copying_pays(sub: Subproblem) -> bool:
         return False
     if isinstance(sample.matrix, Sparse) or not isinstance(sub, GramSubproblem):  # the copy is made anyway
         return True
-    # A quadratic loss takes one step on a set. A few coordinates of each of several outputs may touch most columns.
-    return not sub.quadratic and (sub.outputs == 1 or 2 * sub.chosen.n_features <= sample.matrix.n_columns)
+    share = sub.chosen.n_features / sample.matrix.n_columns
+    if sub.quadratic:  # one step on a set, so a copy saves only where X x is dear and cannot skip the zeros of x
+        return share <= _NARROW_COPY and goes_across(sample.matrix, sub.outputs)
+    return sub.outputs == 1 or share <= 0.5  # a few coordinates of each of several outputs may touch most columns
 
 
 class WorkingSetRun(Run):
