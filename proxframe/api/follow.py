@@ -114,9 +114,8 @@ def _points(
         settled = outcome.status == "converged"
         if predictor and predictor.run is run.worker and settled and (dial := strengths.dial(problem)) is not None:
             strode = predictor.stride(alphas[done:], dial, deadline)
-            for (outcome, seconds), (_, alpha) in zip(strode, coming, strict=False):
-                yield Point.of(alpha, outcome._replace(finisher=run.finisher), seconds)
-                x = outcome.x
+            for (places, values, found, history, seconds), (_, alpha) in zip(strode, coming, strict=False):
+                yield Point(alpha, places, values, found, "converged", history, run.finisher, seconds)
 
 
 def _misses_newcomers(outcome: Outcome, stepped: Vector) -> bool:

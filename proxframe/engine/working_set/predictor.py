@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxframe.arrays import Vector
+from proxframe.arrays import Indices, Vector
 from proxframe.engine.certificates.certifier import Assessment
 from proxframe.engine.certificates.plain_gap import PlainGap
-from proxframe.engine.driver import Outcome
 from proxframe.engine.history import History, Log
 from proxframe.engine.parts import Run
 from proxframe.engine.quadratic.gram_subproblem import GramSubproblem
@@ -22,8 +21,18 @@ from proxframe.fusion import Link, clock
 
 _ACCURACY = 1e-6
 _SETTLED = 0.05  # stationarity over tol^2 F, below which the gap is likely to be within tol
-# One compiled call of a stride: the time that it aims at, its points and their size in all, and how fast it may grow.
-_SLICE_SECONDS, _SLICE_POINTS, _SLICE_ENTRIES, _GROWTH = 0.02, 64, 2**18, 8
+# One compiled call of a stride: the time that it aims at, its most points, and how fast it may grow.
+_SLICE_SECONDS, _SLICE_POINTS, _GROWTH = 0.02, 64, 16
+
+
+class Landing(NamedTuple):
+    """A certified solution, by its non-zeros."""
+
+    places: Indices
+    values: Vector
+    assessment: Assessment
+    history: History
+    seconds: float
 
 
 class _OnSet(NamedTuple):
@@ -38,7 +47,7 @@ class Predictor:
         self.trail = Trail.of(run.point.size, linear=self.quadratic)
         self._on_set: _OnSet | None = None
         self._missed = math.nan  # see `Stride.missed`
-        self._slice, self._longest = 2, min(_SLICE_POINTS, _SLICE_ENTRIES // run.point.size)
+        self._slice = 1
 
     @classmethod
     def of(cls, run: Run, tol: float) -> Predictor | None:
@@ -69,8 +78,8 @@ class Predictor:
         else:  # the certificate reads the last derivatives
             run.problem.objective.gradient(run.point, run.position.slot, run.gradient)
 
-    def stride(self, alphas: Vector, dial: Vector, deadline: float) -> Iterator[tuple[Outcome, float]]:
-        """The outcome and the seconds of as many of the coming `alphas` as leaps alone will solve, if they are brief.
+    def stride(self, alphas: Vector, dial: Vector, deadline: float) -> Iterator[Landing]:
+        """For as many of the coming `alphas` as leaps alone will solve, if they are brief.
 
         `dial` holds the alpha of the run's prox. The run must be resumed afterwards.
         """
@@ -78,15 +87,12 @@ class Predictor:
         stride = self._on(sub).stride if sub and sub.compiled and not (self.quadratic and sub.rough) else None
         while stride and alphas.size and (started := clock()) < deadline:
             now, alphas = alphas[: self._slice], alphas[self._slice :]
-            points, certificates, stride.log.count = np.empty((now.size, self.run.point.size)), np.empty(now.size), 0
-            count = stride.run(now, dial, points, certificates)
+            count = stride.run(now, dial)
             self._missed, seconds = stride.missed, (clock() - started + 1e-9) / max(count, 1)
             # The slices' lengths do not change the points.
             aim = min(_SLICE_SECONDS, (deadline - started) / 4) / seconds
-            self._slice = max(1, int(min(aim, _GROWTH * self._slice, self._longest)))
-            for x, row, certificate in zip(points[:count], stride.log.rows, certificates.tolist(), strict=False):
-                found, history = Assessment(row.item(0), certificate, "gap"), History.of_one(row, certificate, seconds)
-                yield Outcome(x, found, "converged", history, None), seconds
+            self._slice = max(1, int(min(aim, _GROWTH * self._slice, _SLICE_POINTS)))
+            yield from _landings(stride, count, seconds)
             if count < now.size:
                 return
 
@@ -121,7 +127,7 @@ class Predictor:
 
     def _stride_on(self, stepper: Stepper, leap: Leap) -> Stride | None:
         run, sub, penalty = self.run, stepper.sub, self.run.problem.penalty
-        if not (isinstance(sub, GramSubproblem) and sub.compiled and self._longest > 1):
+        if not (isinstance(sub, GramSubproblem) and sub.compiled):
             return None
         if (gap := PlainGap.of(run.certifier)) is None:
             return None
@@ -135,5 +141,18 @@ class Predictor:
             review=run.planner.reviewer(sub),
             stepped=np.empty(run.point.size),
             looks_ahead=self.quadratic and sub.chosen.units.size < run.planner.selector.n_units,
-            log=Log.empty(self._longest),
+            log=Log.empty(_SLICE_POINTS),
+            certificates=np.empty(_SLICE_POINTS),
+            places=np.empty(room := _SLICE_POINTS * sub.places.size, np.int64),
+            values=np.empty(room),
+            starts=np.zeros(_SLICE_POINTS + 1, np.int64),
         )
+
+
+def _landings(stride: Stride, count: int, seconds: float) -> Iterator[Landing]:
+    starts = stride.starts[: count + 1].tolist()
+    places, values = stride.places[: starts[-1]].copy(), stride.values[: starts[-1]].copy()
+    for k, certificate in enumerate(stride.certificates[:count].tolist()):
+        own, row = slice(starts[k], starts[k + 1]), stride.log.rows[k]
+        found, history = Assessment(row.item(0), certificate, "gap"), History.of_one(row, certificate, seconds)
+        yield Landing(places[own], values[own], found, history, seconds)
