@@ -28,7 +28,7 @@ class EntropySimplex(BregmanProx):
                 dual[j] -= largest
             mass = _exponentiate(dual, out)
         factor = penalty.total / mass
-        shift = log(factor)
+        shift = math.log(factor)  # of one number, which the next round waits for, the library's is the quicker
         for j in range(dual.size):
             out[j] *= factor
             dual[j] += shift
