@@ -113,6 +113,7 @@ def _points(
             predictor.remember(alpha)
         settled = outcome.status == "converged"
         if predictor and predictor.run is run.worker and settled and (dial := strengths.dial(problem)) is not None:
+            # Each point that it gives takes its alpha out of those that are coming.
             strode = predictor.stride(alphas[done:], dial, deadline)
             for (places, values, found, history, seconds), (_, alpha) in zip(strode, coming, strict=False):
                 yield Point(alpha, places, values, found, "converged", history, run.finisher, seconds)

@@ -73,10 +73,15 @@ class Predictor:
             stepper, leap, _ = self._on(run.sub)
             if (value := stepper.fuse(leap.take)()) < math.inf:
                 stepper.finish()
+            else:
+                self._turn_back()
         if value < math.inf:
             log.add(value, 1.0, False, run.problem.objective)
-        else:  # the certificate reads the last derivatives
-            run.problem.objective.gradient(run.point, run.position.slot, run.gradient)
+
+    def _turn_back(self) -> None:
+        """After a leap that was refused. The certificate reads the last derivatives."""
+        run = self.run
+        run.problem.objective.gradient(run.point, run.position.slot, run.gradient)
 
     def stride(self, alphas: Vector, dial: Vector, deadline: float) -> Iterator[Landing]:
         """For as many of the coming `alphas` as leaps alone will solve, if they are brief.
@@ -89,6 +94,8 @@ class Predictor:
             now, alphas = alphas[: self._slice], alphas[self._slice :]
             count = stride.run(now, dial)
             self._missed, seconds = stride.missed, (clock() - started + 1e-9) / max(count, 1)
+            if self._missed == math.inf:
+                self._turn_back()
             # The slices' lengths do not change the points.
             aim = min(_SLICE_SECONDS, (deadline - started) / 4) / seconds
             self._slice = max(1, int(min(aim, _GROWTH * self._slice, _SLICE_POINTS)))
@@ -107,10 +114,8 @@ class Predictor:
 
     def _leap_on(self, stepper: Stepper) -> Leap:
         sub = stepper.sub
-        secants, (values, slopes) = (
-            isinstance(sub, GramSubproblem) and not sub.quadratic,
-            np.empty((2, sub.places.size)),
-        )
+        secants = isinstance(sub, GramSubproblem) and not sub.quadratic
+        values, slopes = np.empty((2, sub.places.size))
         return Leap(
             steps=stepper.steps,
             stationarity=stepper.stationarity,
@@ -127,9 +132,7 @@ class Predictor:
 
     def _stride_on(self, stepper: Stepper, leap: Leap) -> Stride | None:
         run, sub, penalty = self.run, stepper.sub, self.run.problem.penalty
-        if not (isinstance(sub, GramSubproblem) and sub.compiled):
-            return None
-        if (gap := PlainGap.of(run.certifier)) is None:
+        if not (isinstance(sub, GramSubproblem) and sub.compiled) or (gap := PlainGap.of(run.certifier)) is None:
             return None
         return Stride(
             leap=leap,
