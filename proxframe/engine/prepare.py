@@ -25,8 +25,9 @@ def prepare(sample: Sample, parts: Parts, intercept: bool, standardize: bool, te
         centred = levelled and parts.method.centres(parts, sample)
         model, columns, null = _survey(sample, parts, intercept, team)
         shift = np.zeros(model.shape[0]) if centred else None
-        if centred and columns.cancelling.size and not sample.matrix.mapped:
-            matrix, shift = shifted(sample.matrix, columns.cancelling, columns.means[columns.cancelling])
+        if (centred or parts.loss.absorbs_intercept) and columns.cancelling.size and not sample.matrix.mapped:
+            matrix, applied = shifted(sample.matrix, columns.cancelling, columns.means[columns.cancelling])
+            shift = applied if centred else None
             model, columns, null = _survey(dataclasses.replace(sample, matrix=matrix), parts, intercept, team)
         return pose(model, columns, parts, shift, standardize, null)
 

@@ -30,6 +30,15 @@ def test_cox_gives_a_constant_column_nothing(storage):
     assert pf.solve(storage(np.c_[X, np.full(200, 3.0)]), SURVIVAL, "cox").x[-1] == 0
 
 
+@pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("prox", ["none", "l1:0.02"])
+def test_cox_sees_through_a_huge_shift(storage, prox):
+    shifted = X + 1e9
+    result, expected = pf.solve(storage(shifted), SURVIVAL, "cox", prox), pf.solve(shifted - 1e9, SURVIVAL, "cox", prox)
+    reached = result.evaluate(shifted - 1e9, SURVIVAL)["loss"] + result.prox.value(result.x)
+    assert reached == pytest.approx(expected.objective, rel=1e-6)
+
+
 def test_cox_takes_a_factors_first_level_as_its_baseline():
     arm = np.resize(["a", "b", "c"], 200)
     result = pf.solve(pd.DataFrame({"age": X[:, 0], "arm": arm}), SURVIVAL, "cox")
