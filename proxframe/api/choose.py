@@ -76,7 +76,7 @@ def alternatives(kind: str, suits: Callable[[Any], Any]) -> str:
 def _objection(parts: Parts) -> str | None:
     """What no method can run."""
     step, momentum, restart, prox = parts.step, parts.momentum, parts.restart, parts.prox
-    if (needed := getattr(parts.loss, "needed_prox", None)) and not prox.active and parts.ridge == 0:
+    if (needed := getattr(parts.loss, "needed_prox", None)) and parts.unpenalised:
         return f"{parts.loss.label} has no minimum without a constraint or a penalty; use prox {needed!r}"
     if restart and restart.active and momentum and not momentum.active:
         return (

@@ -16,7 +16,7 @@ from proxframe.api.held_out import check_scoring
 from proxframe.api.options import listener, stopping_rule, whole
 from proxframe.api.path import as_path
 from proxframe.api.pose import Inputs, posed
-from proxframe.api.runaways import may_run_off, warn_if_run_off
+from proxframe.api.runaways import warn_if_run_off
 from proxframe.arrays import Table, Vector
 from proxframe.cluster import is_partitioned
 from proxframe.errors import ConvergenceWarning, InputError, warn
@@ -101,8 +101,7 @@ def cross_validate(
     time_left = max(stopping.max_time - (clock() - started), stopping.max_time / 10)
     with problem.model.team.working():
         last = follow(problem, parts, way, span, replace(stopping, max_time=time_left), seed)[-1:]
-        if may_run_off(problem):
-            warn_if_run_off(problem, last[0].dense(problem.coordinates))
+        warn_if_run_off(problem, last[0].dense(problem.coordinates))
     fitted = sum(fold.scores.size for fold in done) + (last[0].alpha == falling[chosen])
     trouble = shortfall([point for fold in done for point in fold.failed] + last, fitted, grid.size * due + 1, "fit")
     if trouble:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxframe.api.runaways import may_run_off, warn_if_run_off
+from proxframe.api.runaways import warn_if_run_off
 from proxframe.arrays import Vector
 from proxframe.engine.driver import Driver, Outcome, Stopping
 from proxframe.engine.objective import PROBED
@@ -82,7 +82,7 @@ def report(problem: Problem, parts: Parts, outcome: Outcome, started: float, sch
     result = Result.of(outcome, parts, clock() - started, deviations=problem.coordinates.user_deviations, **model)
     if not result.converged:
         warn(result.message, ConvergenceWarning)
-    elif may_run_off(problem):
+    else:
         warn_if_run_off(problem, outcome.x)
     if parts.step and (remark := parts.step.review(result.history["objective"].min(initial=result.objective))):
         warn(remark)

@@ -12,7 +12,7 @@ from proxframe.api.condensed_folds import CondensedFolds
 from proxframe.api.folds import Fold, Folds, known_classes
 from proxframe.api.follow import follow
 from proxframe.api.held_out import Fits, held_out_scores, scores_on
-from proxframe.api.runaways import may_run_off, warn_if_run_off
+from proxframe.api.runaways import warn_if_run_off
 from proxframe.arrays import Indices, Vector
 from proxframe.data import Sample
 from proxframe.data.sample import subsample
@@ -130,8 +130,8 @@ def _fit_path(job: FoldJob, training: Sample, threads: int, each: Callable[[Poin
     with team.working(), np.errstate(all="ignore"):
         problem = prepare(training, job.parts, coordinates.intercept, coordinates.deviations is not None, team)
         points = follow(problem, job.parts, job.alphas, None, job.stopping, job.seed, each)
-        if may_run_off(problem):  # if it does so at the largest alpha, no score can be trusted
-            warn_if_run_off(problem, points[0].dense(problem.coordinates))
+        # If it has at the largest alpha, no score can be trusted.
+        warn_if_run_off(problem, points[0].dense(problem.coordinates))
     if points[-1].status == "interrupted" or (len(points) < job.alphas.size and points[-1].status != "max-time"):
         raise KeyboardInterrupt
     return Fits(points, problem.coordinates)

@@ -9,7 +9,7 @@ from proxframe.api.follow import follow
 from proxframe.api.grid import check_grid, find_span, make_grid, tunable
 from proxframe.api.options import listener, stopping_rule, whole
 from proxframe.api.pose import Inputs, Posed, posed
-from proxframe.api.runaways import may_run_off, warn_if_run_off
+from proxframe.api.runaways import warn_if_run_off
 from proxframe.engine.driver import State
 from proxframe.errors import ConvergenceWarning, warn
 from proxframe.fusion import clock
@@ -68,8 +68,7 @@ def path(
             progress(f"alpha {next(done):,} of {grid.size:,}: {point.alpha:.4g}")
 
         points = follow(problem, parts, grid[order], span, stopping, whole("seed", seed), report if progress else None)
-        if may_run_off(problem):
-            warn_if_run_off(problem, points[-1].dense(problem.coordinates))
+        warn_if_run_off(problem, points[-1].dense(problem.coordinates))
     if trouble := shortfall(points, len(points), grid.size):
         warn(f"path: {trouble}", ConvergenceWarning)
     return as_path([points[place] for place in order[: len(points)].argsort()], setting, trouble, started)

@@ -46,8 +46,7 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
     parts = choose_parts(plugin(loss, "loss"), prox, ridge, method, **roles)
     intercept, standardize = wants_intercept(inputs.intercept, parts.loss), truth("standardize", inputs.standardize)
     threads = None if inputs.threads is None else whole("threads", inputs.threads, least=1)
-    unpenalised = parts.ridge == 0 and not parts.prox.active
-    baselines = unpenalised and (intercept or parts.loss.absorbs_intercept)
+    baselines = parts.unpenalised and (intercept or parts.loss.absorbs_intercept)
     if is_partitioned(inputs.X):
         from proxframe.api.partitioned import pose_on_workers, refuse_local_parts
         from proxframe.cluster.partitions import distributed_for_fit
@@ -59,7 +58,7 @@ def posed(inputs: Inputs, loss: Spec, prox: Spec, ridge: float, method: Spec, **
         return
     data = unwrap(inputs.X, inputs.y, inputs.sample_weight, inputs.offset, baselines)
     sample = check_sample(data.X, data.target_for(parts.loss), parts.loss, data.sample_weight, data.offset)
-    if unpenalised and parts.loss.target == "survival" and not sample.labels.targets[1] @ sample.labels.weights:
+    if parts.unpenalised and parts.loss.target == "survival" and not sample.labels.targets[1] @ sample.labels.weights:
         raise InputError("y has no event, so every x fits it alike; its second column is 1 for an event")
     parts, schema = _suited(parts, data.schema, sample.offset is not None)
     warn_of_lopsided_levels(sample, parts, schema)

@@ -11,6 +11,7 @@ from proxframe.engine.parts import Parts
 from proxframe.engine.problem import Problem
 from proxframe.errors import warn
 from proxframe.io.schema import Schema
+from proxframe.matrix.products import lines_times
 from proxframe.text import counted, listing
 
 _VANISHED = 1e-5  # f, over that of the null model
@@ -25,7 +26,7 @@ def warn_of_lopsided_levels(sample: Sample, parts: Parts, schema: Schema) -> Non
         return
     (outcomes, lack), weights = found, sample.labels.weights
     outcomes = np.vstack([outcomes * weights, weights])
-    sums, first, names = (sample.matrix.unwrap().T @ outcomes.T), 0, []
+    sums, first, names = lines_times(outcomes, sample.matrix.unwrap()).T, 0, []
     for column in schema.columns or ():
         own, first = sums[first : first + len(column.keys)], first + len(column.keys)
         own = np.vstack([outcomes.sum(axis=1) - own.sum(axis=0), own]) if column.baseline else own
@@ -51,14 +52,10 @@ def _outcomes(loss: Loss, targets: Table) -> tuple[NDArray, str] | None:
     return None
 
 
-def may_run_off(problem: Problem) -> bool:
-    """A prox that is not convex goes flat, and there a loss with no minimum can fall to nothing and be stationary."""
-    penalty = problem.penalty
-    return not (penalty.prox.convex or penalty.ridge or problem.loss is None or problem.loss.attains_minimum)
-
-
 def warn_if_run_off(problem: Problem, x: Vector) -> None:
-    """For one that `may_run_off`."""
+    """A prox that is not convex goes flat, and there a loss with no minimum can fall to nothing and be stationary."""
+    prox = problem.penalty.prox
+    if prox.convex or problem.penalty.ridge or problem.loss is None or problem.loss.attains_minimum:
+        return
     if problem.objective.value(x, PROBED) < _VANISHED * problem.null_value:
-        label = problem.penalty.prox.label
-        warn(f"the classes are separable where {label} is flat, so the size of x is arbitrary; add a ridge")
+        warn(f"the classes are separable where {prox.label} is flat, so the size of x is arbitrary; add a ridge")

@@ -28,6 +28,10 @@ class Parts:
     bregman: BregmanProx | None = None  # the prox in the geometry of a mirror that is not quadratic
     automatic: bool = False  # the engine chose the method, and all its roles
 
+    @property
+    def unpenalised(self) -> bool:
+        return not (self.prox.active or self.ridge)
+
     def specs(self) -> dict[str, str]:
         named = {self.loss.kind: self.loss} | {role: getattr(self, role) for role in ("prox", "method", *ROLES)}
         specs = {role: part.spec for role, part in named.items() if part is not None}

@@ -67,7 +67,7 @@ def pose(
         deviations=deviations,
         flat=not loss.several_scores,
         floating=loss.shift_invariant,
-        free=not (parts.prox.active or parts.ridge),
+        free=parts.unpenalised,
     )
     bend = _typical_bend(model, null.bends)
     curvatures = np.full(model.size, bend)

@@ -154,9 +154,8 @@ class Model:
 
     def ranking(self, count: int) -> NDArray:
         """Up to this many of the features in use, by the falling size of their coefficients, times any `deviations`."""
-        sizes = np.abs(self.x.reshape(len(self.x), -1)).max(axis=1) * (
-            1 if self.deviations is None else self.deviations
-        )
+        sizes = np.abs(self.x.reshape(len(self.x), -1)).max(axis=1)
+        sizes = sizes if self.deviations is None else sizes * self.deviations
         rows = np.flatnonzero(sizes)
         return rows[np.argsort(-sizes[rows], kind="stable")[:count]]
 
